@@ -1,0 +1,184 @@
+package nodessh
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/singleflight"
+)
+
+const (
+	// sshd allows ten sessions on a connection by default.
+	maxSessions = 6
+	// Repeating a refused login for every resource in a stack would get the user banned by fail2ban.
+	refusalMemory = 30 * time.Second
+)
+
+// Pool holds one connection to each node, made when first needed and again when it has dropped.
+type Pool struct {
+	options Options
+	trust   hostTrust
+	dials   singleflight.Group
+	open    context.Context
+	close   context.CancelFunc
+
+	mu    sync.Mutex
+	nodes map[string]*nodeState
+}
+
+type nodeState struct {
+	slots     chan struct{}
+	conn      *connection
+	refusal   error
+	refusedAt time.Time
+}
+
+type connection struct {
+	*ssh.Client
+	elevation elevation
+}
+
+// NewPool does no I/O.
+func NewPool(options Options) *Pool {
+	options.DialTimeout = cmp.Or(options.DialTimeout, defaultDialTimeout)
+	p := &Pool{options: options, trust: hostTrust{options: options}, nodes: map[string]*nodeState{}}
+	p.open, p.close = context.WithCancel(context.Background())
+	return p
+}
+
+// Close ends every connection. The pool cannot be used afterwards.
+func (p *Pool) Close() { p.close() }
+
+func (p *Pool) state(node string) *nodeState {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.nodes[node] == nil {
+		p.nodes[node] = &nodeState{slots: make(chan struct{}, maxSessions)}
+	}
+	return p.nodes[node]
+}
+
+// connection shares one attempt among all who wait for it. It outlives a caller that gives up.
+func (p *Pool) connection(ctx context.Context, node string) (*connection, error) {
+	attempt := p.dials.DoChan(node, func() (any, error) { return p.ensureConnected(context.WithoutCancel(ctx), node) })
+	select {
+	case result := <-attempt:
+		return result.Val.(*connection), result.Err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (p *Pool) ensureConnected(ctx context.Context, node string) (*connection, error) {
+	state := p.state(node)
+	p.mu.Lock()
+	conn, refusal, refusedAt := state.conn, state.refusal, state.refusedAt
+	p.mu.Unlock()
+	switch {
+	case p.open.Err() != nil:
+		return nil, errors.New("the provider is shutting down")
+	case conn != nil:
+		return conn, nil
+	case refusal != nil && time.Since(refusedAt) < refusalMemory:
+		return nil, refusal
+	}
+
+	conn, err := p.connect(ctx, node)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	state.conn = conn
+	if _, refused := errors.AsType[*refusedError](err); refused {
+		state.refusal, state.refusedAt = err, time.Now()
+	}
+	return conn, err
+}
+
+func (p *Pool) connect(ctx context.Context, node string) (*connection, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(p.open, cancel)()
+	client, err := p.dialNode(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(p.open, func() { _ = client.Close() })
+	conn := &connection{Client: client}
+	if conn.elevation, err = p.findElevation(ctx, client); err != nil {
+		_ = client.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+func (p *Pool) discard(node string, conn *connection) {
+	_ = conn.Close()
+	state := p.state(node)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if state.conn == conn {
+		state.conn = nil
+	}
+}
+
+// session opens a channel. Nothing has run yet, so it is safe to reconnect, or to wait for a server that allows
+// fewer sessions than usual.
+func (p *Pool) session(ctx context.Context, node string) (*connection, *ssh.Session, error) {
+	patience := time.Now().Add(4 * p.options.DialTimeout)
+	for pause, reconnects := 5*time.Millisecond, 0; ; {
+		conn, err := p.connection(ctx, node)
+		if err != nil {
+			return nil, nil, err
+		}
+		session, err := p.openSession(ctx, conn.Client)
+		_, full := errors.AsType[*ssh.OpenChannelError](err)
+		switch {
+		case err == nil || ctx.Err() != nil:
+			return conn, session, err
+		case full && time.Now().Before(patience):
+			select {
+			case <-time.After(pause):
+				pause = min(2*pause, time.Second)
+			case <-ctx.Done():
+				return nil, nil, ctx.Err()
+			}
+		case full:
+			return nil, nil, fmt.Errorf("the server opens no session (see MaxSessions in its sshd_config): %w", err)
+		default:
+			p.discard(node, conn)
+			if reconnects++; reconnects > 2 {
+				return nil, nil, fmt.Errorf("%w: %w", ErrConnectionLost, err)
+			}
+		}
+	}
+}
+
+func (p *Pool) openSession(ctx context.Context, client *ssh.Client) (*ssh.Session, error) {
+	type opened struct {
+		session *ssh.Session
+		err     error
+	}
+	result := make(chan opened)
+	go func() {
+		silence := time.AfterFunc(p.options.DialTimeout, func() { _ = client.Close() })
+		session, err := client.NewSession()
+		silence.Stop()
+		select {
+		case result <- opened{session, err}:
+		case <-ctx.Done():
+			if err == nil {
+				_ = session.Close()
+			}
+		}
+	}()
+	select {
+	case r := <-result:
+		return r.session, r.err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}

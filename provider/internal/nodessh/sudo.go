@@ -1,0 +1,63 @@
+package nodessh
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// elevation is how a login becomes root.
+type elevation struct {
+	sudo     bool
+	password string // set only if sudo asks for it
+}
+
+// findElevation learns whether sudo wants the password: one sent unasked would become the command's input.
+func (p *Pool) findElevation(ctx context.Context, client *ssh.Client) (elevation, error) {
+	if client.User() == "root" || p.options.Password == "" {
+		return elevation{sudo: client.User() != "root"}, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.options.DialTimeout)
+	defer cancel()
+	session, err := p.openSession(ctx, client)
+	if err == nil {
+		_, err = execute(ctx, session, nil, []string{"sudo", "-n", "-k", "--", "sh", "-c", ":"})
+	}
+	if _, refused := errors.AsType[*ExitError](err); refused {
+		return elevation{sudo: true, password: p.options.Password}, nil
+	}
+	if err != nil {
+		return elevation{}, fmt.Errorf("trying sudo: %w", err)
+	}
+	return elevation{sudo: true}, nil
+}
+
+func (e elevation) apply(argv []string, stdin io.Reader) ([]string, io.Reader) {
+	switch {
+	case !e.sudo:
+		return argv, stdin
+	case e.password == "":
+		return append([]string{"sudo", "-n", "--"}, argv...), stdin
+	}
+	input := io.Reader(strings.NewReader(e.password + "\n"))
+	if stdin != nil {
+		input = io.MultiReader(input, stdin)
+	}
+	// Through sh, like the probe, so that the same sudoers rule applies; -k makes sudo ask every time.
+	return append([]string{"sudo", "-S", "-k", "-p", "", "--", "sh", "-c", `exec "$@"`, "sh"}, argv...), input
+}
+
+var sudoRefusal = regexp.MustCompile(`sudo: (a password is required|.*password (was provided|attempt)|.*not found)|sudoers|not allowed to (execute|run sudo)|may not run sudo|not found: sudo`)
+
+func (e elevation) explain(user string, exit *ExitError) error {
+	if !e.sudo || !sudoRefusal.MatchString(exit.Stderr) {
+		return exit
+	}
+	return fmt.Errorf("%s cannot become root: %s. Log in as root, or install sudo on the node and either allow "+
+		"\"%s ALL=(root) NOPASSWD: ALL\" or set ssh.password to the account's password", user, exit.Stderr, user)
+}
