@@ -1,0 +1,177 @@
+package pve
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const maxReason = 2000
+
+// fault tells apart the failures that are not an answer from Proxmox.
+type fault int
+
+const (
+	faultNone       fault = iota
+	faultConnection       // refused, reset or cut short
+	faultSilent           // no whole reply in time
+	faultGateway          // something in front of Proxmox could not pass the request on
+	faultForeign          // something other than Proxmox answered
+	faultTLS
+	faultOffline // the cluster says that the node is down
+	faultCancelled
+	faultLocal // an upload's source could not be read
+)
+
+// Error is a failed request or task. Its exported fields hold no secrets.
+type Error struct {
+	Method, Path string
+	Status       int               // 0 when there was no reply, and for a failed task
+	Reason       string            // Proxmox's own words, where it had any
+	Params       map[string]string // what is wrong with each parameter
+	Task         string            // the UPID, when the request was accepted
+	Log          []string          // the end of a failed task's log
+	Advice       string
+
+	raw     string // Reason and Params before scrubbing, which could hide a word that a predicate needs
+	fault   fault
+	unknown bool
+	cause   error
+}
+
+func (e *Error) Error() string {
+	var b strings.Builder
+	b.WriteString(e.Reason)
+	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
+		fmt.Fprintf(&b, " [%s: %s]", name, e.Params[name])
+	}
+	switch {
+	case e.Task != "":
+		fmt.Fprintf(&b, " (task %s)", e.Task)
+	case e.Status != 0:
+		fmt.Fprintf(&b, " (%s %s, HTTP %d)", e.Method, e.Path, e.Status)
+	default:
+		fmt.Fprintf(&b, " (%s %s)", e.Method, e.Path)
+	}
+	for _, line := range e.Log {
+		b.WriteString("\n  | " + line)
+	}
+	if e.Advice != "" {
+		b.WriteString("\n" + e.Advice)
+	}
+	return b.String()
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+func (e *Error) text() string {
+	if e.raw != "" {
+		return e.raw
+	}
+	return strings.Join(append([]string{e.Reason}, slices.Collect(maps.Values(e.Params))...), "\n")
+}
+
+func (e *Error) endpointFailed() bool {
+	return e.fault == faultConnection || e.fault == faultSilent || e.fault == faultGateway && e.Status != http.StatusTooManyRequests
+}
+
+func (e *Error) hopFailed() bool { return e.Status >= statusHopRefused && e.Status <= statusHopLast }
+
+// withAdvice copies the error, because shared reads hand one error to many callers.
+func withAdvice(err error, advice string) error {
+	e := asError(err)
+	if e == nil {
+		return err
+	}
+	advised := *e
+	advised.Advice = strings.TrimSpace(advice + "\n" + e.Advice)
+	return &advised
+}
+
+func asError(err error) *Error {
+	e, _ := errors.AsType[*Error](err)
+	return e
+}
+
+// answer returns the error if it is Proxmox's own verdict, and nil for any trouble on the way there.
+func answer(err error) *Error {
+	if e := asError(err); e != nil && e.fault == faultNone && !e.hopFailed() {
+		return e
+	}
+	return nil
+}
+
+// Mentions reports whether Proxmox's reason or a parameter's error contains any of the texts.
+func Mentions(err error, texts ...string) bool {
+	e := asError(err)
+	if e == nil {
+		return false
+	}
+	said := e.text()
+	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(said, text) })
+}
+
+// IsNotFound reports that Proxmox says that an object does not exist. A guest that moved to another node gives the same answer.
+func IsNotFound(err error) bool {
+	e := answer(err)
+	return e != nil && e.Status != http.StatusUnauthorized && e.Status != http.StatusForbidden &&
+		Mentions(e, "does not exist", "no such ", "unable to find configuration file", "not HA managed")
+}
+
+// IsForbidden reports a missing privilege.
+func IsForbidden(err error) bool {
+	e := answer(err)
+	return e != nil && (e.Status == http.StatusForbidden || e.Task != "" && Mentions(e, "Permission check failed"))
+}
+
+// IsUnauthorized reports refused credentials.
+func IsUnauthorized(err error) bool {
+	e := answer(err)
+	return e != nil && e.Status == http.StatusUnauthorized
+}
+
+// IsUnreachable reports that the endpoint, or the node behind it, gave no answer.
+func IsUnreachable(err error) bool {
+	e := asError(err)
+	return e != nil && (e.endpointFailed() || e.hopFailed() || e.fault == faultOffline)
+}
+
+// IsTransient reports a failure that may pass by itself.
+func IsTransient(err error) bool { return obstacleOf(err) != obstacleNone || IsUnreachable(err) }
+
+// IsOutcomeUnknown reports a write that may have taken effect or may still do so: its answer was lost,
+// or the wait for its task was cancelled, timed out or lost contact.
+func IsOutcomeUnknown(err error) bool {
+	e := asError(err)
+	return e != nil && e.unknown
+}
+
+// WasAccepted reports that the failed write had started a task.
+func WasAccepted(err error) bool {
+	e := asError(err)
+	return e != nil && e.Task != ""
+}
+
+var idConflict = regexp.MustCompile(`(VM|CT) \d+ already exists|config file already exists`)
+
+// IsIDConflict reports that another guest has the VMID.
+func IsIDConflict(err error) bool {
+	e := answer(err)
+	return e != nil && idConflict.MatchString(e.text())
+}
+
+// IsDigestMismatch reports that a config changed since its digest was read.
+func IsDigestMismatch(err error) bool {
+	return Mentions(err, "match (file change by other user", "detected modified configuration")
+}
+
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "..."
+}

@@ -1,0 +1,201 @@
+package pve
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+)
+
+const (
+	// This many creates at once get the lowest free ids, as in the web interface. Every other client wants those
+	// too, so a fleet continues in a block of its own, picked at random.
+	lowIDs    = 4
+	blockSize = 100
+	blocks    = 199
+	maxProbes = 300
+)
+
+type idRange struct{ lower, upper int } // upper is exclusive
+
+type idPool struct {
+	lowest Memo[int]
+	bounds Memo[idRange]
+
+	mu        sync.Mutex
+	released  map[int]time.Time // zero while the id is reserved
+	active    int
+	contested bool // another client has taken an id from under us
+	cursor    int  // the next id in our block; 0 before there is one
+}
+
+// IDTaken reports whether any guest has the id. It needs no privilege, so it also finds guests that the caller cannot see.
+func (c *Client) IDTaken(ctx context.Context, vmid int) (bool, error) {
+	err := c.Get(ctx, "/cluster/nextid", Params{"vmid": vmid}, nil)
+	if IsIDConflict(err) && asError(err).Status == http.StatusBadRequest {
+		return true, nil
+	}
+	return false, err
+}
+
+// ReserveID returns a free VMID that no other caller of this client gets until release is called.
+// Proxmox reserves nothing, so another client can still take it first: see [IsIDConflict].
+func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err error) {
+	p, began := &c.ids, time.Now()
+	p.mu.Lock()
+	p.active++
+	low := p.active <= lowIDs && !p.contested
+	p.mu.Unlock()
+	if low {
+		vmid, err = c.reserveLow(ctx, began)
+	}
+	if err == nil && vmid == 0 {
+		vmid, err = c.reserveInBlock(ctx, began)
+	}
+	release = sync.OnceFunc(func() {
+		p.free(vmid)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.active--
+	})
+	if err != nil {
+		release()
+		return 0, nil, fmt.Errorf("finding a free VMID: %w", err)
+	}
+	return vmid, release, nil
+}
+
+// reserveLow returns 0 when the ids just above the lowest free one are all in use.
+func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
+	lowest, err := c.ids.lowest.Fresh(ctx, func(ctx context.Context) (int, error) {
+		var id Int
+		err := c.Get(ctx, "/cluster/nextid", nil, &id)
+		return int(id), err
+	})
+	if err != nil || c.ids.claim(lowest, began) {
+		return lowest, err
+	}
+	bounds := c.idRange(ctx)
+	for id := lowest + 1; id < min(lowest+2*lowIDs, bounds.upper); id++ {
+		if !c.ids.claim(id, began) {
+			continue
+		}
+		if free, err := c.keepIfFree(ctx, id); free || err != nil {
+			return id, err
+		}
+	}
+	return 0, nil
+}
+
+func (c *Client) reserveInBlock(ctx context.Context, began time.Time) (int, error) {
+	bounds := c.idRange(ctx)
+	for range maxProbes {
+		id := c.ids.advance(bounds)
+		if !c.ids.claim(id, began) {
+			continue
+		}
+		if free, err := c.keepIfFree(ctx, id); free || err != nil {
+			return id, err
+		}
+		if bounds.upper-bounds.lower > maxProbes {
+			c.ids.leaveBlock(id)
+		}
+	}
+	if id, err := c.reserveLow(ctx, began); id != 0 || err != nil {
+		return id, err
+	}
+	return 0, fmt.Errorf("none is free from %d to %d; set vmId, or widen the datacenter's next-id range", bounds.lower, bounds.upper-1)
+}
+
+func (c *Client) keepIfFree(ctx context.Context, id int) (bool, error) {
+	taken, err := c.IDTaken(ctx, id)
+	if taken {
+		c.ids.free(id)
+	}
+	return !taken && err == nil, err
+}
+
+// idRange is the datacenter's next-id option, or its default where the caller may not read it.
+func (c *Client) idRange(ctx context.Context) idRange {
+	standard := idRange{lower: 100, upper: 1_000_000}
+	bounds, err := c.ids.bounds.Get(ctx, time.Hour, func(ctx context.Context) (idRange, error) {
+		var options struct {
+			NextID struct{ Lower, Upper Int } `json:"next-id"`
+		}
+		bounds := standard
+		if err := c.Get(ctx, "/cluster/options", nil, &options); IsTransient(err) {
+			return bounds, err
+		}
+		bounds.lower = max(bounds.lower, int(options.NextID.Lower))
+		if upper := int(options.NextID.Upper); upper > 0 {
+			bounds.upper = upper
+		}
+		bounds.upper = max(bounds.upper, bounds.lower+1)
+		return bounds, nil
+	})
+	if err != nil {
+		return standard
+	}
+	return bounds
+}
+
+// claim refuses an id released since the caller began, as the server's word that it is free may be older than its guest.
+func (p *idPool) claim(id int, began time.Time) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if at, known := p.released[id]; known && (at.IsZero() || at.After(began)) {
+		return false
+	}
+	if p.released == nil {
+		p.released = map[int]time.Time{}
+	}
+	p.released[id] = time.Time{}
+	return true
+}
+
+func (p *idPool) free(id int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if _, known := p.released[id]; known {
+		p.released[id] = time.Now()
+	}
+}
+
+func (p *idPool) advance(bounds idRange) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	span := bounds.upper - bounds.lower
+	switch {
+	case p.cursor == 0 && span >= 10*blockSize:
+		p.cursor = bounds.lower + blockSize*(1+rand.N(min(blocks, span/blockSize-1))) //nolint:gosec // only spreads clients
+	case p.cursor == 0:
+		p.cursor = bounds.lower + rand.N(span) //nolint:gosec // only spreads clients
+	case p.cursor >= bounds.upper:
+		p.cursor = bounds.lower
+	}
+	p.cursor++
+	return p.cursor - 1
+}
+
+// leaveBlock moves on from the block in which id was found taken, unless another caller has done so.
+func (p *idPool) leaveBlock(id int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if id < p.cursor && p.cursor <= id+blockSize {
+		p.cursor = 0
+	}
+}
+
+// lost notes that a create found its id taken.
+func (p *idPool) lost(call Call) {
+	for _, key := range []string{"vmid", "newid"} {
+		if id, ok := call.Params[key].(int); ok {
+			p.leaveBlock(id)
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.contested = true
+}

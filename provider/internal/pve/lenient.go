@@ -1,0 +1,102 @@
+package pve
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Proxmox is written in Perl, so whether a scalar arrives as a number or a string depends on how it was last used.
+type (
+	// Int is an integer that may arrive as a string. Values out of range are clamped.
+	Int int64
+	// Float is a number that may arrive as a string.
+	Float float64
+	// Bool is a flag that may arrive as a boolean, a number or a string.
+	Bool bool
+	// String is text that may arrive as any JSON value.
+	String string
+	// Values is a flat object such as a guest's config. Arrays and objects in it stay as JSON text.
+	Values map[string]string
+)
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (s *String) UnmarshalJSON(data []byte) error {
+	switch text := string(data); {
+	case strings.HasPrefix(text, `"`):
+		return json.Unmarshal(data, (*string)(s))
+	case text == "null":
+		*s = ""
+	case text == "true":
+		*s = "1"
+	case text == "false":
+		*s = "0"
+	default:
+		*s = String(text)
+	}
+	return nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (f *Float) UnmarshalJSON(data []byte) error {
+	var s String
+	if err := s.UnmarshalJSON(data); err != nil || s == "" {
+		*f = 0
+		return err
+	}
+	number, err := strconv.ParseFloat(strings.TrimSpace(string(s)), 64)
+	if err != nil || math.IsNaN(number) {
+		return fmt.Errorf("%s is not a number", shorten(string(data), 40))
+	}
+	*f = Float(number)
+	return nil
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (i *Int) UnmarshalJSON(data []byte) error {
+	if exact, err := strconv.ParseInt(strings.Trim(string(data), `"`), 10, 64); err == nil {
+		*i = Int(exact)
+		return nil
+	}
+	var f Float
+	err := f.UnmarshalJSON(data)
+	switch {
+	case f >= math.MaxInt64:
+		*i = math.MaxInt64
+	case f <= math.MinInt64:
+		*i = math.MinInt64
+	default:
+		*i = Int(f)
+	}
+	return err
+}
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (b *Bool) UnmarshalJSON(data []byte) error {
+	var s String
+	err := s.UnmarshalJSON(data)
+	switch strings.ToLower(string(s)) {
+	case "", "0", "false", "no", "off":
+		*b = false
+	default:
+		*b = true
+	}
+	return err
+}
+
+// UnmarshalJSON implements json.Unmarshaler. Keys whose value is null are left out.
+func (v *Values) UnmarshalJSON(data []byte) error {
+	var fields map[string]*String
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	*v = make(Values, len(fields))
+	for key, value := range fields {
+		if value != nil {
+			(*v)[key] = string(*value)
+		}
+	}
+	return nil
+}

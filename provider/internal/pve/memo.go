@@ -1,0 +1,86 @@
+package pve
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// Memo shares one read among concurrent callers and remembers its result. Failures are not remembered.
+// The zero value is ready to use. Callers must not change the value that they get.
+type Memo[T any] struct {
+	mu     sync.Mutex
+	latest *flight[T]
+	queued *flight[T] // begins when latest has ended
+}
+
+type flight[T any] struct {
+	done     chan struct{}
+	value    T
+	err      error
+	ended    time.Time // zero while in flight
+	outdated bool
+}
+
+// Get returns a result that is at most maxAge old, joining a read in flight if there is one.
+func (m *Memo[T]) Get(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) (T, error) {
+	return m.get(ctx, read, func(f *flight[T]) bool {
+		return !f.outdated && (f.ended.IsZero() || f.err == nil && time.Since(f.ended) < maxAge)
+	})
+}
+
+// Fresh returns the result of a read that began after this call.
+func (m *Memo[T]) Fresh(ctx context.Context, read func(context.Context) (T, error)) (T, error) {
+	return m.get(ctx, read, func(*flight[T]) bool { return false })
+}
+
+// Forget makes later callers read again.
+func (m *Memo[T]) Forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.latest != nil {
+		m.latest.outdated = true
+	}
+}
+
+func (m *Memo[T]) get(ctx context.Context, read func(context.Context) (T, error), usable func(*flight[T]) bool) (T, error) {
+	m.mu.Lock()
+	f := m.latest
+	if f == nil || !usable(f) {
+		if m.queued == nil {
+			m.queued = &flight[T]{done: make(chan struct{})}
+			// The read outlives a caller that gives up, as others may be waiting for it.
+			go m.fly(context.WithoutCancel(ctx), m.latest, m.queued, read)
+		}
+		f = m.queued
+	}
+	m.mu.Unlock()
+	select {
+	case <-f.done:
+		return f.value, f.err
+	case <-ctx.Done():
+		var none T
+		return none, ctx.Err()
+	}
+}
+
+func (m *Memo[T]) fly(ctx context.Context, previous, f *flight[T], read func(context.Context) (T, error)) {
+	if previous != nil {
+		<-previous.done
+	}
+	m.mu.Lock()
+	m.latest, m.queued = f, nil
+	m.mu.Unlock()
+	defer func() {
+		// No caller's recover reaches this goroutine.
+		if cause := recover(); cause != nil {
+			f.err = fmt.Errorf("internal error in a shared read: %v", cause)
+		}
+		m.mu.Lock()
+		f.ended = time.Now()
+		m.mu.Unlock()
+		close(f.done)
+	}()
+	f.value, f.err = read(ctx)
+}

@@ -1,0 +1,180 @@
+package pve
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+const (
+	briefly = 5 * time.Second
+	aWhile  = time.Minute
+)
+
+type sharedReads struct {
+	version  Memo[Version]
+	nodes    Memo[[]Node]
+	guests   Memo[[]Guest]
+	storages Memo[[]Storage]
+}
+
+// outdate drops what a write to path may change.
+func (c *Client) outdate(path string) {
+	c.writes.Add(1)
+	c.shared.guests.Forget()
+	// Permissions decide which storages are listed.
+	if strings.HasPrefix(path, "/storage") || strings.HasPrefix(path, "/access") || strings.HasPrefix(path, "/pools") {
+		c.shared.storages.Forget()
+	}
+}
+
+// Version is the version of Proxmox VE on the node that serves the API.
+type Version struct {
+	Major, Minor int
+	Text         string // such as "9.1.4"
+}
+
+// AtLeast reports whether this is the given release or a later one.
+func (v Version) AtLeast(major, minor int) bool {
+	return v.Major > major || v.Major == major && v.Minor >= minor
+}
+
+func (v Version) String() string { return v.Text }
+
+// Version is a shared read of /version.
+func (c *Client) Version(ctx context.Context) (Version, error) {
+	return c.shared.version.Get(ctx, time.Hour, func(ctx context.Context) (Version, error) {
+		var fields Values
+		if err := c.Get(ctx, "/version", nil, &fields); err != nil {
+			return Version{}, err
+		}
+		v := Version{Text: cmp.Or(fields["version"], fields["release"])}
+		if _, err := fmt.Sscanf(v.Text, "%d.%d", &v.Major, &v.Minor); err != nil {
+			return Version{}, fmt.Errorf("GET /version: %q is not a Proxmox VE version", shorten(v.Text, 40))
+		}
+		return v, nil
+	})
+}
+
+// Node is a member of the cluster.
+type Node struct {
+	Name   string
+	Online bool
+	Status string // online, offline or unknown
+}
+
+// Nodes is a shared read of /nodes, sorted by name. Any login sees them all.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	nodes, err := c.shared.nodes.Get(ctx, briefly, c.readNodes)
+	return slices.Clone(nodes), err
+}
+
+func (c *Client) readNodes(ctx context.Context) ([]Node, error) {
+	var rows []struct{ Node, Status String }
+	if err := c.Get(ctx, "/nodes", nil, &rows); err != nil {
+		return nil, err
+	}
+	nodes := make([]Node, len(rows))
+	for i, row := range rows {
+		// "unknown" only means that the node's statistics are late.
+		nodes[i] = Node{Name: string(row.Node), Online: row.Status != "offline", Status: string(row.Status)}
+	}
+	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nodes, nil
+}
+
+// Guest is a VM or container in /cluster/resources. Name, Status and Template lag by up to ten seconds.
+type Guest struct {
+	VMID                                          int
+	Type, Node, Name, Status, Pool, Lock, HAState string // Type is "qemu" or "lxc"
+	Tags                                          []string
+	Template                                      bool
+}
+
+// Guests is a shared read of the guests that the caller may audit, sorted by VMID. The slice must not be changed.
+func (c *Client) Guests(ctx context.Context) ([]Guest, error) {
+	return c.shared.guests.Get(ctx, briefly, c.readGuests)
+}
+
+// FreshGuests is Guests from a request that began after this call.
+func (c *Client) FreshGuests(ctx context.Context) ([]Guest, error) {
+	return c.shared.guests.Fresh(ctx, c.readGuests)
+}
+
+func (c *Client) readGuests(ctx context.Context) ([]Guest, error) {
+	var rows []struct {
+		VMID                                                Int
+		Type, Node, Name, Status, Pool, Lock, HAState, Tags String
+		Template                                            Bool
+	}
+	if err := c.Get(ctx, "/cluster/resources", Params{"type": "vm"}, &rows); err != nil {
+		return nil, err
+	}
+	guests := make([]Guest, len(rows))
+	for i, row := range rows {
+		guests[i] = Guest{
+			VMID: int(row.VMID), Type: string(row.Type), Node: string(row.Node), Name: string(row.Name), Status: string(row.Status),
+			Pool: string(row.Pool), Lock: string(row.Lock), HAState: string(row.HAState),
+			Tags: SplitList(string(row.Tags)), Template: bool(row.Template),
+		}
+	}
+	slices.SortFunc(guests, func(a, b Guest) int { return cmp.Compare(a.VMID, b.VMID) })
+	return guests, nil
+}
+
+// Storage is a storage's cluster-wide definition.
+type Storage struct {
+	ID, Type, Path string
+	Content        []string
+	Nodes          []string // empty means every node
+	Shared         bool
+	Disabled       bool
+	ContentDirs    map[string]string // overridden subdirectories by content type
+}
+
+// On reports whether the storage is defined for a node.
+func (s Storage) On(node string) bool { return len(s.Nodes) == 0 || slices.Contains(s.Nodes, node) }
+
+// Holds reports whether a content type is enabled.
+func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, content) }
+
+// Storages is a shared read of the storages that the caller may see, sorted by id. The slice must not be changed.
+func (c *Client) Storages(ctx context.Context) ([]Storage, error) {
+	return c.shared.storages.Get(ctx, aWhile, c.readStorages)
+}
+
+// FreshStorages is Storages from a request that began after this call.
+func (c *Client) FreshStorages(ctx context.Context) ([]Storage, error) {
+	return c.shared.storages.Fresh(ctx, c.readStorages)
+}
+
+func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
+	var rows []Values
+	if err := c.Get(ctx, "/storage", nil, &rows); err != nil {
+		return nil, err
+	}
+	alwaysShared := []string{"rbd", "cephfs", "nfs", "cifs", "glusterfs", "iscsi", "iscsidirect", "zfs", "pbs"}
+	byID := map[string]Storage{}
+	for _, row := range rows {
+		s := Storage{
+			ID: row["storage"], Type: row["type"], Path: row["path"], Content: SplitList(row["content"]), Nodes: SplitList(row["nodes"]),
+			Shared: row["shared"] == "1" || slices.Contains(alwaysShared, row["type"]), Disabled: row["disable"] == "1",
+			ContentDirs: map[string]string{},
+		}
+		for _, pair := range SplitList(row["content-dirs"]) {
+			content, dir, _ := strings.Cut(pair, "=")
+			s.ContentDirs[content] = dir
+		}
+		byID[s.ID] = s
+	}
+	return slices.SortedFunc(maps.Values(byID), func(a, b Storage) int { return cmp.Compare(a.ID, b.ID) }), nil
+}
+
+// SplitList splits a list as Proxmox does: at commas, semicolons and spaces.
+func SplitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
+}
