@@ -1,0 +1,161 @@
+// Package core is the state of a simulated cluster, with its tasks and locks.
+//
+// One mutex guards all of it. Handlers and tasks run holding that mutex and give it up only inside Proc.Sleep,
+// Proc.Unlocked, Task.Work and while waiting for a named lock, so the code between those calls is atomic.
+// Everything else enters through Cluster.Do.
+package core
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"sync"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+)
+
+// Version is a Proxmox VE release.
+type Version struct{ Major, Minor int }
+
+// AtLeast reports whether this is the given release or a later one.
+func (v Version) AtLeast(major, minor int) bool {
+	return v.Major > major || (v.Major == major && v.Minor >= minor)
+}
+
+func (v Version) String() string { return fmt.Sprintf("%d.%d", v.Major, v.Minor) }
+
+// Timing says how long things take.
+type Timing struct {
+	Latency          time.Duration
+	Task             time.Duration
+	Tasks            map[string]time.Duration
+	Boot             time.Duration
+	LockTimeout      time.Duration
+	AuthFailureDelay time.Duration
+	StatsInterval    time.Duration
+	HADelay          time.Duration
+	TicketLifetime   time.Duration
+}
+
+// TaskDuration returns how long a task of the given type works.
+func (t Timing) TaskDuration(taskType string) time.Duration {
+	if d, ok := t.Tasks[taskType]; ok {
+		return d
+	}
+	return t.Task
+}
+
+// Names of presets.
+const (
+	PresetDefault  = "default"
+	PresetStock    = "stock"
+	PresetRecorded = "recorded"
+)
+
+// Node is a member of the cluster.
+type Node struct {
+	Name string
+	// Address is what /cluster/status reports.
+	Address string
+	CPUs    int
+	Memory  int64
+	Down    bool
+	// Tasks lists the node's tasks, oldest first.
+	Tasks []*Task
+}
+
+// Cluster is the whole simulated state.
+type Cluster struct {
+	Version     Version
+	Preset      string
+	Timing      Timing
+	Booted      time.Time
+	Fingerprint string
+	Nodes       []*Node
+	Guests      map[int]*Guest
+	Storages    []*Storage
+	Access      *acl.DB
+	HA          HA
+	// Options is the datacenter configuration.
+	Options params.Values
+	// Drivers holds, by guest kind, what HA needs to act on a guest.
+	Drivers map[string]Driver
+
+	mutex      sync.Mutex
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+	locks      map[string]*namedLock
+	tasks      map[string]*Task
+	lastPID    int
+	stats      map[int]Stats
+	statsAt    time.Time
+	extensions map[reflect.Type]any
+}
+
+// New returns a cluster without nodes.
+func New(version Version, preset string, timing Timing) *Cluster {
+	life, end := context.WithCancel(context.Background())
+	return &Cluster{
+		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
+		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
+		Options: params.Values{}, Drivers: map[string]Driver{},
+		life: life, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
+		stats: map[int]Stats{}, extensions: map[reflect.Type]any{},
+	}
+}
+
+// Do runs fn holding the cluster's mutex. Handlers and tasks hold it already and must not call Do.
+func (c *Cluster) Do(fn func()) {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	fn()
+}
+
+// After runs fn, holding the mutex, once the delay has passed, unless the cluster is closed first.
+func (c *Cluster) After(delay time.Duration, fn func()) {
+	if c.life.Err() != nil {
+		return
+	}
+	c.background.Go(func() {
+		timer := time.NewTimer(delay)
+		defer timer.Stop()
+		select {
+		case <-timer.C:
+			c.Do(fn)
+		case <-c.life.Done():
+		}
+	})
+}
+
+// Closed is closed when the simulator shuts down.
+func (c *Cluster) Closed() <-chan struct{} { return c.life.Done() }
+
+// Close interrupts all tasks and waits for them.
+func (c *Cluster) Close() {
+	c.Do(c.end)
+	c.background.Wait()
+}
+
+// Node returns the node of that name, or nil.
+func (c *Cluster) Node(name string) *Node {
+	for _, node := range c.Nodes {
+		if node.Name == name {
+			return node
+		}
+	}
+	return nil
+}
+
+// Extension returns the cluster's one value of type T, zero at first. Packages keep their own state in it.
+func Extension[T any](c *Cluster) *T {
+	key := reflect.TypeFor[T]()
+	value, ok := c.extensions[key].(*T)
+	if !ok {
+		value = new(T)
+		c.extensions[key] = value
+	}
+	return value
+}

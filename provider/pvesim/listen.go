@@ -1,0 +1,131 @@
+package pvesim
+
+import (
+	"cmp"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+)
+
+// idleTimeout is when a real server drops a silent connection.
+const idleTimeout = 5 * time.Second
+
+// listen serves the first node on address, and the others on free ports of the same host.
+func (s *Sim) listen(address string) error {
+	address = cmp.Or(address, "127.0.0.1:0")
+	host, _, err := net.SplitHostPort(address)
+	if err != nil || (host != "localhost" && !net.ParseIP(host).IsLoopback()) {
+		return fmt.Errorf("cannot listen on %q: give a loopback address and a port, such as 127.0.0.1:8006", address)
+	}
+	for _, node := range s.cluster.Nodes {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			return err
+		}
+		server := &http.Server{
+			Handler: s.server.Handler(node), IdleTimeout: idleTimeout, ReadHeaderTimeout: time.Minute,
+			ErrorLog: log.New(withoutHandshakeErrors{log.Writer()}, "pvesim: ", 0),
+		}
+		config := &tls.Config{Certificates: []tls.Certificate{s.certificate.leaf}, MinVersion: tls.VersionTLS12}
+		go func() { _ = server.Serve(tls.NewListener(nodeListener{listener, s.cluster, node}, config)) }()
+		s.closers = append(s.closers, server)
+		s.endpoints[node.Name] = "https://" + listener.Addr().String()
+		address = net.JoinHostPort(host, "0")
+	}
+	return nil
+}
+
+// withoutHandshakeErrors keeps clients that reject the certificate out of the log.
+type withoutHandshakeErrors struct{ io.Writer }
+
+func (w withoutHandshakeErrors) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "TLS handshake error") {
+		return len(line), nil
+	}
+	return w.Writer.Write(line)
+}
+
+// nodeListener turns connections away while its node is down. It keeps the port, so the node can come back.
+type nodeListener struct {
+	net.Listener
+	cluster *core.Cluster
+	node    *core.Node
+}
+
+func (l nodeListener) Accept() (net.Conn, error) {
+	for {
+		conn, err := l.Listener.Accept()
+		var down bool
+		if l.cluster.Do(func() { down = l.node.Down }); err != nil || !down {
+			return conn, err
+		}
+		_ = conn.Close()
+	}
+}
+
+type certificate struct {
+	leaf                      tls.Certificate
+	authorityPEM, fingerprint string
+}
+
+// newCertificate makes a cluster authority and one certificate for all nodes, as an installation does.
+func newCertificate(nodes []*core.Node) (*certificate, error) {
+	authorityKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(2, 0, 0)
+	authority := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "pvesim cluster authority"}, NotBefore: from, NotAfter: until,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
+	}
+	leaf := &x509.Certificate{
+		Subject: pkix.Name{CommonName: nodes[0].Name}, NotBefore: from, NotAfter: until,
+		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+	}
+	for _, node := range nodes {
+		leaf.DNSNames = append(leaf.DNSNames, node.Name)
+	}
+	authorityDER, err := x509.CreateCertificate(rand.Reader, authority, authority, authorityKey.Public(), authorityKey)
+	if err != nil {
+		return nil, err
+	}
+	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, authority, key.Public(), authorityKey)
+	if err != nil {
+		return nil, err
+	}
+	return &certificate{
+		leaf:         tls.Certificate{Certificate: [][]byte{leafDER}, PrivateKey: key},
+		authorityPEM: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authorityDER})),
+		fingerprint:  strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(leafDER)), " ", ":"),
+	}, nil
+}
+
+// HTTPClient returns a client that trusts the simulator's certificate. It adds no credentials.
+func (s *Sim) HTTPClient() *http.Client {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(s.CACert()))
+	return &http.Client{Transport: &http.Transport{
+		TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		IdleConnTimeout: idleTimeout / 2,
+	}}
+}

@@ -1,0 +1,21 @@
+package pvesim
+
+import (
+	"sync"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/clusterapi"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+)
+
+// modules lists the areas of the API, in the order in which they are set up.
+var modules = []api.Module{
+	clusterapi.Module,
+}
+
+var routers = map[core.Version]func() *api.Router{
+	releases[V8]: sync.OnceValue(func() *api.Router { return api.NewRouter(releases[V8], modules) }),
+	releases[V9]: sync.OnceValue(func() *api.Router { return api.NewRouter(releases[V9], modules) }),
+}
+
+func routesOf(version core.Version) *api.Router { return routers[version]() }
