@@ -1,0 +1,109 @@
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+)
+
+// Request is what the engine sent that infer does not pass on.
+type Request struct {
+	URN resource.URN
+	// Inputs is what the program declares; in Read and Delete, the inputs last recorded.
+	Inputs Tree
+	// Before is what the program declared earlier: empty in Create and after an import. A
+	// property that a failed run may or may not have written is Unknown.
+	Before Tree
+	// Recorded is the old inputs in Update, whether they were declared or imported.
+	Recorded Tree
+	// Importing is true in a Read that has only an id.
+	Importing bool
+	// Imported is true from an import until a program has declared the resource.
+	Imported bool
+	// Creating is true in Create, and in an Update that finishes a failed Create.
+	Creating bool
+	// Resuming is true in an Update that follows a partial failure.
+	Resuming bool
+
+	ignored []Path
+	secrets *secrets
+	unknown []Path
+	owed    []string
+}
+
+type requestKey struct{}
+
+// Current returns the request being served by Create, Read, Update or Delete.
+func Current(ctx context.Context) *Request { return ctx.Value(requestKey{}).(*Request) }
+
+// Manages reports whether the program declares the property and does not ignore its changes.
+func (r *Request) Manages(path ...string) bool { return r.Inputs.Has(path...) && !r.Ignores(path...) }
+
+// Dropped reports whether the program declared the property before and no longer does.
+func (r *Request) Dropped(path ...string) bool {
+	return r.Before.Has(path...) && !r.Inputs.Has(path...) && !r.Ignores(path...)
+}
+
+// Changed reports whether the property may differ from what was last applied or imported.
+func (r *Request) Changed(path ...string) bool {
+	if r.Imported && !r.Inputs.Has(path...) {
+		return false
+	}
+	return !r.Before.Known(path...) || !Equal(r.Recorded.Get(path...), r.Inputs.Get(path...))
+}
+
+// Ignores reports whether the ignoreChanges option covers the property.
+func (r *Request) Ignores(path ...string) bool {
+	return !r.Creating && slices.ContainsFunc(r.ignored, Path(path).below)
+}
+
+// MarkUnknown makes outputs, given as dotted paths, unknown in a preview.
+func (r *Request) MarkUnknown(outputs ...string) {
+	for _, output := range outputs {
+		r.unknown = append(r.unknown, strings.Split(output, "."))
+	}
+}
+
+// IsSecret reports whether the input at path is or holds a secret.
+func (r *Request) IsSecret(path ...string) bool {
+	return slices.ContainsFunc(r.secrets.paths, func(secret Path) bool {
+		return Path(path).below(secret) || secret.below(path)
+	})
+}
+
+// MarkSecret makes an output secret, for one that is derived from a secret input.
+func (r *Request) MarkSecret(path ...string) { r.secrets.paths = append(r.secrets.paths, path) }
+
+// Owe records a step that must still happen, such as starting a guest that was stopped for a
+// restart. If the call fails with [Partial], the next Update finds it with Owes.
+func (r *Request) Owe(step string) {
+	if !r.Owes(step) {
+		r.owed = append(r.owed, step)
+	}
+}
+
+// Owes reports whether this call or a failed one before it recorded the step.
+func (r *Request) Owes(step string) bool { return slices.Contains(r.owed, step) }
+
+// parseIgnored reads ignoreChanges paths. A list is one leaf here, so an index ignores all of it.
+func parseIgnored(texts []string) []Path {
+	var paths []Path
+	for _, text := range texts {
+		segments, err := resource.ParsePropertyPath(text)
+		if err != nil {
+			continue
+		}
+		var path Path
+		for _, segment := range segments {
+			key, ok := segment.(string)
+			if !ok {
+				break
+			}
+			path = append(path, key)
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}

@@ -1,0 +1,242 @@
+package lifecycle
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Managed is what a resource implements. Requiring every method here means that one with a wrong
+// signature fails to compile, where infer would skip it without a word.
+type Managed[I, O any] interface {
+	infer.CustomResource[I, O]
+	infer.CustomRead[I, O]
+	infer.CustomUpdate[I, O]
+	infer.CustomDelete[O]
+	infer.ExplicitDependencies[I, O]
+	infer.Annotated
+	// Validate checks inputs that already have the right names and types.
+	Validate(v *Validation, args I)
+	// Compare says which changes replace the resource and which mean nothing.
+	Compare(d *Diff, state O, args I)
+}
+
+// Base is embedded by every resource.
+type Base[I, O any] struct{}
+
+// WireDependencies stops infer from guessing which outputs a preview knows.
+func (Base[I, O]) WireDependencies(f infer.FieldSelector, _ *I, state *O) {
+	f.OutputField(state).AlwaysKnown()
+}
+
+// Resource makes an infer resource of r, wrapped as the package describes.
+func Resource[R Managed[I, O], I, O any](r R) infer.InferredResource {
+	return &wrapped[I, O]{InferredResource: infer.Resource(r), hooks: r, inputs: shapeFor[I](), outputs: shapeFor[O]()}
+}
+
+type wrapped[I, O any] struct {
+	infer.InferredResource
+	hooks           Managed[I, O]
+	inputs, outputs *shape
+}
+
+func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
+	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: &secrets{}}
+	r.secrets.collect(w.inputs, inputs)
+	return context.WithValue(withReporter(ctx, r.secrets), requestKey{}, r), r
+}
+
+func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.CheckResponse, err error) {
+	_, r := w.begin(ctx, req.Urn, req.Inputs)
+	defer finish(r.secrets, &err)
+	v := &Validation{Inputs: r.Inputs}
+	v.conformTree(nil, w.inputs, r.Inputs)
+	if len(v.failures) == 0 {
+		args, err := w.decodeInputs(r.Inputs)
+		if err != nil {
+			return p.CheckResponse{}, err
+		}
+		w.hooks.Validate(v, args)
+	}
+	for i := range v.failures {
+		v.failures[i].Reason = r.secrets.scrub(v.failures[i].Reason)
+	}
+	checked := r.secrets.mark(w.inputs, r.Inputs).Set(declaredKey, property.New(true))
+	return p.CheckResponse{Inputs: checked, Failures: v.failures}, nil
+}
+
+func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffResponse, err error) {
+	_, r := w.begin(ctx, req.Urn, req.Inputs)
+	defer finish(r.secrets, &err)
+	outputs := treeOf(req.State)
+	d := &Diff{Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
+	d.Changes = changes(nil, w.inputs, d.Old, d.New)
+	// A refresh compares two readings of an imported resource, and then a removal is drift.
+	if d.Imported && isDeclared(req.Inputs) {
+		d.Drop(func(c Change) bool { return c.New == nil })
+	}
+	args, argsErr := w.decodeInputs(d.New)
+	state, stateErr := decodeWithAssets[O](w.outputs, outputs)
+	// An error here would fail a refresh; Check and Update report what does not decode.
+	if argsErr == nil && stateErr == nil {
+		w.hooks.Compare(d, state, args)
+	}
+	response := d.response()
+	response.HasChanges = response.HasChanges || unfinishedIn(outputs) != nil
+	return response, nil
+}
+
+func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.CreateResponse, err error) {
+	ctx, r := w.begin(ctx, req.Urn, req.Properties)
+	defer finish(r.secrets, &err)
+	r.Creating = true
+	req.Properties = w.inputs.decodableTree(r.Inputs).properties()
+	response, err := w.InferredResource.Create(ctx, req)
+	if err != nil && response.PartialState == nil {
+		return p.CreateResponse{}, err
+	}
+	outputs := treeOf(response.Properties)
+	if req.DryRun {
+		for key, field := range w.outputs.fields {
+			computed := w.inputs.child(key) == nil || !field.optional && !r.Inputs.Has(key)
+			if computed && (outputs[key] == nil || Equal(outputs[key], field.zero())) {
+				outputs[key] = Unknown{}
+			}
+		}
+	}
+	response.Properties = w.seal(r, outputs, req.DryRun, response.PartialState)
+	return response, err
+}
+
+func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.UpdateResponse, err error) {
+	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
+	defer finish(r.secrets, &err)
+	w.collectState(r, req.State)
+	state := treeOf(req.State)
+	r.Recorded, r.ignored = visible(req.OldInputs), parseIgnored(req.IgnoreChanges)
+	if r.Imported = !isDeclared(req.OldInputs); !r.Imported {
+		r.Before = r.Recorded.Clone()
+	}
+	if work := unfinishedIn(state); work != nil {
+		r.Resuming, r.Creating, r.owed = true, work.creating, work.owed
+		work.blur(r.Before, w.inputs)
+	}
+	// infer would apply ignoreChanges a second time, from the outputs.
+	req.IgnoreChanges = nil
+	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
+	req.State = w.outputs.decodableTree(state).properties()
+	response, err := w.InferredResource.Update(ctx, req)
+	if err != nil && response.PartialState == nil {
+		return p.UpdateResponse{}, err
+	}
+	response.Properties = w.seal(r, treeOf(response.Properties), req.DryRun, response.PartialState)
+	return response, err
+}
+
+func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadResponse, err error) {
+	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
+	defer finish(r.secrets, &err)
+	w.collectState(r, req.Properties)
+	state := treeOf(req.Properties)
+	r.Importing, r.Imported = len(state) == 0, !isDeclared(req.Inputs)
+	work := unfinishedIn(state)
+	r.Creating = work != nil && work.creating
+	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
+	req.Properties = w.outputs.decodableTree(state).properties()
+	response, err := w.InferredResource.Read(ctx, req)
+	if err != nil || response.ID == "" {
+		return p.ReadResponse{}, err
+	}
+	inputs, outputs := treeOf(response.Inputs), w.outputs.decodableTree(treeOf(response.Properties))
+	if !r.Imported {
+		inputs[declaredKey] = true
+	}
+	if work != nil {
+		outputs[unfinishedKey] = work.tree()
+		pve.Report(ctx).Warn("an earlier run failed before it finished this resource; `pulumi up` finishes it")
+	}
+	r.secrets.spread(w.inputs, outputs)
+	response.Inputs, response.Properties = r.secrets.mark(w.inputs, inputs), r.secrets.mark(w.outputs, outputs)
+	return response, nil
+}
+
+func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err error) {
+	ctx, r := w.begin(ctx, req.Urn, req.OldInputs)
+	defer finish(r.secrets, &err)
+	w.collectState(r, req.Properties)
+	state := treeOf(req.Properties)
+	work := unfinishedIn(state)
+	r.Imported, r.Creating = !isDeclared(req.OldInputs), work != nil && work.creating
+	req.Properties = w.outputs.decodableTree(state).properties()
+	return w.InferredResource.Delete(ctx, req)
+}
+
+// collectState adds the secrets of the old outputs. Those that echo inputs take their marks from
+// the inputs, so that a value which stops being secret loses its mark.
+func (w *wrapped[I, O]) collectState(r *Request, state property.Map) {
+	known := len(r.secrets.paths)
+	r.secrets.collect(w.outputs, state)
+	kept := r.secrets.paths[:known]
+	for _, path := range r.secrets.paths[known:] {
+		if w.inputs.child(path[0]) == nil || !r.Inputs.Has(path...) {
+			kept = append(kept, path)
+		}
+	}
+	r.secrets.paths = kept
+}
+
+// seal puts the unknown and secret marks on the outputs of Create or Update.
+func (w *wrapped[I, O]) seal(r *Request, outputs Tree, preview bool, failure *p.InitializationFailed) property.Map {
+	if preview {
+		for key, value := range r.Inputs {
+			if w.outputs.child(key) != nil && !IsKnown(value) {
+				outputs[key] = value
+			}
+		}
+		for _, path := range r.unknown {
+			outputs.Set(path, Unknown{})
+		}
+	} else {
+		outputs = w.outputs.decodableTree(outputs)
+	}
+	if failure != nil {
+		outputs[unfinishedKey] = unfinishedAfter(r, w.inputs).tree()
+		for i, reason := range failure.Reasons {
+			failure.Reasons[i] = r.secrets.scrub(reason)
+		}
+	}
+	r.secrets.spread(w.inputs, outputs)
+	return r.secrets.mark(w.outputs, outputs)
+}
+
+func (w *wrapped[I, O]) decodeInputs(inputs Tree) (I, error) {
+	return decodeWithAssets[I](w.inputs, inputs)
+}
+
+// decodeWithAssets decodes as infer does, which alone knows how to fill an AssetOrArchive.
+func decodeWithAssets[T any](s *shape, tree Tree) (T, error) {
+	value, failures, err := infer.DefaultCheck[T](context.Background(), s.decodableTree(tree).properties())
+	if err == nil && len(failures) > 0 {
+		err = fmt.Errorf("%s: %s", failures[0].Property, failures[0].Reason)
+	}
+	return value, err
+}
+
+func isDeclared(inputs property.Map) bool { return !inputs.Get(declaredKey).IsNull() }
+
+func visible(properties property.Map) Tree {
+	tree := treeOf(properties)
+	for key := range tree {
+		if strings.HasPrefix(key, "__") {
+			delete(tree, key)
+		}
+	}
+	return tree
+}

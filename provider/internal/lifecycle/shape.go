@@ -1,0 +1,208 @@
+package lifecycle
+
+import (
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi-go-provider/infer/types"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
+)
+
+// shape is what a Go type looks like as Pulumi properties.
+type shape struct {
+	kind     reflect.Kind // reflect.Interface accepts anything
+	fields   map[string]*shape
+	elem     *shape
+	enum     []any
+	optional bool
+	secret   bool
+}
+
+var shapes sync.Map
+
+func shapeFor[T any]() *shape {
+	t := reflect.TypeFor[T]()
+	if known, ok := shapes.Load(t); ok {
+		return known.(*shape)
+	}
+	s := shapeOf(t)
+	shapes.Store(t, s)
+	return s
+}
+
+func shapeOf(t reflect.Type) *shape {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	s := &shape{kind: t.Kind(), enum: EnumValues(t)}
+	switch {
+	case t == reflect.TypeFor[types.AssetOrArchive]():
+		s.kind = reflect.Interface
+	case s.kind == reflect.Int64:
+		s.kind = reflect.Int
+	case s.kind == reflect.Slice || s.kind == reflect.Map:
+		s.elem = shapeOf(t.Elem())
+	case s.kind == reflect.Struct:
+		s.fields = map[string]*shape{}
+		for _, field := range reflect.VisibleFields(t) {
+			name, options, _ := strings.Cut(field.Tag.Get("pulumi"), ",")
+			if name == "" {
+				continue
+			}
+			child := shapeOf(field.Type)
+			child.optional = strings.Contains(options, "optional")
+			child.secret = strings.Contains(field.Tag.Get("provider"), "secret")
+			s.fields[name] = child
+		}
+	}
+	return s
+}
+
+// EnumValues lists the values of an enum type as a Tree holds them. It is nil for other types.
+func EnumValues(t reflect.Type) []any {
+	method := reflect.New(t).MethodByName("Values")
+	if !method.IsValid() {
+		return nil
+	}
+	list := method.Call(nil)[0]
+	values := make([]any, list.Len())
+	for i := range values {
+		switch value := list.Index(i).FieldByName("Value"); {
+		case value.CanInt():
+			values[i] = float64(value.Int())
+		default:
+			values[i] = value.String()
+		}
+	}
+	return values
+}
+
+// child returns the shape of a field or map entry, or nil.
+func (s *shape) child(key string) *shape {
+	switch {
+	case s == nil:
+		return nil
+	case s.kind == reflect.Struct:
+		return s.fields[key]
+	}
+	return s.elem
+}
+
+// decodable returns value in a form that infer's strict decoder accepts: without unknowns and
+// undescribed keys, and with a zero for each required field that is then missing.
+func (s *shape) decodable(value any) any {
+	switch value := value.(type) {
+	case Unknown:
+		return nil
+	case []any:
+		list := make([]any, 0, len(value))
+		for _, item := range value {
+			if s.elem != nil {
+				item = s.elem.decodable(item)
+			}
+			if item != nil {
+				list = append(list, item)
+			}
+		}
+		return list
+	case Tree:
+		if s.kind == reflect.Interface {
+			return value
+		}
+		return s.decodableTree(value)
+	}
+	return value
+}
+
+func (s *shape) decodableTree(tree Tree) Tree {
+	result := make(Tree, len(tree))
+	for key, value := range tree {
+		if child := s.child(key); child != nil {
+			result.Set(Path{key}, child.decodable(value))
+		}
+	}
+	for key, field := range s.fields {
+		if !field.optional && result[key] == nil {
+			result.Set(Path{key}, field.zero())
+		}
+	}
+	return result
+}
+
+func (s *shape) zero() any {
+	switch s.kind {
+	case reflect.String:
+		return ""
+	case reflect.Bool:
+		return false
+	case reflect.Int, reflect.Float64:
+		return 0.0
+	case reflect.Slice:
+		return []any{}
+	case reflect.Map, reflect.Struct:
+		return s.decodableTree(nil)
+	}
+	return nil
+}
+
+// Decode turns a tree into a struct with pulumi tags. Unknown values become nil or zero.
+func Decode[T any](tree Tree) (T, error) {
+	var value T
+	if err := mapper.New(nil).Decode(mappable(shapeFor[T]().decodableTree(tree)).(map[string]any), &value); err != nil {
+		return value, err
+	}
+	return value, nil
+}
+
+// Encode turns a struct with pulumi tags, or a pointer to one, into a tree. Nil gives nil.
+func Encode(value any) (Tree, error) {
+	encoded, err := mapper.New(&mapper.Opts{IgnoreMissing: true}).Encode(value)
+	if err != nil {
+		return nil, err
+	}
+	if encoded == nil {
+		return nil, nil
+	}
+	return unmappable(encoded).(Tree), nil
+}
+
+func mappable(value any) any {
+	switch value := value.(type) {
+	case Tree:
+		object := make(map[string]any, len(value))
+		for key, child := range value {
+			object[key] = mappable(child)
+		}
+		return object
+	case []any:
+		list := make([]any, len(value))
+		for i, item := range value {
+			list[i] = mappable(item)
+		}
+		return list
+	}
+	return value
+}
+
+func unmappable(value any) any {
+	object, ok := value.(map[string]any)
+	if !ok {
+		return value
+	}
+	tree := make(Tree, len(object))
+	for key, child := range object {
+		tree[key] = unmappable(child)
+	}
+	return tree
+}
+
+// Enum lists the members of a string enum. Each is named after its value in the SDKs.
+func Enum[T ~string](values ...T) []infer.EnumValue[T] {
+	members := make([]infer.EnumValue[T], len(values))
+	for i, value := range values {
+		members[i] = infer.EnumValue[T]{Value: value}
+	}
+	return members
+}

@@ -1,0 +1,135 @@
+package lifecycle
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/agext/levenshtein"
+	p "github.com/pulumi/pulumi-go-provider"
+)
+
+// Validation collects what is wrong with a resource's inputs.
+type Validation struct {
+	// Inputs tells declared, absent and unknown properties apart.
+	Inputs   Tree
+	failures []p.CheckFailure
+}
+
+// Fail records a fault of the property at path, such as "disks.scsi0.size".
+func (v *Validation) Fail(path, format string, args ...any) {
+	v.failures = append(v.failures, p.CheckFailure{Property: path, Reason: fmt.Sprintf(format, args...)})
+}
+
+// conform checks value against its shape. It returns the value with scalars converted where
+// that loses nothing, since YAML and stack config blur numbers and strings.
+func (v *Validation) conform(path Path, s *shape, value any) any {
+	if _, unknown := value.(Unknown); unknown || s.kind == reflect.Interface {
+		return value
+	}
+	switch s.kind {
+	case reflect.Struct, reflect.Map:
+		if tree, ok := value.(Tree); ok {
+			return v.conformTree(path, s, tree)
+		}
+	case reflect.Slice:
+		if list, ok := value.([]any); ok {
+			for i, item := range list {
+				list[i] = v.conform(path, s.elem, item)
+			}
+			return list
+		}
+	default:
+		if scalar, ok := convert(s.kind, value); ok {
+			if s.enum != nil && !slices.Contains(s.enum, scalar) {
+				v.Fail(path.String(), "%s is not accepted; use one of %s", describe(value), listValues(s.enum))
+			}
+			return scalar
+		}
+	}
+	v.Fail(path.String(), "expected %s, got %s", kindNames[s.kind], describe(value))
+	return value
+}
+
+func (v *Validation) conformTree(path Path, s *shape, tree Tree) Tree {
+	for _, key := range tree.Keys() {
+		if child := s.child(key); child != nil {
+			tree[key] = v.conform(path.Child(key), child, tree[key])
+		} else {
+			v.Fail(path.Child(key).String(), "there is no such property; %s", suggest(key, s))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(s.fields)) {
+		if !s.fields[key].optional && tree[key] == nil {
+			v.Fail(path.Child(key).String(), "this property is required")
+		}
+	}
+	return tree
+}
+
+var kindNames = map[reflect.Kind]string{
+	reflect.String: "a string", reflect.Bool: "true or false", reflect.Int: "a whole number",
+	reflect.Float64: "a number", reflect.Slice: "a list", reflect.Map: "a map", reflect.Struct: "an object",
+}
+
+func convert(kind reflect.Kind, value any) (any, bool) {
+	switch value := value.(type) {
+	case bool:
+		return value, kind == reflect.Bool
+	case float64:
+		if kind == reflect.String {
+			return strconv.FormatFloat(value, 'f', -1, 64), true
+		}
+		exact := math.Abs(value) < 1<<53
+		return value, exact && (kind == reflect.Float64 || kind == reflect.Int && value == math.Trunc(value))
+	case string:
+		switch kind {
+		case reflect.String:
+			return value, true
+		case reflect.Bool:
+			return value == "true", value == "true" || value == "false"
+		}
+		if number, err := strconv.ParseFloat(value, 64); err == nil {
+			return convert(kind, number)
+		}
+	}
+	return nil, false
+}
+
+func describe(value any) string {
+	switch value := value.(type) {
+	case string:
+		return strconv.Quote(value)
+	case float64, bool:
+		return fmt.Sprint(value)
+	case []any:
+		return "a list"
+	case nil:
+		return "null"
+	}
+	return "an object"
+}
+
+func listValues(values []any) string {
+	names := make([]string, len(values))
+	for i, value := range values {
+		names[i] = fmt.Sprint(value)
+	}
+	return strings.Join(names, ", ")
+}
+
+func suggest(key string, s *shape) string {
+	names := slices.Sorted(maps.Keys(s.fields))
+	distance := func(name string) int { return levenshtein.Distance(strings.ToLower(key), strings.ToLower(name), nil) }
+	if len(names) > 0 {
+		nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) })
+		if distance(nearest) <= 2 {
+			return fmt.Sprintf("did you mean %q?", nearest)
+		}
+	}
+	return "accepted here: " + strings.Join(names, ", ")
+}

@@ -1,0 +1,154 @@
+package providertest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"testing"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+)
+
+// Stack stands in for a Pulumi stack.
+type Stack struct {
+	// Config is the provider's config. A change counts from the next verb on.
+	Config Props
+	// Name tells stacks apart in their resources' URNs.
+	Name string
+	// Context is given to every call. Cancelling it is what Ctrl-C does.
+	Context context.Context
+
+	t      testing.TB
+	shared rpc.ResourceProviderServer
+}
+
+// New returns a stack whose provider has the given config.
+func New(t testing.TB, config Props) *Stack {
+	return &Stack{Config: config, Name: "test", Context: context.Background(), t: t}
+}
+
+// Resource declares a resource of a type such as "VirtualMachine".
+func (s *Stack) Resource(typeName, name string) *Resource {
+	return &Resource{stack: s, typeName: typeName, name: name}
+}
+
+// Run gives all the verbs in body one provider, like the resources of one command.
+func (s *Stack) Run(body func()) {
+	s.t.Helper()
+	server, err := s.provider()
+	require.NoError(s.t, err)
+	outer := s.shared
+	s.shared = server
+	defer func() { s.shared = outer }()
+	body()
+}
+
+// Together runs steps at once in one provider and joins their errors.
+func (s *Stack) Together(steps ...func() error) error {
+	errs := make([]error, len(steps))
+	s.Run(func() {
+		var group sync.WaitGroup
+		for i, step := range steps {
+			group.Go(func() { errs[i] = step() })
+		}
+		group.Wait()
+	})
+	return errors.Join(errs...)
+}
+
+// Invoke calls a function such as "getVersion".
+func (s *Stack) Invoke(function string, args Props) (Values, error) {
+	server, err := s.provider()
+	if err != nil {
+		return nil, err
+	}
+	response, err := server.Invoke(new(Result).listen(s.Context),
+		&rpc.InvokeRequest{Tok: token(function), Args: valuesOf(args).marshal()})
+	if err != nil {
+		return nil, err
+	}
+	return unmarshal(response.GetReturn()), checkError(response.GetFailures())
+}
+
+func (s *Stack) provider() (rpc.ResourceProviderServer, error) {
+	if s.shared != nil {
+		return s.shared, nil
+	}
+	built, err := provider.New()
+	if err != nil {
+		return nil, err
+	}
+	server, err := p.RawServer(provider.Name, provider.Version, built)(nil)
+	if err != nil {
+		return nil, err
+	}
+	ctx := new(Result).listen(context.Background())
+	checked, err := server.CheckConfig(ctx, &rpc.CheckRequest{
+		Urn: s.urn("pulumi:providers:"+provider.Name, "default"), News: valuesOf(s.Config).marshal(),
+	})
+	if err = errors.Join(err, checkError(checked.GetFailures())); err != nil {
+		return nil, err
+	}
+	_, err = server.Configure(ctx, &rpc.ConfigureRequest{
+		Args: checked.GetInputs(), AcceptSecrets: true, SendsOldInputs: true, SendsOldInputsToDelete: true,
+	})
+	return server, err
+}
+
+func (s *Stack) urn(typeToken, name string) string {
+	return resource.URNPrefix + s.Name + "::project::" + typeToken + "::" + name
+}
+
+func token(name string) string { return provider.Name + ":index:" + name }
+
+func checkError(failures []*rpc.CheckFailure) error {
+	errs := make([]error, len(failures))
+	for i, failure := range failures {
+		errs[i] = fmt.Errorf("%s: %s", failure.GetProperty(), failure.GetReason())
+	}
+	return errors.Join(errs...)
+}
+
+// Action is what the engine does with a resource.
+type Action string
+
+// The actions of a preview or an up. A refresh reports Same, Update for drift, or Delete.
+const (
+	Same    Action = "same"
+	Create  Action = "create"
+	Update  Action = "update"
+	Replace Action = "replace"
+	Delete  Action = "delete"
+)
+
+// Result is what a verb did and said.
+type Result struct {
+	Action Action
+	// Changes lists the differing paths in order.
+	Changes     []string
+	DeleteFirst bool
+	Outputs     Values
+	// Warnings has the warnings and Messages everything, debug log included, a line each.
+	Warnings, Messages string
+	// Preview is the result of the preview that came before an up.
+	Preview *Result
+}
+
+func (r *Result) listen(ctx context.Context) context.Context {
+	var lock sync.Mutex
+	return lifecycle.WithLog(ctx, func(severity lifecycle.Severity, message string) {
+		lock.Lock()
+		defer lock.Unlock()
+		r.Messages += message + "\n"
+		if severity == lifecycle.Warning {
+			r.Warnings += message + "\n"
+		}
+	})
+}

@@ -1,0 +1,36 @@
+// Package provider is the Pulumi provider for Proxmox VE.
+package provider
+
+import (
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+)
+
+// Name is the Pulumi package and config namespace.
+const Name = "proxmox"
+
+// Version is the one version number of the plugin and its SDKs.
+var Version = "0.1.0"
+
+// New builds a provider. Providers share no state.
+func New() (p.Provider, error) {
+	built := infer.Provider(infer.Options{
+		Metadata:  metadata(),
+		Resources: resources(),
+		Functions: functions(),
+		ModuleMap: modules(),
+	})
+	return lifecycle.Functions(built), nil
+}
+
+// modules puts everything in the index module. infer would name each type's module after its Go package.
+func modules() map[tokens.ModuleName]tokens.ModuleName {
+	flat := map[tokens.ModuleName]tokens.ModuleName{}
+	for _, name := range []tokens.ModuleName{"access", "cluster", "container", "guest", "ha", "inventory", "network", "storage", "vm"} {
+		flat[name] = "index"
+	}
+	return flat
+}
