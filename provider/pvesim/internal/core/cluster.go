@@ -82,6 +82,8 @@ type Cluster struct {
 	Options params.Values
 	// Drivers holds, by guest kind, what HA needs to act on a guest.
 	Drivers map[string]Driver
+	// BridgeUp reports whether a guest on the node can be attached to a bridge now.
+	BridgeUp func(node, bridge string) bool
 
 	mutex      sync.Mutex
 	life       context.Context
@@ -102,7 +104,8 @@ func New(version Version, preset string, timing Timing) *Cluster {
 		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
 		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
 		Options: params.Values{}, Drivers: map[string]Driver{},
-		life: life, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
+		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
+		life:     life, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
 		stats: map[int]Stats{}, extensions: map[reflect.Type]any{},
 	}
 }

@@ -2,6 +2,7 @@ package core
 
 import (
 	"cmp"
+	"crypto/rand"
 	"fmt"
 	"maps"
 	"path"
@@ -71,7 +72,7 @@ func (s *Storage) AddImage(node string, image Image) (*Volume, error) {
 	}
 	return s.Put(node, &Volume{
 		Name: name, Content: cmp.Or(image.Content, "images"), Format: image.Format,
-		Size: s.RoundUp(image.Size), VMID: image.VMID,
+		Size: s.RoundUp(image.Size), VMID: image.VMID, DataID: rand.Text(),
 	}), nil
 }
 
@@ -106,6 +107,12 @@ func (s *Storage) freeDiskName(node string, image Image) string {
 
 // CopyFrom gives the volume the content of another.
 func (v *Volume) CopyFrom(source *Volume) { v.Data, v.Meta = source.Data, maps.Clone(source.Meta) }
+
+// MoveFrom makes the volume the new home of the data of another.
+func (v *Volume) MoveFrom(source *Volume) {
+	v.CopyFrom(source)
+	v.DataID = source.DataID
+}
 
 // LinkedClone makes a disk for vmid that is backed by a template's volume.
 func (p *Proc) LinkedClone(base *Volume, vmid int) (clone *Volume, err error) {

@@ -53,7 +53,12 @@ type Volume struct {
 	Data []byte
 	// Meta holds facts that endpoints attach to a volume; copies inherit it.
 	Meta map[string]string
+	// DataID identifies the data of a disk. It follows the data through moves, and a copy has its own.
+	DataID string
 }
+
+// VirtualSize is the key of Volume.Meta for the size, in bytes, of the disk inside an image file.
+const VirtualSize = "virtual-size"
 
 // ID is the volume id, storage:name.
 func (v *Volume) ID() string { return v.Storage.ID + ":" + v.Name }
