@@ -1,0 +1,85 @@
+// Command generate writes everything that derives from the provider's source: schema.json, the
+// SDKs, the resource reference and the list of released names. Run it from the repository's root.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	"strings"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+)
+
+func main() {
+	check := flag.Bool("check", false, "write nothing; fail if a generated file is stale")
+	flag.Parse()
+	if err := run(context.Background(), *check); err != nil {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, check bool) error {
+	license, err := os.ReadFile("LICENSE")
+	if err != nil {
+		return fmt.Errorf("run this from the repository's root: %w", err)
+	}
+	spec, err := providerSchema(ctx)
+	if err != nil {
+		return err
+	}
+	files, err := render(spec, license)
+	if err != nil {
+		return err
+	}
+
+	released, err := readSurface(releasedFile)
+	if err != nil {
+		return err
+	}
+	current := surfaceOf(spec)
+	var incompatible error
+	if breaks := current.breaks(released); len(breaks) > 0 {
+		incompatible = fmt.Errorf("the schema breaks what %s promises:\n  %s", releasedFile, strings.Join(breaks, "\n  "))
+	} else {
+		files[releasedFile] = current.text()
+	}
+
+	if check {
+		return errors.Join(files.check("."), incompatible)
+	}
+	return errors.Join(files.write("."), incompatible)
+}
+
+func providerSchema(ctx context.Context) (schema.PackageSpec, error) {
+	plugin, err := provider.New()
+	if err != nil {
+		return schema.PackageSpec{}, err
+	}
+	return p.GetSchema(ctx, provider.Name, provider.Version, plugin)
+}
+
+func render(spec schema.PackageSpec, license []byte) (fileSet, error) {
+	encoded, err := json.MarshalIndent(spec, "", "  ")
+	if err != nil {
+		return nil, err
+	}
+	sdks, err := renderSDKs(spec, license)
+	if err != nil {
+		return nil, err
+	}
+	files := fileSet{
+		"schema.json":       append(encoded, '\n'),
+		"docs/reference.md": renderReference(spec),
+	}
+	maps.Copy(files, sdks)
+	return files, nil
+}

@@ -1,0 +1,118 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+)
+
+const referenceIntro = "<!-- Written by `make generate` from the schema. Edit the descriptions in provider/ instead. -->" + `
+
+# Reference
+
+Names are spelt as in TypeScript and YAML. Python uses ` + "`snake_case`, and Go `PascalCase`" + `.
+A resource's inputs are also its outputs, so the tables of outputs list only the rest.
+`
+
+type reference struct{ bytes.Buffer }
+
+func renderReference(spec schema.PackageSpec) []byte {
+	var r reference
+	resources, functions := resourcesOf(spec), functionsOf(spec)
+	r.WriteString(referenceIntro)
+	r.paragraph("- [Provider configuration](#provider-configuration)\n- Resources: " + links(resources) +
+		"\n- Functions: " + links(functions))
+
+	r.paragraph("## Provider configuration")
+	r.paragraph("Set each with `pulumi config set proxmox:NAME VALUE`, or on an explicit `Provider`.")
+	r.table("Setting", providerOf(spec).inputs)
+
+	r.paragraph("## Resources")
+	for _, m := range resources {
+		m.outputs = withoutInputs(m)
+		r.member(m)
+	}
+	r.paragraph("## Functions")
+	for _, m := range functions {
+		r.member(m)
+	}
+	r.paragraph("## Types")
+	for token, t := range sorted(spec.Types) {
+		r.paragraph("### " + shortName(token))
+		r.paragraph(t.Description)
+		r.table("Field", fieldsOf(&t.ObjectTypeSpec))
+		r.enum(t.Enum)
+	}
+	return r.Bytes()
+}
+
+// withoutInputs returns the outputs that say more than the input of the same name.
+func withoutInputs(m member) fields {
+	rest := map[string]schema.PropertySpec{}
+	for name, output := range m.outputs.properties {
+		if !reflect.DeepEqual(output, m.inputs.properties[name]) {
+			rest[name] = output
+		}
+	}
+	return fields{rest, m.outputs.required}
+}
+
+func (r *reference) member(m member) {
+	r.paragraph("### " + m.name)
+	r.paragraph(m.description)
+	r.table("Input", m.inputs)
+	r.table("Output", fields{properties: m.outputs.properties})
+}
+
+func (r *reference) paragraph(text string) {
+	if text = strings.TrimSpace(text); text != "" {
+		fmt.Fprintf(r, "\n%s\n", text)
+	}
+}
+
+func (r *reference) table(heading string, f fields) {
+	if len(f.properties) == 0 {
+		return
+	}
+	fmt.Fprintf(r, "\n| %s | Type | Description |\n|---|---|---|\n", heading)
+	for name, property := range sorted(f.properties) {
+		kind := strings.ReplaceAll(typeName(property.TypeSpec, link), "<", `\<`)
+		if f.requires(name) {
+			kind += ", required"
+		}
+		if property.Secret {
+			kind += ", secret"
+		}
+		fmt.Fprintf(r, "| `%s` | %s | %s |\n", name, kind, cell(property.Description))
+	}
+}
+
+func (r *reference) enum(values []schema.EnumValueSpec) {
+	if len(values) == 0 {
+		return
+	}
+	r.WriteString("\nOne of:\n\n")
+	for _, value := range values {
+		fmt.Fprintln(r, strings.TrimSuffix(fmt.Sprintf("- `%v`: %s", value.Value, cell(value.Description)), ": "))
+	}
+}
+
+func link(name string) string {
+	return fmt.Sprintf("[%s](#%s)", name, strings.ToLower(name))
+}
+
+func links(members []member) string {
+	all := make([]string, len(members))
+	for i, m := range members {
+		all[i] = link(m.name)
+	}
+	return strings.Join(all, ", ")
+}
+
+// cell fits text on one line of a table.
+func cell(text string) string {
+	return strings.ReplaceAll(strings.Join(strings.Fields(text), " "), "|", `\|`)
+}

@@ -1,0 +1,78 @@
+// Command pulumi-resource-proxmox is the Proxmox VE plugin for Pulumi, and its companion commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+)
+
+const program = "pulumi-resource-" + provider.Name
+
+// A command is something that a person runs, as opposed to the engine.
+type command struct {
+	name    string
+	summary string
+	run     func(ctx context.Context, args []string, stdout, stderr io.Writer) error
+}
+
+var commands = []command{}
+
+func main() {
+	if err := run(context.Background(), os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "error:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	// With no argument at all a plugin waits for an engine to attach, as debuggers expect.
+	if len(args) == 0 {
+		fmt.Fprintf(stderr, "Waiting for Pulumi to attach. For the other commands, run `%s --help`.\n", program)
+		return serve(ctx)
+	}
+	switch args[0] {
+	case "help", "--help", "-help", "-h":
+		printUsage(stdout)
+		return nil
+	case "version", "--version", "-version":
+		fmt.Fprintln(stdout, provider.Version)
+		return nil
+	}
+	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] }); i >= 0 {
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+		return commands[i].run(ctx, args[1:], stdout, stderr)
+	}
+	// The engine passes its logging flags, then its own host:port.
+	if strings.Contains(args[len(args)-1], ":") {
+		return serve(ctx)
+	}
+	return fmt.Errorf("unknown command %q: run `%s --help` for the list", args[0], program)
+}
+
+func serve(ctx context.Context) error {
+	plugin, err := provider.New()
+	if err != nil {
+		return err
+	}
+	return plugin.Run(ctx, provider.Name, provider.Version)
+}
+
+func printUsage(w io.Writer) {
+	fmt.Fprintf(w, "The Proxmox VE plugin for Pulumi. Pulumi starts it when a program needs it.\n\n")
+	fmt.Fprintf(w, "Usage:\n  %s COMMAND [flags]\n\nCommands:\n", program)
+	for _, c := range commands {
+		fmt.Fprintf(w, "  %-10s %s\n", c.name, c.summary)
+	}
+	fmt.Fprintf(w, "  %-10s %s\n", "--version", "Print the version")
+	fmt.Fprintf(w, "\nRun `%s COMMAND --help` for a command's flags.\n", program)
+}
