@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -27,35 +26,22 @@ func (s Seed) networkConfig() (string, error) {
 		if !nic.hasAddress() {
 			continue
 		}
-		device, err := s.device(nic)
+		entry, err := device(nic)
 		if err != nil {
 			return "", fmt.Errorf("networks.%s: %w", nic.Name, err)
 		}
-		config = append(config, device)
+		config = append(config, entry)
 	}
 	if len(config) == 0 {
 		return "", nil
 	}
 	if hasDNS {
-		nameserver := s.dns("address", "search")
-		nameserver["type"] = "nameserver"
-		config = append(config, nameserver)
+		config = append(config, object{"type": "nameserver", "address": s.DNSServers, "search": s.SearchDomains})
 	}
 	return render(object{"version": 1, "config": config}), nil
 }
 
-func (s Seed) dns(serversKey, domainsKey string) object {
-	settings := object{}
-	if len(s.DNSServers) > 0 {
-		settings[serversKey] = s.DNSServers
-	}
-	if len(s.SearchDomains) > 0 {
-		settings[domainsKey] = s.SearchDomains
-	}
-	return settings
-}
-
-func (s Seed) device(nic NIC) (object, error) {
+func device(nic NIC) (object, error) {
 	mac, err := net.ParseMAC(nic.MAC)
 	if err != nil {
 		return nil, fmt.Errorf("cloud-init finds a device by its MAC address, and %q is none", nic.MAC)
@@ -65,10 +51,6 @@ func (s Seed) device(nic NIC) (object, error) {
 	subnets := slices.DeleteFunc([]object{subnet4, subnet6}, func(o object) bool { return o == nil })
 	if err := errors.Join(err4, err6); err != nil {
 		return nil, err
-	}
-	if !slices.ContainsFunc(subnets, func(o object) bool { return o["address"] != nil }) {
-		// Under netplan, the global nameserver entry reaches only devices with a static address.
-		maps.Copy(subnets[0], s.dns("dns_nameservers", "dns_search"))
 	}
 	name := "eth" + strings.TrimPrefix(strings.TrimPrefix(nic.Name, "net"), "eth")
 	return object{"type": "physical", "name": name, "mac_address": mac.String(), "subnets": subnets}, nil

@@ -178,7 +178,7 @@ func startProxyCommand(command string) (net.Conn, error) {
 }
 
 func (c *proxyConn) Close() error {
-	c.kill()
+	time.AfterFunc(time.Second, c.kill) // it may yet exit by itself, and say why
 	return c.Conn.Close()
 }
 
