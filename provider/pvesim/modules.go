@@ -6,11 +6,13 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/clusterapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
 )
 
 // modules lists the areas of the API, in the order in which they are set up.
 var modules = []api.Module{
 	clusterapi.Module,
+	storageapi.Module,
 }
 
 var routers = map[core.Version]func() *api.Router{
