@@ -32,6 +32,8 @@ type Guest struct {
 	PendingDelete map[string]bool
 	Running       bool
 	StartedAt     time.Time
+	// RawLines holds a container's lxc.* lines as key and value, in order. Only an edit of its file changes them.
+	RawLines [][2]string
 	// Runtime belongs to the package that implements the guest's kind.
 	Runtime any
 }
@@ -81,7 +83,7 @@ func (g *Guest) CheckLock() error {
 }
 
 // Digest changes whenever the current or pending configuration does.
-func (g *Guest) Digest() string { return Digest(g.Config, g.Pending, g.PendingDelete) }
+func (g *Guest) Digest() string { return Digest(g.Config, g.Pending, g.PendingDelete, g.RawLines) }
 
 // Digest returns a SHA-1 over the printed form of the values, which must not hold pointers.
 func Digest(values ...any) string {
