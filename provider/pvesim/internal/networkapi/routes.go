@@ -135,8 +135,8 @@ func seesBridge(r *api.Request, bridge string) bool {
 	if r.Can(path, "SDN.Audit", "SDN.Use") {
 		return true
 	}
-	for vlan := 1; vlan <= 4094; vlan++ {
-		if r.Can(path+"/"+strconv.Itoa(vlan), "SDN.Audit", "SDN.Use") {
+	for granted := range r.Cluster.Access.ACL {
+		if strings.HasPrefix(granted, path+"/") && r.Can(granted, "SDN.Audit", "SDN.Use") {
 			return true
 		}
 	}
