@@ -1,0 +1,211 @@
+package preflight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const unlessCreated = "The update fails unless this run creates it first."
+
+// Node checks that a node exists, and reports whether it can be asked anything.
+func (c *Checker) Node(name string) bool {
+	if name == "" {
+		return false
+	}
+	nodes, ok := look(c, "nodes", c.cluster.API.Nodes)
+	if !ok {
+		return false
+	}
+	var names []string
+	for _, node := range nodes {
+		if node.Name == name {
+			if !node.Online {
+				c.Warn("node %s is offline", name)
+			}
+			return node.Online
+		}
+		names = append(names, node.Name)
+	}
+	c.Fail("node %q does not exist; the cluster has %s", name, listing(names))
+	return false
+}
+
+// Storage checks that a storage exists, serves the node, and holds a content type.
+func (c *Checker) Storage(node, id, contentType string) {
+	if id == "" {
+		return
+	}
+	storages, ok := look(c, "storages", c.cluster.API.Storages)
+	if !ok {
+		return
+	}
+	var usable, suitable []string
+	for _, s := range storages {
+		if !s.Disabled && (node == "" || s.On(node)) {
+			usable = append(usable, s.ID)
+			if s.Holds(contentType) {
+				suitable = append(suitable, s.ID)
+			}
+		}
+	}
+	i := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id })
+	switch {
+	case i < 0 && c.sees("/storage/"+id, "Datastore.Audit", "Datastore.AllocateSpace"):
+		c.Fail("storage %q does not exist; there are: %s", id, listing(usable))
+	case i < 0:
+		c.Warn("storage %q does not exist, or %s may not see it; it sees: %s", id, c.cluster.API.Identity(), listing(usable))
+	case storages[i].Disabled:
+		c.Fail("storage %q is disabled; enabled are: %s", id, listing(usable))
+	case !slices.Contains(usable, id):
+		c.Fail("storage %q is not available on node %s, only on %s; %s has: %s", id, node, listing(storages[i].Nodes), node, listing(usable))
+	case contentType != "" && !storages[i].Holds(contentType) && !c.run.expects(Content, id+"/"+contentType):
+		c.Warn("storage %q does not hold %s content; these do: %s. The update fails unless a StorageContent resource enables it first.",
+			id, contentType, listing(suitable))
+	}
+}
+
+// Bridge checks that a node has a bridge or SDN vnet.
+func (c *Checker) Bridge(node, name string) {
+	if name == "" || c.run.expects(Bridge, node+"/"+name) {
+		return
+	}
+	bridges, ok := c.bridges(node)
+	if _, found := bridges[name]; !ok || found {
+		return
+	}
+	var names []string
+	for bridge := range bridges {
+		names = append(names, bridge)
+	}
+	if c.sees(localZone+name, "SDN.Audit", "SDN.Use") {
+		c.Warn("bridge %q does not exist on node %s, which has: %s. %s", name, node, listing(names), unlessCreated)
+	} else {
+		c.Warn("bridge %q does not exist on node %s, or %s lacks SDN.Use on it; it sees: %s", name, node, c.cluster.API.Identity(), listing(names))
+	}
+}
+
+const localZone = "/sdn/zones/localnetwork/"
+
+// BridgeUse checks the privilege to plug a guest into a bridge, with a VLAN tag or 0.
+// A vnet's privilege is on a path in its zone, which only the server knows, so holding it in any zone counts.
+func (c *Checker) BridgeUse(name string, vlan int) {
+	if name == "" {
+		return
+	}
+	path := localZone + name
+	if vlan != 0 {
+		path += "/" + strconv.Itoa(vlan)
+	}
+	if !c.holdsInOtherZone("SDN.Use") && !c.Holds(localZone+name, "SDN.Use") {
+		c.Privilege(path, "SDN.Use", "use bridge "+name)
+	}
+}
+
+func (c *Checker) bridges(node string) (map[string]bool, bool) {
+	if !c.Node(node) {
+		return nil, false
+	}
+	return look(c, "bridges of node "+node, func(ctx context.Context) (map[string]bool, error) {
+		var rows []struct{ Iface pve.String }
+		err := c.cluster.API.Get(ctx, pve.Path("nodes", node, "network"), pve.Params{"type": "any_bridge"}, &rows)
+		bridges := map[string]bool{}
+		for _, row := range rows {
+			bridges[string(row.Iface)] = true
+		}
+		return bridges, err
+	})
+}
+
+// Pool checks that a pool exists.
+func (c *Checker) Pool(id string) {
+	// Pools are listed only with Pool.Audit, which putting a guest into one does not need.
+	if id == "" || c.run.expects(Pool, id) || !c.sees("/pool/"+id, "Pool.Audit") {
+		return
+	}
+	pools, ok := look(c, "pools", func(ctx context.Context) ([]string, error) {
+		var rows []struct{ PoolID pve.String }
+		err := c.cluster.API.Get(ctx, "/pools", nil, &rows)
+		var ids []string
+		for _, row := range rows {
+			ids = append(ids, string(row.PoolID))
+		}
+		return ids, err
+	})
+	if ok && !slices.Contains(pools, id) {
+		c.Warn("pool %q does not exist; there are: %s. %s", id, listing(pools), unlessCreated)
+	}
+}
+
+// Guests lists the guests that the login may see, or nothing if it cannot. The slice must not be changed.
+func (c *Checker) Guests() []pve.Guest {
+	guests, _ := look(c, "guests", c.cluster.API.Guests)
+	return guests
+}
+
+// CloneSource finds the guest of a type ("qemu" or "lxc") to clone, by VMID or else by name, preferring a template.
+func (c *Checker) CloneSource(guestType string, vmid int, name string) (source pve.Guest, found bool) {
+	key := name
+	if vmid != 0 {
+		key = strconv.Itoa(vmid)
+	}
+	if key == "" {
+		return source, false
+	}
+	guests, ok := look(c, "guests", c.cluster.API.Guests)
+	var templates []string
+	for _, guest := range guests {
+		if guest.Type != guestType {
+			continue
+		}
+		if (guest.VMID == vmid || vmid == 0 && guest.Name == name) && !source.Template {
+			source, found = guest, true
+		}
+		if guest.Template {
+			templates = append(templates, fmt.Sprintf("%s (%d)", guest.Name, guest.VMID))
+		}
+	}
+	if ok && !found && !c.run.expects(Template, key) {
+		c.Warn("there is no guest %q to clone that %s may see; the templates are: %s. %s",
+			key, c.cluster.API.Identity(), listing(templates), unlessCreated)
+	}
+	return source, found
+}
+
+// FreeID warns if a guest has the VMID. It cannot be an error: the guest may be the one that is being replaced.
+func (c *Checker) FreeID(vmid int) {
+	if vmid == 0 {
+		return
+	}
+	guests := c.Guests()
+	if i, taken := slices.BinarySearchFunc(guests, vmid, func(g pve.Guest, id int) int { return cmp.Compare(g.VMID, id) }); taken {
+		c.Warn("VMID %d is taken by %s on node %s. The update fails unless this run deletes that guest first; to manage it, import it.",
+			vmid, cmp.Or(guests[i].Name, "a guest"), guests[i].Node)
+	}
+}
+
+// Version returns the version of Proxmox VE, if it can be had.
+func (c *Checker) Version() (pve.Version, bool) { return look(c, "version", c.cluster.API.Version) }
+
+// Feature checks that Proxmox VE is recent enough for something.
+func (c *Checker) Feature(what string, major, minor int) {
+	if version, ok := c.Version(); ok && !version.AtLeast(major, minor) {
+		c.Fail("Proxmox VE %d.%d or later is needed for %s; this cluster runs %s", major, minor, what, version)
+	}
+}
+
+// RootOnly checks a setting that Proxmox allows only to root@pam. With overSSH, the resource can also make it on the node.
+func (c *Checker) RootOnly(setting string, overSSH bool) {
+	if c.cluster.API.IsRoot() || overSSH && c.cluster.HasSSH() {
+		return
+	}
+	way := "log in with username root@pam and its password"
+	if overSSH {
+		way = "configure the provider's ssh settings, or " + way
+	}
+	c.Fail("Proxmox allows only root@pam to set %s, and no API token counts as root: %s", setting, way)
+}

@@ -1,0 +1,163 @@
+// Package preflight lets a preview report what would fail, by looking at the live cluster.
+//
+// It must never block a valid program. What another resource of the run may create is a warning, as that resource
+// may be previewed later; it is passed over in silence once the resource has called [Expect]. What the login may
+// not look at is at most a warning. Every read is made once for all resources.
+package preflight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Kind is a kind of thing that a resource can create for others.
+type Kind string
+
+// The kinds, and the form of their keys.
+const (
+	Bridge   Kind = "bridge"   // "node/name"
+	Content  Kind = "content"  // "storage/type"
+	Pool     Kind = "pool"     // the pool's id
+	Template Kind = "template" // a name or a VMID
+	ACL      Kind = "acl"      // any key: an ACL, role, user or group that may widen the login's privileges
+)
+
+// run is what the previews of one provider share.
+type run struct {
+	mu       sync.Mutex
+	expected map[Kind][]string
+	writes   uint64
+	reads    map[string]*pve.Memo[result]
+}
+
+type result struct {
+	value any
+	err   error
+}
+
+// Expect announces what a previewed resource will create. A part of the key that is not known yet is left empty.
+func Expect(c *cluster.Cluster, kind Kind, key string) {
+	r := cluster.Local[run](c)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.expected == nil {
+		r.expected = map[Kind][]string{}
+	}
+	if !slices.Contains(r.expected[kind], key) {
+		r.expected[kind] = append(r.expected[kind], key)
+	}
+}
+
+func (r *run) expects(kind Kind, key string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(r.expected[kind], func(announced string) bool {
+		return kind == ACL || announced == "" || announced == key || announced == "/" ||
+			strings.HasSuffix(announced, "/") && strings.HasPrefix(key, announced) ||
+			strings.HasPrefix(announced, "/") && strings.HasSuffix(key, announced)
+	})
+}
+
+// Checker collects the findings for one resource. Its methods skip arguments that are empty, as unknown inputs are,
+// and do nothing when previewChecks is off. It is not safe for concurrent use.
+type Checker struct {
+	ctx     context.Context //nolint:containedctx // a Checker lives for one call
+	cluster *cluster.Cluster
+	run     *run
+
+	failures []string
+	warned   []string
+	denials  []denial
+}
+
+// New starts the checks for one resource.
+func New(ctx context.Context, c *cluster.Cluster) *Checker {
+	return &Checker{ctx: ctx, cluster: c, run: cluster.Local[run](c)}
+}
+
+// Enabled reports whether the checks may look at the cluster.
+func (c *Checker) Enabled() bool { return c.cluster.PreviewChecks }
+
+// Warn reports something that may fail.
+func (c *Checker) Warn(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); c.Enabled() && !slices.Contains(c.warned, message) {
+		c.warned = append(c.warned, message)
+		pve.Report(c.ctx).Warn(message)
+	}
+}
+
+// Fail reports something that will fail.
+func (c *Checker) Fail(format string, args ...any) {
+	if message := fmt.Sprintf(format, args...); c.Enabled() && !slices.Contains(c.failures, message) {
+		c.failures = append(c.failures, message)
+	}
+}
+
+// Err ends the checks and returns everything that will fail.
+func (c *Checker) Err() error {
+	c.reportDenials()
+	if len(c.failures) == 0 {
+		return nil
+	}
+	return errors.New(strings.Join(c.failures, "\n"))
+}
+
+// read makes one read for all resources, until the next write. Failures are shared too: a preview of a hundred
+// guests must not wait a hundred times for a server that is down.
+func read[T any](c *Checker, key string, get func(context.Context) (T, error)) (value T, err error) {
+	r := c.run
+	r.mu.Lock()
+	if writes := c.cluster.API.Writes(); r.reads == nil || writes != r.writes {
+		r.reads, r.writes = map[string]*pve.Memo[result]{}, writes
+	}
+	memo := r.reads[key]
+	if memo == nil {
+		memo = &pve.Memo[result]{}
+		r.reads[key] = memo
+	}
+	r.mu.Unlock()
+	got, err := memo.Get(c.ctx, time.Hour, func(ctx context.Context) (result, error) {
+		value, err := get(ctx)
+		return result{value, err}, nil
+	})
+	value, _ = got.value.(T)
+	return value, errors.Join(err, got.err)
+}
+
+// look is read for a check: it reports a failure, and says whether there is a value.
+func look[T any](c *Checker, what string, get func(context.Context) (T, error)) (value T, ok bool) {
+	if !c.Enabled() {
+		return value, false
+	}
+	// Any login may list the nodes, so if that fails the update would fail too.
+	if _, err := read(c, "nodes", c.cluster.API.Nodes); err != nil {
+		c.Fail("%v\nTo preview without the cluster, set previewChecks to false.", err)
+		return value, false
+	}
+	value, err := read(c, what, get)
+	if err != nil && !pve.IsForbidden(err) {
+		c.Warn("could not check the %s: %v", what, err)
+	}
+	return value, err == nil
+}
+
+// listing words what does exist.
+func listing(names []string) string {
+	const most = 20
+	names = slices.Compact(slices.Sorted(slices.Values(names)))
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > most:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}
