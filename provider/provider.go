@@ -6,6 +6,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 )
 
@@ -19,11 +20,12 @@ var Version = "0.1.0"
 func New() (p.Provider, error) {
 	built := infer.Provider(infer.Options{
 		Metadata:  metadata(),
+		Config:    infer.Config(&cluster.Config{}),
 		Resources: resources(),
 		Functions: functions(),
 		ModuleMap: modules(),
 	})
-	return lifecycle.Functions(built), nil
+	return cluster.Wrap(lifecycle.Functions(built)), nil
 }
 
 // modules puts everything in the index module. infer would name each type's module after its Go package.
