@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os"
 	"sync"
 	"testing"
 
@@ -36,6 +37,18 @@ type Sim struct {
 
 // Start runs a simulator until Close is called.
 func Start(options Options) (*Sim, error) {
+	s, err := newSim(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.start(options); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// newSim returns a seeded simulator that does not listen yet.
+func newSim(options Options) (*Sim, error) {
 	cluster, err := options.newCluster()
 	if err != nil {
 		return nil, err
@@ -45,20 +58,15 @@ func Start(options Options) (*Sim, error) {
 		token: defaultTokenID + "=" + cluster.Access.Token(defaultTokenID).Secret,
 	}
 	s.server = api.NewServer(cluster, routesOf, s.record)
-	if err := s.start(options); err != nil {
-		return nil, errors.Join(err, s.Close())
+	if s.certificate, err = newCertificate(cluster.Nodes); err != nil {
+		return nil, err
 	}
-	return s, nil
+	cluster.Fingerprint = s.certificate.fingerprint
+	cluster.Do(func() { err = setUp(cluster) })
+	return s, err
 }
 
-func (s *Sim) start(options Options) (err error) {
-	if s.certificate, err = newCertificate(s.cluster.Nodes); err != nil {
-		return err
-	}
-	s.cluster.Fingerprint = s.certificate.fingerprint
-	if s.cluster.Do(func() { err = setUp(s.cluster) }); err != nil {
-		return err
-	}
+func (s *Sim) start(options Options) error {
 	if err := s.listen(options.Listen); err != nil {
 		return err
 	}
@@ -96,6 +104,9 @@ func Test(t testing.TB, options Options) *Sim {
 			t.Errorf("closing the Proxmox VE simulator: %v", err)
 		}
 	})
+	if dir := os.Getenv(apiDirVariable); dir != "" {
+		s.enforceContract(t, dir)
+	}
 	return s
 }
 

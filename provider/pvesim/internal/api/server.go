@@ -20,6 +20,8 @@ type Exchange struct {
 	Version core.Version
 	Status  int
 	Task    *core.Task
+	// Complete is set if Params holds all that was sent. The body of a refused request may not have been read.
+	Complete bool
 }
 
 // Server answers for all nodes of a cluster.
@@ -99,7 +101,7 @@ func (s *Server) execute(r *http.Request, exchange *Exchange, effect Effect) (_ 
 	if err != nil {
 		return Result{}, err
 	}
-	exchange.Params, exchange.taskFault = raw, effect.Task
+	exchange.Params, exchange.taskFault, exchange.Complete = raw, effect.Task, !isMultipart(r)
 	s.Cluster.Do(func() {
 		if effect.ExpireTickets {
 			ExpireTickets(s.Cluster)
@@ -112,7 +114,9 @@ func (s *Server) execute(r *http.Request, exchange *Exchange, effect Effect) (_ 
 	if isMultipart(r) {
 		exchange.multipart = r
 	}
-	return s.dispatch(exchange.Call)
+	result, err := s.dispatch(exchange.Call)
+	exchange.Complete = exchange.Complete || err == nil
+	return result, err
 }
 
 func (s *Server) pause(d time.Duration) {

@@ -21,6 +21,8 @@ type HAResource struct {
 	Config params.Values
 	// State is the manager's view: empty until it has seen the resource, then started, stopped, error and so on.
 	State string
+	// StopAsked is a stop call that the manager has yet to write into Config.
+	StopAsked bool
 	// MoveTo is the target of a requested migration.
 	MoveTo string
 	// Busy is set while a task acts for the manager.
@@ -62,7 +64,7 @@ func (c *Cluster) HAStatus(g *Guest) map[string]any {
 	if !c.HAManaged(g) {
 		return map[string]any{"managed": 0}
 	}
-	status := map[string]any{"managed": 1}
+	status := map[string]any{"managed": 1, "state": nil}
 	if resource.State != "" {
 		status["state"] = resource.State
 	}
@@ -91,11 +93,10 @@ func (c *Cluster) PurgeFromHA(sid string) {
 
 // RequestHAState answers a start or stop call on a managed guest: its task only files the request.
 func (p *Proc) RequestHAState(g *Guest, state string) UPID {
-	taskType := "hastop"
 	if state == "started" {
-		taskType = "hastart"
+		return p.requestHA("hastart", g, func(resource *HAResource) { resource.Config["state"] = state })
 	}
-	return p.requestHA(taskType, g, func(resource *HAResource) { resource.Config["state"] = state })
+	return p.requestHA("hastop", g, func(resource *HAResource) { resource.StopAsked = true })
 }
 
 // RequestHAMigration answers a migrate call on a managed guest: its task only files the request.

@@ -1,0 +1,209 @@
+package pvesim
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"mime/multipart"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/google/uuid"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
+)
+
+// pipeListener serves over in-memory connections, since real sockets would stop the fake clock.
+type pipeListener struct {
+	conns  chan net.Conn
+	closed chan struct{}
+	once   sync.Once
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.conns:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error   { l.once.Do(func() { close(l.closed) }); return nil }
+func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	client, server := net.Pipe()
+	l.conns <- server
+	return client, nil
+}
+
+// inMemoryClient serves the simulator's first node without a socket.
+func inMemoryClient(sim *Sim) *http.Client {
+	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
+	server := &http.Server{Handler: sim.server.Handler(sim.cluster.Nodes[0])}
+	go func() { _ = server.Serve(listener) }()
+	sim.closers = append(sim.closers, server, listener)
+	return &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}
+}
+
+type replayClient struct {
+	t       *testing.T
+	sim     *Sim
+	http    *http.Client
+	varying *varyingValues
+	tickets map[string]*api.Ticket
+}
+
+func newReplayClient(t *testing.T, sim *Sim, varying *varyingValues) *replayClient {
+	return &replayClient{t: t, sim: sim, http: inMemoryClient(sim), varying: varying, tickets: map[string]*api.Ticket{}}
+}
+
+func (c *replayClient) send(request *http.Request) answer {
+	response, err := c.http.Do(request)
+	if err != nil {
+		return answer{}
+	}
+	defer func() { _ = response.Body.Close() }()
+	_, reason, _ := strings.Cut(response.Status, " ")
+	got := answer{Status: response.StatusCode, Reason: reason}
+	// A body that is not JSON is recorded as null.
+	_ = json.NewDecoder(response.Body).Decode(&got.Body)
+	return got
+}
+
+func (c *replayClient) request(s *step) *http.Request {
+	path, err := url.PathUnescape(s.Path)
+	require.NoError(c.t, err)
+	target := url.URL{Scheme: "http", Host: "127.0.0.1", Path: api.Prefix + c.varying.substitute(path)}
+	object := c.varying.substitute(cmp.Or(strings.TrimPrefix(string(s.Params), "null"), "{}"))
+	if strings.Contains(object, "<") {
+		object = strings.NewReplacer("<root password>", RootPassword, "<current ticket>", c.ticket(acl.Root).Text).Replace(object)
+	}
+	fields := c.orderedFields(object)
+
+	body, contentType := encodeForm(fields), "application/x-www-form-urlencoded"
+	switch {
+	case s.File != nil:
+		body, contentType = c.encodeMultipart(fields, s.File)
+	case s.Encoding == "json":
+		body, contentType = object, "application/json"
+	case s.Encoding == "" && (s.Method == http.MethodGet || s.Method == http.MethodDelete):
+		target.RawQuery, body = body, ""
+	}
+	request, err := http.NewRequestWithContext(c.t.Context(), s.Method, target.String(), strings.NewReader(body))
+	require.NoError(c.t, err)
+	request.Header.Set("Content-Type", contentType)
+	if s.Encoding == "chunked" {
+		request.ContentLength = -1
+	}
+	c.authenticate(request, s)
+	return request
+}
+
+type field struct{ name, value string }
+
+// orderedFields keeps the recorded order, which matters in an upload.
+func (c *replayClient) orderedFields(object string) (fields []field) {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	decoder.UseNumber()
+	_, err := decoder.Token()
+	require.NoError(c.t, err)
+	for decoder.More() {
+		name, err := decoder.Token()
+		require.NoError(c.t, err)
+		var value any
+		require.NoError(c.t, decoder.Decode(&value))
+		items, repeated := value.([]any)
+		if !repeated {
+			items = []any{value}
+		}
+		for _, item := range items {
+			fields = append(fields, field{fmt.Sprint(name), fmt.Sprint(item)})
+		}
+	}
+	return fields
+}
+
+func encodeForm(fields []field) string {
+	pairs := make([]string, len(fields))
+	for i, f := range fields {
+		pairs[i] = url.QueryEscape(f.name) + "=" + url.QueryEscape(f.value)
+	}
+	return strings.Join(pairs, "&")
+}
+
+func (c *replayClient) encodeMultipart(fields []field, file *recordedFile) (body, contentType string) {
+	var buffer bytes.Buffer
+	form := multipart.NewWriter(&buffer)
+	writeFile := func() {
+		part, err := form.CreateFormFile(cmp.Or(file.Field, "filename"), file.Name)
+		require.NoError(c.t, err)
+		_, err = io.Copy(part, bytes.NewReader(fixture(c.sim, file.Fixture, file.Size)))
+		require.NoError(c.t, err)
+	}
+	if file.FileFirst {
+		writeFile()
+	}
+	for _, f := range fields {
+		require.NoError(c.t, form.WriteField(f.name, f.value))
+	}
+	if !file.FileFirst {
+		writeFile()
+	}
+	require.NoError(c.t, form.Close())
+	return buffer.String(), form.FormDataContentType()
+}
+
+func (c *replayClient) ticket(user string) *api.Ticket {
+	if c.tickets[user] == nil {
+		c.sim.cluster.Do(func() { c.tickets[user] = api.IssueTicket(c.sim.cluster, user, false) })
+	}
+	return c.tickets[user]
+}
+
+func (c *replayClient) authenticate(request *http.Request, s *step) {
+	if id, isToken := strings.CutPrefix(s.As, "token:"); isToken {
+		request.Header.Set("Authorization", c.tokenHeader(id, s.Auth))
+		return
+	}
+	if s.As == "none" {
+		return
+	}
+	ticket := *c.ticket(s.As)
+	switch s.Auth {
+	case "wrong-ticket":
+		ticket.Text += "x"
+	case "wrong-csrf":
+		ticket.CSRF += "x"
+	case "no-csrf":
+		ticket.CSRF = ""
+	}
+	request.Header.Set("Cookie", "PVEAuthCookie="+ticket.Text)
+	request.Header.Set("CSRFPreventionToken", ticket.CSRF)
+}
+
+func (c *replayClient) tokenHeader(id, flaw string) string {
+	secret := uuid.NewString()
+	c.sim.cluster.Do(func() {
+		if token := c.sim.cluster.Access.Token(id); token != nil && flaw != "wrong-secret" {
+			secret = token.Secret
+		}
+	})
+	switch flaw {
+	case "no-secret":
+		return "PVEAPIToken=" + id
+	case "bearer-prefix":
+		return "Bearer " + id + "=" + secret
+	}
+	return "PVEAPIToken=" + id + "=" + secret
+}
