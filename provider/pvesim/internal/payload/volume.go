@@ -15,7 +15,7 @@ func OfVolume(v *core.Volume) *File {
 		return Of(v.Data)
 	}
 	file := &File{Size: v.Size, Format: v.Meta["format"], Simulated: v.Meta["simulated"] == "true", Sums: map[string]string{}}
-	file.VirtualSize, _ = strconv.ParseInt(v.Meta["virtual-size"], 10, 64)
+	file.VirtualSize, _ = strconv.ParseInt(v.Meta[core.VirtualSize], 10, 64)
 	for key, value := range v.Meta {
 		if algorithm, isSum := strings.CutPrefix(key, sumPrefix); isSum {
 			file.Sums[algorithm] = value
@@ -32,7 +32,7 @@ func (f *File) Store(s *core.Storage, node, name string) (*core.Volume, error) {
 	}
 	v.Size = f.Size
 	v.Meta["format"] = f.Format
-	v.Meta["virtual-size"] = strconv.FormatInt(f.VirtualSize, 10)
+	v.Meta[core.VirtualSize] = strconv.FormatInt(f.SizeAs(v.Format), 10)
 	v.Meta["simulated"] = strconv.FormatBool(f.Simulated)
 	if f.Image != "" {
 		v.Meta["image"] = f.Image

@@ -1,0 +1,168 @@
+package storage
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// location is a volume as seen from a node.
+type location struct{ node, volumeID string }
+
+func (l location) storage() string { id, _, _ := strings.Cut(l.volumeID, ":"); return id }
+
+func (l location) name() string { _, name, _ := strings.Cut(l.volumeID, ":"); return name }
+
+// contentType and fileName apply to files, whose names have the form iso/x.iso.
+func (l location) contentType() FileType { return FileType(path.Dir(l.name())) }
+
+func (l location) fileName() string { return path.Base(l.name()) }
+
+// id is the resource id, which import accepts.
+func (l location) id() string { return l.node + "/" + l.volumeID }
+
+func (l location) String() string { return l.volumeID + " on node " + l.node }
+
+func (l location) path(parts ...any) string {
+	return pve.Path(append([]any{"nodes", l.node, "storage", l.storage()}, parts...)...)
+}
+
+func fileAt(node, storage string, contentType FileType, fileName string) location {
+	return location{node, storage + ":" + string(contentType) + "/" + fileName}
+}
+
+// parseID reads node/storage:name.
+func parseID(id string) (location, bool) {
+	before, name, _ := strings.Cut(strings.TrimSpace(id), ":")
+	node, storage, _ := strings.Cut(before, "/")
+	return location{node, storage + ":" + name}, nodeName.MatchString(node) && storageID.MatchString(storage) && name != ""
+}
+
+// entry is a row of a storage's content listing.
+type entry struct {
+	VolID, Content, Format pve.String
+	Size, CTime            pve.Int
+}
+
+func list(ctx context.Context, api *pve.Client, node, storage string, filter pve.Params) ([]entry, error) {
+	var entries []entry
+	err := api.Get(ctx, pve.Path("nodes", node, "storage", storage, "content"), filter, &entries)
+	return entries, err
+}
+
+// find returns nil only for a volume that is surely absent. Its size is 0 if only its existence is known.
+func (l location) find(ctx context.Context, api *pve.Client, filter pve.Params) (*entry, error) {
+	entries, err := list(ctx, api, l.node, l.storage(), filter)
+	if isStorageMissing(err, l.storage()) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(entries, func(e entry) bool { return string(e.VolID) == l.volumeID }); i >= 0 {
+		return &entries[i], nil
+	}
+	// The listing silently omits what the caller may not see, and content types that are turned off.
+	var info struct{ Format pve.String }
+	err = api.Get(ctx, l.path("content", l.volumeID), nil, &info)
+	switch {
+	case err == nil || pve.Mentions(err, "has size zero"):
+		return &entry{VolID: pve.String(l.volumeID), Format: info.Format}, nil
+	case pve.Mentions(err, "missing privileges"):
+		return nil, fmt.Errorf("%w\nGrant Datastore.Allocate on /storage/%s to see %s", err, l.storage(), l.volumeID)
+	case pve.IsNotFound(err) || pve.Mentions(err, "volume_size_info", "Failed to find logical volume", "No such file or directory"):
+		return nil, nil
+	}
+	return nil, err
+}
+
+func (l location) findFile(ctx context.Context, api *pve.Client) (*entry, error) {
+	return l.find(ctx, api, pve.Params{"content": string(l.contentType())})
+}
+
+func isStorageMissing(err error, id string) bool {
+	return pve.Mentions(err, "storage '"+id+"' does not exist")
+}
+
+func definition(ctx context.Context, api *pve.Client, id string) (pve.Storage, error) {
+	for _, read := range []func(context.Context) ([]pve.Storage, error){api.Storages, api.FreshStorages} {
+		storages, err := read(ctx)
+		if err != nil {
+			return pve.Storage{}, err
+		}
+		if i := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id }); i >= 0 {
+			return storages[i], nil
+		}
+	}
+	return pve.Storage{}, fmt.Errorf("storage %q does not exist, or the login lacks Datastore.Audit on /storage/%s", id, id)
+}
+
+// DeleteVolume deletes a file or disk without asking whether a guest uses it. One that is absent is no error.
+func DeleteVolume(ctx context.Context, api *pve.Client, node, volumeID string) error {
+	l := location{node, volumeID}
+	isGone := func(ctx context.Context) (bool, error) {
+		found, err := l.find(ctx, api, nil)
+		return found == nil, err
+	}
+	s, _ := definition(ctx, api, l.storage()) // without it the limit is merely wider
+	err := api.Run(ctx, pve.Call{
+		Method: http.MethodDelete, Path: l.path("content", volumeID), What: "delete " + l.String(), Repeatable: true,
+		Task: &pve.TaskHint{Node: node, Type: "imgdel"}, Done: isGone, Limits: []pve.Limit{pve.StorageLimit(node, l.storage(), s.Shared)},
+	})
+	if isStorageMissing(err, l.storage()) {
+		return nil
+	}
+	// Block storages fail the task for a volume that is already gone.
+	if pve.WasAccepted(err) {
+		if gone, lookErr := isGone(ctx); gone && lookErr == nil {
+			return nil
+		}
+	}
+	return err
+}
+
+// blob is content that can be read any number of times.
+type blob struct {
+	open   func() (io.ReadCloser, error)
+	size   int64
+	sha256 string
+	close  func()
+}
+
+func blobOf(content []byte) blob {
+	sum := sha256.Sum256(content)
+	return blob{
+		open: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content)), nil },
+		size: int64(len(content)), sha256: hex.EncodeToString(sum[:]), close: func() {},
+	}
+}
+
+// upload overwrites any file of that name. The server checks the hash before it does.
+func (l location) upload(ctx context.Context, api *pve.Client, content blob) error {
+	return api.Run(ctx, pve.Call{
+		Method: http.MethodPost, Path: l.path("upload"), What: "upload " + l.String(),
+		// A file of the right size may still be the old one, so a lost answer is settled by sending it again.
+		Repeatable: true, Limits: []pve.Limit{pve.Exclusive("upload " + l.id())},
+		Upload: &pve.Upload{
+			Fields: []pve.Field{
+				{Name: "content", Value: string(l.contentType())},
+				{Name: "checksum-algorithm", Value: "sha256"}, {Name: "checksum", Value: content.sha256},
+			},
+			FileName: l.fileName(), Size: content.size, Open: content.open,
+		},
+	})
+}
+
+// UploadISO stores an ISO image under a name ending in .iso, overwriting any file of that name.
+func UploadISO(ctx context.Context, api *pve.Client, node, storage, name string, content []byte) (volumeID string, err error) {
+	l := fileAt(node, storage, ISO, safeFileName(name))
+	return l.volumeID, l.upload(ctx, api, blobOf(content))
+}
