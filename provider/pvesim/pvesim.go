@@ -28,6 +28,7 @@ type Sim struct {
 	env     map[string]string
 	closers []io.Closer
 	closing sync.Once
+	ssh     sshService
 
 	mutex    sync.Mutex
 	log      io.Writer
@@ -58,6 +59,7 @@ func newSim(options Options) (*Sim, error) {
 		token: defaultTokenID + "=" + cluster.Access.Token(defaultTokenID).Secret,
 	}
 	s.server = api.NewServer(cluster, routesOf, s.record)
+	s.closers = append(s.closers, &s.ssh)
 	if s.certificate, err = newCertificate(cluster.Nodes); err != nil {
 		return nil, err
 	}

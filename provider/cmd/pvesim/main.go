@@ -43,12 +43,20 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 		defer func() { err = errors.Join(err, file.Close()) }()
 		options.Log = file
 	}
-	sim, err := pvesim.Start(options)
+	sim, err := pvesim.Start(options.Options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, sim.Close()) }()
-	if _, err := io.WriteString(stdout, exports(sim.Env())); err != nil {
+	env := sim.Env()
+	if !options.noSSH {
+		sshEnv, err := sim.SSHEnv()
+		if err != nil {
+			return err
+		}
+		maps.Copy(env, sshEnv)
+	}
+	if _, err := io.WriteString(stdout, exports(env)); err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintf(stderr, "Simulating Proxmox VE %s on %s. Press Ctrl-C to stop.\n", sim.Version(), strings.Join(sim.Nodes(), ", "))
@@ -63,13 +71,19 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 	}
 }
 
-func parseFlags(args []string, stderr io.Writer) (o pvesim.Options, logFile string, err error) {
+type settings struct {
+	pvesim.Options
+	noSSH bool
+}
+
+func parseFlags(args []string, stderr io.Writer) (o settings, logFile string, err error) {
 	flags := flag.NewFlagSet("pvesim", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:0", "loopback `address` of the first node; port 0 picks a free one")
 	flags.StringVar((*string)(&o.Version), "pve", string(pvesim.V9), "Proxmox VE `version`: 8.4 or 9.1")
 	flags.StringVar((*string)(&o.Preset), "preset", string(pvesim.PresetDefault), "starting `state`: default, stock or recorded")
 	flags.StringVar(&logFile, "log", "", "write a line for each request (method, path, status) to this `file`")
+	flags.BoolVar(&o.noSSH, "no-ssh", false, "serve no SSH, as for a user who has only an API token")
 	flags.DurationVar(&o.Latency, "latency", 0, "delay added to every request")
 	flags.DurationVar(&o.BootDelay, "boot-delay", time.Second, "time from a guest's start until its agent answers")
 	flags.DurationVar(&o.HADelay, "ha-delay", 2*time.Second, "time that HA takes to act")
@@ -79,7 +93,7 @@ func parseFlags(args []string, stderr io.Writer) (o pvesim.Options, logFile stri
 	flags.DurationVar(&o.TicketLifetime, "ticket-lifetime", 2*time.Hour, "how long a login lasts")
 	o.TaskDuration, o.TaskDurations = 100*time.Millisecond, map[string]time.Duration{}
 	flags.Func("task-duration", "how long tasks work, as `[type=]duration` such as 2s or qmclone=30s; repeatable (default 100ms)",
-		func(value string) error { return setTaskDuration(&o, value) })
+		func(value string) error { return setTaskDuration(&o.Options, value) })
 	if err := flags.Parse(args); err != nil {
 		return o, "", err
 	}
