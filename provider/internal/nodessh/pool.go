@@ -14,7 +14,8 @@ import (
 
 const (
 	// sshd allows ten sessions on a connection by default.
-	maxSessions = 6
+	maxSessions        = 6
+	maxConnectAttempts = 3
 	// Repeating a refused login for every resource in a stack would get the user banned by fail2ban.
 	refusalMemory = 30 * time.Second
 )
@@ -92,7 +93,9 @@ func (p *Pool) ensureConnected(ctx context.Context, node string) (*connection, e
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	state.conn = conn
-	if _, refused := errors.AsType[*refusedError](err); refused {
+	_, loginRefused := errors.AsType[*refusedError](err)
+	_, sudoRefused := errors.AsType[*sudoError](err)
+	if loginRefused || sudoRefused {
 		state.refusal, state.refusedAt = err, time.Now()
 	}
 	return conn, err
@@ -125,34 +128,39 @@ func (p *Pool) discard(node string, conn *connection) {
 	}
 }
 
-// session opens a channel. Nothing has run yet, so it is safe to reconnect, or to wait for a server that allows
-// fewer sessions than usual.
+// session opens a channel. Nothing has run yet, so it is safe to reconnect.
 func (p *Pool) session(ctx context.Context, node string) (*connection, *ssh.Session, error) {
-	patience := time.Now().Add(4 * p.options.DialTimeout)
-	for pause, reconnects := 5*time.Millisecond, 0; ; {
+	for attempt := 1; ; attempt++ {
 		conn, err := p.connection(ctx, node)
 		if err != nil {
 			return nil, nil, err
 		}
-		session, err := p.openSession(ctx, conn.Client)
-		_, full := errors.AsType[*ssh.OpenChannelError](err)
-		switch {
-		case err == nil || ctx.Err() != nil:
+		session, err := p.awaitSession(ctx, conn.Client)
+		if _, full := errors.AsType[*ssh.OpenChannelError](err); err == nil || full || ctx.Err() != nil {
 			return conn, session, err
-		case full && time.Now().Before(patience):
-			select {
-			case <-time.After(pause):
-				pause = min(2*pause, time.Second)
-			case <-ctx.Done():
-				return nil, nil, ctx.Err()
-			}
-		case full:
-			return nil, nil, fmt.Errorf("the server opens no session (see MaxSessions in its sshd_config): %w", err)
-		default:
-			p.discard(node, conn)
-			if reconnects++; reconnects > 2 {
-				return nil, nil, fmt.Errorf("%w: %w", ErrConnectionLost, err)
-			}
+		}
+		p.discard(node, conn)
+		if attempt == maxConnectAttempts {
+			return nil, nil, fmt.Errorf("%w: %w", ErrConnectionLost, err)
+		}
+	}
+}
+
+// awaitSession waits its turn on a server that allows fewer sessions than usual.
+func (p *Pool) awaitSession(ctx context.Context, client *ssh.Client) (*ssh.Session, error) {
+	patience := time.Now().Add(4 * p.options.DialTimeout)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		session, err := p.openSession(ctx, client)
+		if _, full := errors.AsType[*ssh.OpenChannelError](err); !full {
+			return session, err
+		}
+		if time.Now().After(patience) {
+			return nil, fmt.Errorf("the server opens no session (see MaxSessions in its sshd_config): %w", err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
 	}
 }

@@ -161,7 +161,7 @@ func TestSudoMakesOtherUsersRoot(t *testing.T) {
 		{sshdtest.FreeSudoUser, sshdtest.Password, ""},
 		{sshdtest.PasswordSudoUser, sshdtest.Password, ""},
 		{sshdtest.PasswordSudoUser, "", "a password is required"},
-		{sshdtest.PasswordSudoUser, "hunter2", "incorrect password"},
+		{sshdtest.PasswordSudoUser, "hunter2", "1 incorrect password attempt"},
 		{sshdtest.NoSudoUser, sshdtest.Password, "sudoers"},
 	} {
 		options.User, options.Password = c.user, c.password

@@ -24,17 +24,29 @@ func (p *Pool) findElevation(ctx context.Context, client *ssh.Client) (elevation
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.options.DialTimeout)
 	defer cancel()
-	session, err := p.openSession(ctx, client)
-	if err == nil {
-		_, err = execute(ctx, session, nil, []string{"sudo", "-n", "-k", "--", "sh", "-c", ":"})
+	e := elevation{sudo: true}
+	err := p.try(ctx, client, []string{"sudo", "-n", "-k", "--", "sh", "-c", ":"}, nil)
+	if _, asks := errors.AsType[*ExitError](err); asks {
+		// Tried on its own, because after a wrong password sudo would take a command's input for further attempts.
+		e.password = p.options.Password
+		argv, stdin := e.apply([]string{"true"}, nil)
+		err = p.try(ctx, client, argv, stdin)
 	}
-	if _, refused := errors.AsType[*ExitError](err); refused {
-		return elevation{sudo: true, password: p.options.Password}, nil
+	if exit, refused := errors.AsType[*ExitError](err); refused {
+		return e, &sudoError{client.User(), exit.Stderr}
 	}
 	if err != nil {
-		return elevation{}, fmt.Errorf("trying sudo: %w", err)
+		return e, fmt.Errorf("trying sudo: %w", err)
 	}
-	return elevation{sudo: true}, nil
+	return e, nil
+}
+
+func (p *Pool) try(ctx context.Context, client *ssh.Client, argv []string, stdin io.Reader) error {
+	session, err := p.awaitSession(ctx, client)
+	if err == nil {
+		_, err = execute(ctx, session, stdin, argv)
+	}
+	return err
 }
 
 func (e elevation) apply(argv []string, stdin io.Reader) ([]string, io.Reader) {
@@ -58,6 +70,12 @@ func (e elevation) explain(user string, exit *ExitError) error {
 	if !e.sudo || !sudoRefusal.MatchString(exit.Stderr) {
 		return exit
 	}
-	return fmt.Errorf("%s cannot become root: %s. Log in as root, or install sudo on the node and either allow "+
-		"\"%s ALL=(root) NOPASSWD: ALL\" or set ssh.password to the account's password", user, exit.Stderr, user)
+	return &sudoError{user, exit.Stderr}
+}
+
+type sudoError struct{ user, said string }
+
+func (e *sudoError) Error() string {
+	return fmt.Sprintf("%s cannot become root: %s. Log in as root, or install sudo on the node and either allow "+
+		"\"%s ALL=(root) NOPASSWD: ALL\" or set ssh.password to the account's password", e.user, e.said, e.user)
 }
