@@ -6,6 +6,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/clusterapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
 )
@@ -15,6 +16,7 @@ var modules = []api.Module{
 	clusterapi.Module,
 	storageapi.Module,
 	networkapi.Module,
+	lxcapi.Module,
 }
 
 var routers = map[core.Version]func() *api.Router{

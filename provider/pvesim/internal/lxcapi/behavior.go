@@ -1,0 +1,78 @@
+package lxcapi
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+)
+
+// Everyone stands for all containers where a VMID is expected.
+const Everyone = 0
+
+// Behavior is how the system inside a container acts.
+type Behavior struct {
+	IgnoresShutdown bool
+	StartFailure    string
+	Addresses       [][]string
+}
+
+// Host holds what tests decide about containers and the nodes' file systems.
+type Host struct {
+	Behaviors    map[int]Behavior
+	MissingPaths []string
+}
+
+func behaviorOf(c *core.Cluster, vmid int) Behavior {
+	all := core.Extension[Host](c).Behaviors
+	if behavior, own := all[vmid]; own {
+		return behavior
+	}
+	return all[Everyone]
+}
+
+// recordedPaths is what exists on the recorded preset's node. On other presets every path exists until a test removes it.
+var recordedPaths = strings.Fields(`/etc /home /media /mnt /opt /root /srv /srv/bind /srv/data /srv/data2 /tmp /var /var/lib/vz
+	/dev/full /dev/fuse /dev/loop0 /dev/net/tun /dev/null /dev/random /dev/urandom /dev/zero`)
+
+func hostHas(c *core.Cluster, file string) bool {
+	file = path.Clean(file)
+	return !slices.Contains(core.Extension[Host](c).MissingPaths, file) && (c.Preset != core.PresetRecorded || slices.Contains(recordedPaths, file))
+}
+
+// life is what a container has been through.
+type life struct{ boots, addressQueries int }
+
+func lifeOf(g *core.Guest) *life {
+	state, known := g.Runtime.(*life)
+	if !known {
+		state = &life{}
+		g.Runtime = state
+	}
+	return state
+}
+
+// Boots counts the starts of a container.
+func Boots(g *core.Guest) int { return lifeOf(g).boots }
+
+// Keys of Volume.Meta for what is inside a root file system.
+const (
+	metaPassword  = "root-password"
+	metaKeys      = "authorized-keys"
+	metaTemplate  = "os-template"
+	metaNoNetwork = "no-network"
+)
+
+// Contents returns what the container's root file system was given at creation.
+func Contents(c *core.Cluster, g *core.Guest) (template, password, keys string) {
+	if root := rootOf(c, g); root != nil {
+		return root.Meta[metaTemplate], root.Meta[metaPassword], root.Meta[metaKeys]
+	}
+	return "", "", ""
+}
+
+func rootOf(c *core.Cluster, g *core.Guest) *core.Volume {
+	root, _ := c.Volume(g.Node, options("rootfs", g.Config["rootfs"])["volume"])
+	return root
+}
