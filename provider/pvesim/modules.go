@@ -3,9 +3,11 @@ package pvesim
 import (
 	"sync"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/accessapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/clusterapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/haapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
@@ -14,6 +16,8 @@ import (
 // modules lists the areas of the API, in the order in which they are set up.
 var modules = []api.Module{
 	clusterapi.Module,
+	accessapi.Module,
+	haapi.Module,
 	storageapi.Module,
 	networkapi.Module,
 	lxcapi.Module,

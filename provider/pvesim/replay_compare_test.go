@@ -19,6 +19,7 @@ var (
 		`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,128}\b`)
 	// noise matches values that differ between runs and mean nothing later.
 	noise = regexp.MustCompile(`ctime=\d+|creation-qemu=[\d.]+|\$5\$[^\s"]+|\.tmp(?:_dwnl|_dcom)?\.\d+|pveupload-\w+|` +
+		`[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}|` +
 		`(?m:^(?:---|\+\+\+) .*$)`)
 	// varyingKey matches times, process ids, usage figures and secrets.
 	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|timestamp|uptime|cpu|mem|memhost|swap|disk|netin|netout|` +

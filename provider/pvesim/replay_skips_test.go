@@ -18,5 +18,6 @@ var skippedSteps = map[string][]skip{
 	"auth-ticket-csrf":   {{[]int{4}, "body.data.", labVersion}},
 	"cluster-resources-stale": {
 		{[]int{5, 8}, "[lxc/4200]", "the recorded statistics happened to be taken while the container was half made"},
+		{[]int{15}, "[node/pve].hastate", "the recorded host's HA manager was still active from an earlier scenario"},
 	},
 }

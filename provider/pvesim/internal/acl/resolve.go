@@ -2,6 +2,7 @@ package acl
 
 import (
 	"maps"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -84,7 +85,7 @@ func (db *DB) poolsOf(path string) []string {
 func (db *DB) roles(id, path string) Grants {
 	userID, tokenName := SplitToken(id)
 	user := db.Users[userID]
-	if user == nil || (tokenName != "" && user.Tokens[tokenName] == nil) {
+	if path == "" || user == nil || (tokenName != "" && user.Tokens[tokenName] == nil) {
 		return Grants{}
 	}
 	subject, groups := Subject{KindUser, userID}, user.Groups
@@ -120,4 +121,14 @@ func parent(path string) string {
 		return path[:slash]
 	}
 	return "/"
+}
+
+var pathText = regexp.MustCompile(`^[[:alnum:]._/-]*$`)
+
+// NormalizePath removes needless slashes. It returns "", on which nobody holds anything, for a malformed path.
+func NormalizePath(path string) string {
+	if !pathText.MatchString(path) {
+		return ""
+	}
+	return "/" + strings.Join(strings.FieldsFunc(path, func(r rune) bool { return r == '/' }), "/")
 }

@@ -145,7 +145,15 @@ func forward(r *Request, name string) error {
 }
 
 func validate(r *Request, route *Route, raw params.Raw) error {
-	values, problems := route.Params.Validate(raw)
+	schema := route.Params
+	variant, isVariant := route.Variants[r.Params["type"]]
+	if isVariant {
+		schema = schema.With(variant)
+	}
+	values, problems := schema.Validate(raw)
+	if isVariant {
+		problems = inVariant(r.Params["type"], problems)
+	}
 	if len(problems) > 0 {
 		return core.BadParams(problems)
 	}
@@ -157,6 +165,14 @@ func validate(r *Request, route *Route, raw params.Raw) error {
 	}
 	slices.Sort(r.Nulls)
 	return nil
+}
+
+func inVariant(variant string, problems map[string]string) map[string]string {
+	renamed := map[string]string{}
+	for name, problem := range problems {
+		renamed["oneOf["+variant+"]."+name] = problem
+	}
+	return renamed
 }
 
 // takeWorker waits for one of the node's API workers, which a handler keeps even while it sleeps.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
@@ -30,6 +31,8 @@ type Permission func(r *Request) error
 type Route struct {
 	// Params lists the parameters. Those in the path are added, with the usual formats, unless listed.
 	Params params.Schema
+	// Variants holds further parameters for each value of the type parameter.
+	Variants map[string]params.Schema
 	// Allow is nil if any authenticated caller may call.
 	Allow  Permission
 	Handle Handler
@@ -67,7 +70,7 @@ func (r *Request) Expand(path string) string {
 			parts[i] = r.Params[name]
 		}
 	}
-	return strings.Join(parts, "/")
+	return acl.NormalizePath(strings.Join(parts, "/"))
 }
 
 // Needs allows callers who hold all the privileges on a path such as /vms/{vmid}.

@@ -25,8 +25,13 @@ func resources(r *api.Request) (any, error) {
 	for _, node := range r.Cluster.Nodes {
 		if wanted("node") {
 			entry := nodeEntry(r, node)
-			entry["cgroup-mode"] = 2
+			if entry["cgroup-mode"] = 2; len(r.Cluster.HA.Resources) > 0 && !node.Down {
+				entry["hastate"] = "online"
+			}
 			list = append(list, entry)
+		}
+		if wanted("sdn") && r.Can("/sdn/zones/localnetwork", "SDN.Audit") {
+			list = append(list, localZone(r.Cluster, node))
 		}
 		for _, storage := range r.Cluster.Storages {
 			if wanted("storage") && storage.On(node.Name) && !storage.Disabled && r.Can("/storage/"+storage.ID, "Datastore.Audit") {
@@ -35,6 +40,16 @@ func resources(r *api.Request) (any, error) {
 		}
 	}
 	return list, nil
+}
+
+func localZone(c *core.Cluster, node *core.Node) object {
+	if !c.Version.AtLeast(9, 1) {
+		return object{"id": "sdn/" + node.Name + "/localnetwork", "type": "sdn", "sdn": "localnetwork", "node": node.Name, "status": "ok"}
+	}
+	return object{
+		"id": "network/" + node.Name + "/zone/localnetwork", "type": "network", "network": "localnetwork",
+		"network-type": "zone", "node": node.Name, "status": "ok",
+	}
 }
 
 func guestResources(r *api.Request) []object {
