@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/doctor"
 )
 
 const program = "pulumi-resource-" + provider.Name
@@ -21,13 +21,24 @@ const program = "pulumi-resource-" + provider.Name
 type command struct {
 	name    string
 	summary string
-	run     func(ctx context.Context, args []string, stdout, stderr io.Writer) error
+	run     func(ctx context.Context, args []string, stdout, stderr io.Writer) (status int)
 }
 
-var commands = []command{}
+var commands = []command{
+	{"doctor", "Check the endpoint, TLS, login, privileges, storages and SSH", doctor.Run},
+}
+
+// exitStatus ends the program for a command that has already said what went wrong.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
 func main() {
-	if err := run(context.Background(), os.Args[1:], os.Stdout, os.Stderr); err != nil && !errors.Is(err, flag.ErrHelp) {
+	err := run(context.Background(), os.Args[1:], os.Stdout, os.Stderr)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
@@ -50,7 +61,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if i := slices.IndexFunc(commands, func(c command) bool { return c.name == args[0] }); i >= 0 {
 		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 		defer stop()
-		return commands[i].run(ctx, args[1:], stdout, stderr)
+		if status := commands[i].run(ctx, args[1:], stdout, stderr); status != 0 {
+			return exitStatus(status)
+		}
+		return nil
 	}
 	// The engine passes its logging flags, then its own host:port.
 	if strings.Contains(args[len(args)-1], ":") {

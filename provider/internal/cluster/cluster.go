@@ -65,7 +65,7 @@ func (e missingError) Error() string { return string(e) }
 
 // Open fills the gaps in config from the environment and prepares the clients. It does not connect.
 func Open(config Config, getenv func(string) string) (*Cluster, error) {
-	config, err := config.withEnvironment(getenv)
+	config, err := config.WithEnvironment(getenv)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +147,7 @@ func readPEM(textOrPath string) (string, error) {
 	if textOrPath == "" || strings.Contains(textOrPath, "-----BEGIN") {
 		return textOrPath, nil
 	}
-	content, err := os.ReadFile(textOrPath) //nolint:gosec // the user names the file
+	content, err := os.ReadFile(textOrPath)
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		return "", fmt.Errorf("caCert is neither PEM text nor the path of a readable file: %w", pathErr.Err)
 	}

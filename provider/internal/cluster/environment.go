@@ -65,8 +65,8 @@ func parseFlag(text string) (flag, ok bool) {
 	return false, false
 }
 
-// withEnvironment returns a copy whose gaps are filled from the environment.
-func (c *Config) withEnvironment(getenv func(string) string) (Config, error) {
+// WithEnvironment returns a copy whose gaps are filled from the environment.
+func (c *Config) WithEnvironment(getenv func(string) string) (Config, error) {
 	filled, e := *c, &environment{getenv: getenv}
 	e.text(&filled.Endpoint, "endpoint", "ENDPOINT", "PM_API_URL")
 	if _, list := e.lookup("FAILOVER_ENDPOINTS"); filled.FailoverEndpoints == nil {

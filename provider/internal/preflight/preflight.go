@@ -69,7 +69,7 @@ func (r *run) expects(kind Kind, key string) bool {
 // Checker collects the findings for one resource. Its methods skip arguments that are empty, as unknown inputs are,
 // and do nothing when previewChecks is off. It is not safe for concurrent use.
 type Checker struct {
-	ctx     context.Context //nolint:containedctx // a Checker lives for one call
+	ctx     context.Context
 	cluster *cluster.Cluster
 	run     *run
 

@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -146,6 +147,11 @@ func (c *Client) IsRoot() bool { return c.Identity() == "root@pam" }
 func (c *Client) Endpoint() *url.URL {
 	base := *c.endpoints[c.current.Load()].base
 	return &base
+}
+
+// Certificate is the one that the endpoint in use last presented, or nil.
+func (c *Client) Certificate() *x509.Certificate {
+	return c.endpoints[c.current.Load()].certificate.Load()
 }
 
 // Writes changes whenever a write begins or ends, so that a caller can tell when what it remembers may be outdated.

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -31,8 +32,9 @@ var (
 )
 
 type endpoint struct {
-	base     *url.URL
-	answered atomic.Bool
+	base        *url.URL
+	answered    atomic.Bool
+	certificate atomic.Pointer[x509.Certificate]
 }
 
 // ParseEndpoint turns an address as people type it into the URL under which /api2/json lies.

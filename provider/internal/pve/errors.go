@@ -134,6 +134,12 @@ func IsUnauthorized(err error) bool {
 	return e != nil && e.Status == http.StatusUnauthorized
 }
 
+// IsUntrusted reports that TLS failed, so nothing was sent.
+func IsUntrusted(err error) bool {
+	e := asError(err)
+	return e != nil && e.fault == faultTLS
+}
+
 // IsUnreachable reports that the endpoint, or the node behind it, gave no answer.
 func IsUnreachable(err error) bool {
 	e := asError(err)

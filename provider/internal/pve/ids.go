@@ -169,9 +169,9 @@ func (p *idPool) advance(bounds idRange) int {
 	span := bounds.upper - bounds.lower
 	switch {
 	case p.cursor == 0 && span >= 10*blockSize:
-		p.cursor = bounds.lower + blockSize*(1+rand.N(min(blocks, span/blockSize-1))) //nolint:gosec // only spreads clients
+		p.cursor = bounds.lower + blockSize*(1+rand.N(min(blocks, span/blockSize-1)))
 	case p.cursor == 0:
-		p.cursor = bounds.lower + rand.N(span) //nolint:gosec // only spreads clients
+		p.cursor = bounds.lower + rand.N(span)
 	case p.cursor >= bounds.upper:
 		p.cursor = bounds.lower
 	}

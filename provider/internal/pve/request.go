@@ -118,6 +118,9 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 		return nil, failure
 	}
 	to.answered.Store(true)
+	if response.TLS != nil && len(response.TLS.PeerCertificates) > 0 {
+		to.certificate.Store(response.TLS.PeerCertificates[0])
+	}
 	c.clock.observe(response.Header.Get("Date"))
 	return c.interpret(to, req, response, body)
 }

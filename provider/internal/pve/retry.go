@@ -147,7 +147,7 @@ func (r *retrier) giveUp(e *Error) error {
 // backoff doubles from 50 ms to 2 s, with jitter so that callers who met at a lock do not meet again.
 func backoff(tries int) time.Duration {
 	step := min(50*time.Millisecond<<min(tries-1, 6), 2*time.Second)
-	return step/2 + rand.N(step/2) //nolint:gosec // jitter
+	return step/2 + rand.N(step/2)
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -1,0 +1,99 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// need is what one kind of work takes.
+type need struct {
+	to, path   string
+	privileges string
+	essential  bool // to any program that has a guest
+}
+
+func needs(version pve.Version) []need {
+	agent := "VM.GuestAgent.Audit"
+	if !version.AtLeast(9, 0) {
+		agent = "VM.Monitor"
+	}
+	return []need{
+		{"manage guests", "/vms", "VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CPU VM.Config.Memory VM.Config.Disk " +
+			"VM.Config.Network VM.Config.Options", true},
+		{"allocate disks", "/storage", "Datastore.AllocateSpace", true},
+		{"use bridges", "/sdn/zones/localnetwork", "SDN.Use", true},
+		{"set up VM hardware and cloud-init", "/vms", "VM.Config.HWType VM.Config.CDROM VM.Config.Cloudinit", false},
+		{"clone", "/vms", "VM.Clone", false},
+		{"migrate", "/vms", "VM.Migrate", false},
+		{"read addresses from the guest agent", "/vms", agent, false},
+		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},
+		{"download images", "/nodes", "Sys.AccessNetwork", false},
+		{"manage node networks", "/nodes", "Sys.Audit Sys.Modify", false},
+		{"manage HA", "/", "Sys.Audit Sys.Console", false},
+		{"manage pools", "/pool", "Pool.Allocate Pool.Audit", false},
+		{"manage users, roles and ACLs", "/access", "User.Modify Realm.AllocateUser Group.Allocate Sys.Modify Permissions.Modify", false},
+	}
+}
+
+func (e *exam) checkPrivileges(ctx context.Context, version pve.Version) {
+	api := e.cluster.API
+	if api.IsRoot() {
+		e.pass("privileges", "root@pam holds them all")
+		return
+	}
+	var grants preflight.Grants
+	if err := api.Get(ctx, "/access/permissions", nil, &grants); err != nil {
+		e.fail("privileges", "%v", err)
+		return
+	}
+	if len(grants) == 0 {
+		e.fail("privileges", "%s", preflight.NoGrantsAdvice(api.Identity()))
+		return
+	}
+	for _, n := range needs(version) {
+		switch missing, only := n.against(grants); {
+		case len(missing) > 0 && n.essential:
+			e.fail("privileges", "cannot %s: lacks %s on %s. %s", n.to, strings.Join(missing, ", "), n.path,
+				pve.GrantAdvice(api.Identity(), n.path, strings.Join(missing, ",")))
+		case len(missing) > 0:
+			e.note("privileges", "cannot %s; to allow it: pveum role modify <role> --append 1 --privs %s", n.to, strings.Join(missing, ","))
+		case len(only) > 0:
+			e.pass("privileges", "may %s, on %s only", n.to, strings.Join(only, ", "))
+		default:
+			e.pass("privileges", "may %s", n.to)
+		}
+	}
+}
+
+// against lists the privileges that are held nowhere, and the paths to which the others are confined.
+func (n need) against(grants preflight.Grants) (missing, only []string) {
+	for privilege := range strings.FieldsSeq(n.privileges) {
+		if grants.Holds(n.path, privilege) {
+			continue
+		}
+		var narrower []string
+		switch n.path {
+		case "/vms", "/storage":
+			narrower = append(grants.Below("/pool", privilege), grants.Below(n.path+"/", privilege)...)
+		case "/sdn/zones/localnetwork":
+			narrower = grants.Below("/sdn/zones/", privilege)
+		case "/":
+		default:
+			narrower = grants.Below(n.path+"/", privilege)
+		}
+		if len(narrower) == 0 {
+			missing = append(missing, privilege)
+		}
+		only = append(only, narrower...)
+	}
+	const most = 8
+	slices.Sort(only)
+	if only = slices.Compact(only); len(only) > most {
+		only = append(only[:most], "...")
+	}
+	return missing, only
+}
