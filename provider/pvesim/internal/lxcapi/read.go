@@ -46,6 +46,9 @@ func status(c *core.Cluster, g *core.Guest) map[string]any {
 	usage := "cpu mem swap disk diskread diskwrite netin netout"
 	if g.Running {
 		row["pid"] = firstPID + g.VMID
+		if root := rootOf(c, g); root != nil && root.Format == "raw" {
+			row["maxdisk"] = ext4Capacity(root.Size)
+		}
 	}
 	if g.Running && c.Version.AtLeast(9, 0) {
 		usage += " pressurecpusome pressurecpufull pressureiosome pressureiofull pressurememorysome pressurememoryfull"
