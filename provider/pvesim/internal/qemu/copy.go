@@ -1,0 +1,125 @@
+package qemu
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
+)
+
+// writtenBytes is the key of Volume.Meta for how much of a disk holds data. A new disk holds none.
+const writtenBytes = "written"
+
+// copyJob is the making of one volume from another.
+type copyJob struct {
+	drive  qemuconf.Drive
+	source *core.Volume
+	// storage and format default to those of the source.
+	storage, format string
+	// operation names the datacenter's bandwidth limit that applies unless bwlimit, in KiB/s, is set.
+	operation string
+	bwlimit   int
+	// share is the part of the task's duration that this copy takes.
+	share float64
+}
+
+func formatOn(storage *core.Storage, wanted string) string {
+	if slices.Contains(storage.Formats(), wanted) {
+		return wanted
+	}
+	return storage.Formats()[0]
+}
+
+// diskSize returns the size of the disk that a volume is or contains.
+func diskSize(volume *core.Volume) int64 {
+	const qcow2SizeOffset = 24
+	if volume.VMID != 0 {
+		return volume.Size
+	}
+	if size, err := strconv.ParseInt(volume.Meta[core.VirtualSize], 10, 64); err == nil {
+		return size
+	}
+	if head := volume.Data; volume.Format != "raw" && len(head) >= qcow2SizeOffset+8 && bytes.HasPrefix(head, []byte("QFI\xfb")) {
+		return int64(binary.BigEndian.Uint64(head[qcow2SizeOffset:]))
+	}
+	return volume.Size
+}
+
+func written(volume *core.Volume) int64 {
+	if volume.VMID == 0 {
+		return volume.Size
+	}
+	size, _ := strconv.ParseInt(volume.Meta[writtenBytes], 10, 64)
+	return size
+}
+
+// copyDisk makes a full copy and returns the drive that holds it.
+func (m *diskMaker) copyDisk(job copyJob) (qemuconf.Drive, error) {
+	if job.source.VMID == 0 {
+		m.logf("create full clone of drive (%s)", job.source.ID())
+	} else {
+		m.logf("create full clone of drive %s (%s)", job.drive.Slot, job.source.ID())
+	}
+	storage, err := m.Cluster.Storage(cmp.Or(job.storage, job.source.Storage.ID))
+	if err != nil {
+		return job.drive, err
+	}
+	format := formatOn(storage, cmp.Or(job.format, job.source.Format))
+	if job.format != "" && job.format != format {
+		m.logf("format '%s' is not supported by the target storage '%s' - using '%s' instead", job.format, storage.ID, format)
+	}
+	image := core.Image{VMID: m.vmid, Format: format, Size: cmp.Or(firmwareSize(job.drive), diskSize(job.source))}
+	if job.drive.IsCloudInit() {
+		image = cloudInitImage(m.vmid, format)
+	}
+	volume, err := m.allocate(storage.ID, image)
+	if err != nil {
+		return job.drive, err
+	}
+	m.logf("allocated target volume '%s'", volume.ID())
+	if !job.drive.IsCloudInit() {
+		if err := m.transfer(job); err != nil {
+			return job.drive, err
+		}
+	}
+	volume.Meta[writtenBytes] = strconv.FormatInt(written(job.source), 10)
+	if job.operation == "move" {
+		volume.MoveFrom(job.source)
+	}
+	return job.drive.WithVolume(volume.ID(), params.FormatSize(volume.Size)), nil
+}
+
+// transfer takes the time that copying takes, and reports progress.
+func (a actor) transfer(job copyJob) error {
+	const steps = 4
+	limits := params.Split(a.Cluster.Options["bwlimit"], "")
+	var throttled time.Duration
+	if limit := cmp.Or(job.bwlimit, limits.IntOr(job.operation, limits.Int("default"))); limit > 0 {
+		throttled = a.scaled(time.Duration(written(job.source)>>10) * time.Second / time.Duration(limit))
+	}
+	total := diskSize(job.source)
+	for step := int64(0); ; step++ {
+		a.logf("transferred %s of %s (%.2f%%)", humanSize(total*step/steps), humanSize(total), float64(100*step)/steps)
+		if step == steps {
+			return nil
+		}
+		if err := first(func() error { return a.work(job.share / steps) }, func() error { return a.Sleep(throttled / steps) }); err != nil {
+			return err
+		}
+	}
+}
+
+func humanSize(size int64) string {
+	value, units := float64(size), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", value, units[0])
+}
