@@ -10,6 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/haapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemu"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
 )
 
@@ -20,6 +21,7 @@ var modules = []api.Module{
 	haapi.Module,
 	storageapi.Module,
 	networkapi.Module,
+	qemu.Module,
 	lxcapi.Module,
 }
 

@@ -54,6 +54,7 @@ type Options struct {
 	TaskDuration time.Duration
 	// TaskDurations overrides TaskDuration by task type, such as qmclone.
 	// The entry "allocate" is how long a storage stays locked for each volume made or freed; it defaults to zero.
+	// So does "cleanup", the time after a VM's exit within which starting it again leaves it locked for 30 s.
 	TaskDurations map[string]time.Duration
 	// BootDelay is how long after its start a guest gets its addresses and its agent answers.
 	BootDelay time.Duration

@@ -116,10 +116,13 @@ type replay struct {
 	unawaited map[*step]answer
 }
 
+var usualDurations = map[string]time.Duration{"cleanup": 500 * time.Millisecond}
+
 func newReplay(t *testing.T, name string, steps []*step) *replay {
 	sim, err := newSim(Options{
 		Preset: PresetRecorded, TaskDuration: 200 * time.Millisecond, BootDelay: 10 * time.Second,
-		HADelay: 8 * time.Second, AuthFailureDelay: 3 * time.Second, StatsInterval: 24 * time.Hour,
+		TaskDurations: usualDurations,
+		HADelay:       8 * time.Second, AuthFailureDelay: 3 * time.Second, StatsInterval: 24 * time.Hour,
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, sim.Close()) })
@@ -200,7 +203,7 @@ func (r *replay) awaitAll() {
 		r.awaitTask(s, got)
 	}
 	clear(r.unawaited)
-	r.sim.cluster.Do(func() { r.sim.cluster.Timing.Tasks = nil })
+	r.sim.cluster.Do(func() { r.sim.cluster.Timing.Tasks = usualDurations })
 }
 
 func (r *replay) awaitTask(s *step, got answer) {

@@ -75,8 +75,10 @@ func (s *Sim) VMCloudInit(t testing.TB, vmid int) CloudInitData {
 
 // PlantVMConfig writes keys into a VM's configuration unchecked, as a newer Proxmox VE might. Keys, and options inside
 // their values, that this release lacks are accepted by the API from then on; only root may write such a key.
+// It implies AllowInvalidRequests, since no published schema has them.
 func (s *Sim) PlantVMConfig(t testing.TB, vmid int, config map[string]string) {
 	t.Helper()
+	s.AllowInvalidRequests()
 	look(t, s, func(c *core.Cluster) (any, error) { return nil, qemu.Plant(c, vmid, config) })
 }
 

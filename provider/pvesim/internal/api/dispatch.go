@@ -150,6 +150,11 @@ func validate(r *Request, route *Route, raw params.Raw) error {
 	if isVariant {
 		schema = schema.With(variant)
 	}
+	if route.Extra != nil {
+		if extra := route.Extra(r.Cluster); len(extra) > 0 {
+			schema = schema.With(extra)
+		}
+	}
 	values, problems := schema.Validate(raw)
 	if isVariant {
 		problems = inVariant(r.Params["type"], problems)
@@ -197,6 +202,11 @@ func run(r *Request, route *Route) (Result, error) {
 	var result Result
 	if upid, ok := data.(core.UPID); ok {
 		result.Task = r.Cluster.Task(string(upid))
+	}
+	if r.Cluster.QuoteNumbers && !strings.Contains(route.template, "/agent/") {
+		if data, err = quoteNumbers(data); err != nil {
+			return Result{}, err
+		}
 	}
 	r.Envelope["data"] = data
 	result.Body, err = json.Marshal(r.Envelope)

@@ -33,6 +33,8 @@ type Route struct {
 	Params params.Schema
 	// Variants holds further parameters for each value of the type parameter.
 	Variants map[string]params.Schema
+	// Extra, if set, returns specs that one cluster adds to Params or puts in their place.
+	Extra func(c *core.Cluster) params.Schema
 	// Allow is nil if any authenticated caller may call.
 	Allow  Permission
 	Handle Handler

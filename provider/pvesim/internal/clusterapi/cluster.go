@@ -28,6 +28,8 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	taskRoutes(r)
 }}
 
+var bandwidth = params.Number().Min(0)
+
 var options = params.Schema{
 	"next-id": params.Props(params.Schema{
 		"lower": params.Int().Range(100, 999999999), "upper": params.Int().Range(100, 1000000000),
@@ -38,6 +40,9 @@ var options = params.Schema{
 	}),
 	"user-tag-access": params.Props(params.Schema{
 		"user-allow": params.Enum("none", "list", "existing", "free"), "user-allow-list": params.String(),
+	}),
+	"bwlimit": params.Props(params.Schema{
+		"default": bandwidth, "clone": bandwidth, "migration": bandwidth, "move": bandwidth, "restore": bandwidth,
 	}),
 	"registered-tags": params.ListOf(params.Tag),
 	"description":     params.String(),

@@ -82,6 +82,8 @@ type Cluster struct {
 	Options params.Values
 	// Drivers holds, by guest kind, what HA needs to act on a guest.
 	Drivers map[string]Driver
+	// QuoteNumbers makes answers carry numbers as strings.
+	QuoteNumbers bool
 	// BridgeUp reports whether a guest on the node can be attached to a bridge now.
 	BridgeUp func(node, bridge string) bool
 

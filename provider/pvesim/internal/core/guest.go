@@ -42,6 +42,8 @@ type Guest struct {
 type Driver struct {
 	Start func(t *Task, g *Guest) error
 	Stop  func(t *Task, g *Guest) error
+	// Migrate is nil for a kind that needs no more than its configuration and local volumes moved.
+	Migrate func(t *Task, g *Guest, target *Node) error
 }
 
 // Label is "VM" or "CT", as messages name the guest.

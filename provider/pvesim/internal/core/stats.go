@@ -55,7 +55,7 @@ func (c *Cluster) CurrentStats(g *Guest) Stats {
 		return stats
 	}
 	stats.Name = config.Or("name", "VM "+g.ID())
-	stats.CPUs = config.IntOr("vcpus", config.IntOr("cores", 1)*config.IntOr("sockets", 1))
+	stats.CPUs = config.IntOr("vcpus", min(config.IntOr("cores", 1)*config.IntOr("sockets", 1), c.Node(g.Node).CPUs))
 	for slot := range strings.SplitSeq(params.Split(config["boot"], "legacy")["order"], ";") {
 		drive := params.Split(config[slot], "file")
 		if size, ok := params.ParseSize(drive["size"]); ok && drive["media"] != "cdrom" {

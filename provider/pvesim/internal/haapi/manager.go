@@ -158,6 +158,9 @@ func (m *manager) migrate(g *core.Guest, resource *core.HAResource, target strin
 
 // moveGuest migrates a guest with its local disks.
 func moveGuest(t *core.Task, g *core.Guest, target string) error {
+	if migrate := t.Cluster.Drivers[g.Kind].Migrate; migrate != nil {
+		return migrate(t, g, t.Cluster.Node(target))
+	}
 	unlock, err := t.LockGuest(g.Kind, g.VMID, core.Exclusive, core.StandardLockWait)
 	if err != nil {
 		return err

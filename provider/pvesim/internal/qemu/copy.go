@@ -1,9 +1,7 @@
 package qemu
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 	"strconv"
@@ -11,6 +9,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/payload"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
@@ -39,17 +38,14 @@ func formatOn(storage *core.Storage, wanted string) string {
 
 // diskSize returns the size of the disk that a volume is or contains.
 func diskSize(volume *core.Volume) int64 {
-	const qcow2SizeOffset = 24
 	if volume.VMID != 0 {
 		return volume.Size
 	}
-	if size, err := strconv.ParseInt(volume.Meta[core.VirtualSize], 10, 64); err == nil {
-		return size
+	file := payload.OfVolume(volume)
+	if volume.Content != "import" {
+		return file.SizeAs(file.Format)
 	}
-	if head := volume.Data; volume.Format != "raw" && len(head) >= qcow2SizeOffset+8 && bytes.HasPrefix(head, []byte("QFI\xfb")) {
-		return int64(binary.BigEndian.Uint64(head[qcow2SizeOffset:]))
-	}
-	return volume.Size
+	return file.SizeAs(volume.Format)
 }
 
 func written(volume *core.Volume) int64 {

@@ -40,6 +40,10 @@ func setUp(c *core.Cluster) error {
 		Stop: func(t *core.Task, g *core.Guest) error {
 			return inTask(t).stop(g.VMID, stopOptions{force: true, graceful: true, timeout: defaultShutdownTimeout})
 		},
+		Migrate: func(t *core.Task, g *core.Guest, target *core.Node) error {
+			m := &migration{vmid: g.VMID, target: target, request: params.Values{"online": "1", "with-local-disks": "1"}}
+			return m.run(inTask(t))
+		},
 	}
 	if c.Preset != core.PresetDefault {
 		return nil

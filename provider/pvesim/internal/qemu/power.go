@@ -16,8 +16,8 @@ const (
 	defaultShutdownTimeout = 60 * time.Second
 	cleanupLockWait        = 60 * time.Second
 	cleanupPatience        = 30 * time.Second
-	// CleanupStep is the name under which Timing.Tasks sets how long after a VM's exit the node cleans up after it.
-	CleanupStep = "cleanup"
+	// cleanupStep is the name under which Timing.Tasks sets how long after a VM's exit the node cleans up after it.
+	cleanupStep = "cleanup"
 )
 
 func powerRoutes(r *api.Router, config params.Schema) {
@@ -266,7 +266,7 @@ func (a actor) askGuestToStop(v vm, options stopOptions) error {
 // started again meanwhile, it holds the VM's flock for a long time, waiting for an exit that does not come.
 func (a actor) cleanUpLater(v vm, restart bool) {
 	c := a.Cluster
-	delay, root := c.Timing.Tasks[CleanupStep], actor{Proc: c.NewProc(a.Node, acl.Root)}
+	delay, root := c.Timing.Tasks[cleanupStep], actor{Proc: c.NewProc(a.Node, acl.Root)}
 	if delay == 0 && !restart {
 		return
 	}
