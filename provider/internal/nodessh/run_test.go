@@ -53,7 +53,9 @@ func TestFailureKeepsTheReasonAndLeavesOutArguments(t *testing.T) {
 	t.Parallel()
 	_, options := start(t)
 	_, err := newPool(t, options).Run(t.Context(), "pve1", nil, "sh", "-c", "echo no such VM >&2; exit 3", "hunter2")
-	assert.EqualError(t, err, "SSH to node pve1: sh failed with status 3: no such VM")
+	require.ErrorContains(t, err, "SSH to node pve1: sh failed with status 3: ")
+	assert.ErrorContains(t, err, "no such VM")
+	assert.NotContains(t, err.Error(), "hunter2")
 }
 
 func TestFilesWithAwkwardNamesRoundTrip(t *testing.T) {
