@@ -34,7 +34,7 @@ var presets = map[Preset]func(*core.Cluster){
 		c.Storages = []*core.Storage{directory("local", "/var/lib/vz", "iso", "vztmpl", "backup"), localLVM()}
 	},
 	PresetRecorded: func(c *core.Cluster) {
-		c.Nodes = []*core.Node{{Name: "pve", Address: "192.0.2.10", CPUs: 2, Memory: 24 << 30}}
+		c.Nodes = []*core.Node{{Name: "pve", Address: "192.0.2.10", CPUs: 2, Memory: 24 << 30, NoKVM: true}}
 		c.Storages = []*core.Storage{
 			directory("local", "/var/lib/vz", "iso", "vztmpl", "backup", "import", "snippets"),
 			directory("data", "/srv/data", "images", "rootdir"),

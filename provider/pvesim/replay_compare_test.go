@@ -18,7 +18,7 @@ var (
 	identifier = regexp.MustCompile(`UPID:[^:\s]+(?::[0-9A-F]{8,9}){3}|(?i:\b[0-9a-f]{2}(?::[0-9a-f]{2}){5}\b)|` +
 		`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,128}\b`)
 	// noise matches values that differ between runs and mean nothing later.
-	noise = regexp.MustCompile(`ctime=\d+|creation-qemu=[\d.]+|\$5\$[^\s"]+|\.tmp(?:_dwnl|_dcom)?\.\d+|pveupload-\w+|` +
+	noise = regexp.MustCompile(`ctime=\d+|fe80::[0-9a-f:]+|creation-qemu=[\d.]+|\$5\$[^\s"]+|\.tmp(?:_dwnl|_dcom)?\.\d+|pveupload-\w+|` +
 		`[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}|` +
 		`(?m:^(?:---|\+\+\+) .*$)`)
 	// varyingKey matches times, process ids, usage figures and secrets.

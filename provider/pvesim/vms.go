@@ -74,7 +74,7 @@ func (s *Sim) VMCloudInit(t testing.TB, vmid int) CloudInitData {
 }
 
 // PlantVMConfig writes keys into a VM's configuration unchecked, as a newer Proxmox VE might. Keys, and options inside
-// their values, that this release lacks are accepted by the API from then on; only root may write such a key.
+// their values, that this release lacks are accepted by the API from then on; such a key needs VM.Config.Options.
 // It implies AllowInvalidRequests, since no published schema has them.
 func (s *Sim) PlantVMConfig(t testing.TB, vmid int, config map[string]string) {
 	t.Helper()

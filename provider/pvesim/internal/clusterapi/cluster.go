@@ -2,8 +2,10 @@
 package clusterapi
 
 import (
+	"slices"
 	"strconv"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
@@ -97,9 +99,9 @@ func nextID(r *api.Request) (any, error) {
 }
 
 func readOptions(r *api.Request) (any, error) {
-	answer := object{"allowed-tags": []string{}}
+	answer := object{"allowed-tags": visibleTags(r)}
 	if r.Can("/", "Sys.Audit") {
-		answer["mac_prefix"] = "BC:24:11"
+		answer["mac_prefix"], answer["description"] = "BC:24:11", ""
 	}
 	for key, value := range r.Cluster.Options {
 		switch {
@@ -111,6 +113,18 @@ func readOptions(r *api.Request) (any, error) {
 		}
 	}
 	return answer, nil
+}
+
+// visibleTags lists the tags that the datacenter registers or that a guest the caller can see has.
+func visibleTags(r *api.Request) []string {
+	tags := append([]string{}, r.Cluster.Options.List("registered-tags")...)
+	for _, g := range r.Cluster.Guests {
+		if r.Can(acl.GuestPath(g.VMID), "VM.Audit") {
+			tags = append(tags, g.Config.List("tags")...)
+		}
+	}
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }
 
 func updateOptions(r *api.Request) (any, error) {

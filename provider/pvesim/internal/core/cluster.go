@@ -61,7 +61,9 @@ type Node struct {
 	Address string
 	CPUs    int
 	Memory  int64
-	Down    bool
+	// NoKVM marks a node that can only emulate CPUs.
+	NoKVM bool
+	Down  bool
 	// Tasks lists the node's tasks, oldest first.
 	Tasks []*Task
 }

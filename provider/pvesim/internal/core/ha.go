@@ -3,6 +3,7 @@ package core
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
@@ -23,6 +24,8 @@ type HAResource struct {
 	State string
 	// StopAsked is a stop call that the manager has yet to write into Config.
 	StopAsked bool
+	// StopTimeout is how long the guest gets to shut down for that stop, if the call said so.
+	StopTimeout *time.Duration
 	// MoveTo is the target of a requested migration.
 	MoveTo string
 	// Busy is set while a task acts for the manager.

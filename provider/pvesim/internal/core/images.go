@@ -38,7 +38,7 @@ func (s *Storage) Formats() []string {
 
 // RoundUp returns the size that the storage really gives to a disk.
 func (s *Storage) RoundUp(bytes int64) int64 {
-	unit := int64(1 << 10)
+	unit := int64(512)
 	switch s.Type {
 	case LVMThin:
 		unit = 4 << 20

@@ -32,7 +32,7 @@ func (f *File) Store(s *core.Storage, node, name string) (*core.Volume, error) {
 	}
 	v.Size = f.Size
 	v.Meta["format"] = f.Format
-	v.Meta[core.VirtualSize] = strconv.FormatInt(f.SizeAs(v.Format), 10)
+	v.Meta[core.VirtualSize] = strconv.FormatInt(f.SizeAs(f.Format), 10)
 	v.Meta["simulated"] = strconv.FormatBool(f.Simulated)
 	if f.Image != "" {
 		v.Meta["image"] = f.Image

@@ -1,6 +1,7 @@
 package qemu
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
@@ -8,6 +9,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
+
 
 // gate checks a caller's right to configure one VM, which may be about to join a pool.
 type gate struct {
@@ -26,6 +28,9 @@ func (g gate) key(key, _ string) error {
 		return nil
 	}
 	privileges := qemuconf.Privileges(key)
+	if slices.Contains(knobsOf(g.Cluster).novel, key) {
+		privileges = []string{"VM.Config.Options"}
+	}
 	if privileges == nil {
 		return core.Errorf("only root can set '%s' config", key)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 const (
 	cloudInitSize    = 4 << 20
 	tpmStateSize     = 4 << 20
@@ -45,8 +46,11 @@ func (m *diskMaker) allocate(storageName string, image core.Image) (*core.Volume
 	}
 	m.made = append(m.made, volume)
 	switch {
+	case volume.Format == "qcow2":
+		m.logf("Formatting '%s', fmt=qcow2 cluster_size=65536 extended_l2=off preallocation=metadata compression_type=zlib "+
+			"size=%d lazy_refcounts=off refcount_bits=16", volume.Path(), volume.Size)
 	case storage.IsFileBased():
-		m.logf("Formatting '%s', fmt=%s size=%d", volume.Path(), volume.Format, volume.Size)
+		m.logf("Formatting '%s', fmt=%s size=%d preallocation=off", volume.Path(), volume.Format, volume.Size)
 	case storage.Type == core.LVMThin:
 		m.logf("  Logical volume %q created.", volume.Name)
 	}

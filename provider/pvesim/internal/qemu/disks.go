@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 var (
 	driveSlot  = params.Enum(qemuconf.DriveSlots...)
 	volumeSlot = params.Enum(slices.Concat(qemuconf.DriveSlots, qemuconf.UnusedSlots)...)
@@ -84,7 +85,7 @@ func (a actor) grow(v vm, slot, wanted string) error {
 	case file && !v.Running:
 		a.logf("Image resized.")
 	}
-	volume.Size = volume.Storage.RoundUp(size)
+	volume.Size = volume.Storage.RoundUp((size + 1023) &^ 1023)
 	drive.Options["size"] = params.FormatSize(size)
 	v.Config[slot] = drive.String()
 	return nil

@@ -12,6 +12,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 // AllVMs stands for every VM that has no behaviour of its own.
 const AllVMs = 0
 
@@ -34,6 +35,8 @@ type knobs struct {
 	behaviors map[int]Behavior
 	// planted holds the keys that were written by hand, each with the options seen in its value.
 	planted map[string][]string
+	// novel holds those of them that the release does not have.
+	novel []string
 }
 
 func knobsOf(c *core.Cluster) *knobs {
@@ -106,10 +109,13 @@ func Plant(c *core.Cluster, vmid int, config map[string]string) error {
 	if err != nil {
 		return err
 	}
-	planted := knobsOf(c).planted
+	k, known := knobsOf(c), configSpecs(c.Version)
 	for key, value := range config {
 		v.Config[key] = value
-		planted[key] = slices.AppendSeq(planted[key], maps.Keys(params.Split(value, "")))
+		k.planted[key] = slices.AppendSeq(k.planted[key], maps.Keys(params.Split(value, "")))
+		if _, listed := known[key]; !listed {
+			k.novel = append(k.novel, key)
+		}
 	}
 	return nil
 }

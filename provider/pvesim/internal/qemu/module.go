@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
+
 const vmPath = "/nodes/{node}/qemu/{vmid}"
 
 // Module is this area of the API.
@@ -37,9 +38,7 @@ func onVM(privilege string) api.Permission { return api.Needs("/vms/{vmid}", pri
 func setUp(c *core.Cluster) error {
 	c.Drivers[core.QEMU] = core.Driver{
 		Start: func(t *core.Task, g *core.Guest) error { return inTask(t).start(g.VMID, false) },
-		Stop: func(t *core.Task, g *core.Guest) error {
-			return inTask(t).stop(g.VMID, stopOptions{force: true, graceful: true, timeout: defaultShutdownTimeout})
-		},
+		Stop:  stopForHA,
 		Migrate: func(t *core.Task, g *core.Guest, target *core.Node) error {
 			m := &migration{vmid: g.VMID, target: target, request: params.Values{"online": "1", "with-local-disks": "1"}}
 			return m.run(inTask(t))

@@ -12,6 +12,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 const (
 	defaultShutdownTimeout = 60 * time.Second
 	cleanupLockWait        = 60 * time.Second
@@ -86,7 +87,10 @@ func (a actor) start(vmid int, skipLock bool) error {
 			func() error { return a.checkRunnable(v.current()) },
 			func() error { return a.work(1) })
 		if err == nil {
-			v.Running, v.StartedAt, v.pid = true, time.Now(), a.task.PID+1
+			for _, warning := range v.current().StartWarnings() {
+				a.task.Warnf("%s", warning)
+			}
+			v.Running, v.paused, v.StartedAt, v.pid = true, false, time.Now(), a.task.PID+1
 			a.boot(v)
 		}
 		return err
@@ -99,6 +103,9 @@ func (a actor) checkRunnable(config qemuconf.Config) error {
 		if err := a.findHookScript(script); err != nil {
 			return core.Errorf("hookscript error on pre-start: %v", err)
 		}
+	}
+	if a.Node.NoKVM && config["kvm"] != "0" {
+		return core.Errorf("KVM virtualisation configured, but not available. Either disable in VM configuration or enable in BIOS.")
 	}
 	return cmp.Or(config.CheckStartable(a.Node.CPUs), eachKey(config, a.checkDevice))
 }
@@ -136,7 +143,7 @@ func stop(r *api.Request) (any, error) {
 		if overrule {
 			return nil, core.BadParam("overrule-shutdown", "Not applicable for HA resources.")
 		}
-		return a.RequestHAState(g, "stopped"), nil
+		return a.requestHAStop(g, 0), nil
 	}
 	return a.fork("qmstop", r.VMID(), func(a actor) error {
 		if overrule {
@@ -144,6 +151,20 @@ func stop(r *api.Request) (any, error) {
 		}
 		return a.stop(r.VMID(), stopOptions{skipLock: r.Params.Bool("skiplock")})
 	}), nil
+}
+
+func (a actor) requestHAStop(g *core.Guest, timeout time.Duration) core.UPID {
+	a.Cluster.HA.Resources[g.SID()].StopTimeout = &timeout
+	return a.RequestHAState(g, "stopped")
+}
+
+// stopForHA shuts a VM down, and stops it hard once the timeout has passed.
+func stopForHA(t *core.Task, g *core.Guest) error {
+	timeout := defaultShutdownTimeout
+	if resource := t.Cluster.HA.Resources[g.SID()]; resource != nil && resource.StopTimeout != nil {
+		timeout, resource.StopTimeout = *resource.StopTimeout, nil
+	}
+	return inTask(t).stop(g.VMID, stopOptions{graceful: timeout > 0, force: true, timeout: timeout})
 }
 
 func (a actor) overruleShutdowns() {
@@ -186,7 +207,7 @@ func shutdown(r *api.Request) (any, error) {
 	}
 	a := inRequest(r)
 	if g, managed := a.managed(r.VMID()); managed {
-		return a.RequestHAState(g, "stopped"), nil
+		return a.requestHAStop(g, options.timeout), nil
 	}
 	return a.fork("qmshutdown", r.VMID(), func(a actor) error { return a.stop(r.VMID(), options) }), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 const maskedPassword = "**********"
 
 // reader answers with configuration values, typed as the server types them.

@@ -14,6 +14,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+
 const (
 	// largestEmptyImage is the most that an image file without a system in it takes.
 	largestEmptyImage = 1 << 20

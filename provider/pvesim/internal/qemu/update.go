@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
+
 
 var (
 	keyList        = params.ListOf(params.ConfigID)
@@ -96,8 +98,7 @@ func newUpdate(r *api.Request, specs params.Schema) (*update, error) {
 func (u *update) checkLists(specs params.Schema) error {
 	known := func(key string) bool {
 		_, listed := specs[key]
-		_, planted := knobsOf(u.Cluster).planted[key]
-		return listed || planted || slices.Contains(internalKeys, key)
+		return listed || slices.Contains(knobsOf(u.Cluster).novel, key) || slices.Contains(internalKeys, key)
 	}
 	for _, key := range u.revert {
 		switch {
@@ -133,8 +134,12 @@ func (a actor) findHookScript(id string) error {
 	if name, err := a.parseVolume(id); err != nil || name.Content != "snippets" {
 		return cmp.Or(err, core.Errorf("'%s' is not in the snippets directory", id))
 	}
-	if _, err := a.volume(id); err != nil {
+	script, err := a.volume(id)
+	if err != nil {
 		return core.Errorf("script '%s' does not exist", id)
+	}
+	if mode, _ := strconv.ParseUint(script.Meta["mode"], 8, 32); mode&0o111 == 0 {
+		return core.Errorf("script '%s' is not executable", id)
 	}
 	return nil
 }

@@ -152,6 +152,24 @@ func (c Config) CheckStartable(hostCPUs int) error {
 	return nil
 }
 
+// StartWarnings returns what a start of this configuration warns about.
+func (c Config) StartWarnings() (warnings []string) {
+	if c["bios"] == "ovmf" && !c.Has("efidisk0") {
+		warnings = append(warnings, "no efidisk configured! Using temporary efivars disk.")
+	}
+	for _, slot := range c.Slots("scsi") {
+		if c.Drive(slot).Options["iothread"] == "1" && c["scsihw"] != "virtio-scsi-single" {
+			warnings = append(warnings, "iothread is only valid with virtio disk or virtio-scsi-single controller, ignoring")
+		}
+	}
+	for _, slot := range c.Slots("net") {
+		if nic := ParseNIC(c[slot]); nic["mtu"] != "" && nic["model"] != "virtio" {
+			warnings = append(warnings, "netdev "+slot+": ignoring MTU '"+nic["mtu"]+"', not using VirtIO")
+		}
+	}
+	return warnings
+}
+
 func (c Config) checkMemoryHotplug() error {
 	const firstDIMMMiB = 512
 	switch memory := c.MemoryMiB(); {
