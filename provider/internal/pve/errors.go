@@ -99,7 +99,7 @@ func asError(err error) *Error {
 
 // answer returns the error if it is Proxmox's own verdict, and nil for any trouble on the way there.
 func answer(err error) *Error {
-	if e := asError(err); e != nil && e.fault == faultNone && !e.hopFailed() {
+	if e := asError(err); e != nil && e.fault == faultNone && !e.hopFailed() && !e.unknown {
 		return e
 	}
 	return nil
@@ -118,9 +118,20 @@ func Mentions(err error, texts ...string) bool {
 // IsNotFound reports that Proxmox says that an object does not exist. A guest that moved to another node gives the same answer.
 func IsNotFound(err error) bool {
 	e := answer(err)
-	return e != nil && e.Status != http.StatusUnauthorized && e.Status != http.StatusForbidden &&
-		Mentions(e, "does not exist", "no such ", "unable to find configuration file", "not HA managed")
+	switch {
+	case e == nil || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
+		return false
+	case guestPath.MatchString(e.Path):
+		// A call on a guest also fails for a missing storage, volume or bridge, and the guest is then far from gone.
+		return guestMissing.MatchString(e.text())
+	}
+	return Mentions(e, "does not exist", "no such ", "not HA managed")
 }
+
+var (
+	guestPath    = regexp.MustCompile(`^/nodes/[^/]+/(qemu|lxc)/\d+`)
+	guestMissing = regexp.MustCompile(`Configuration file '[^']*' does not exist|unable to find configuration file|no such VM`)
+)
 
 // IsForbidden reports a missing privilege.
 func IsForbidden(err error) bool {
