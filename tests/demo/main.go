@@ -68,7 +68,12 @@ func prepare(ctx context.Context, scratch string, sim *pvesim.Sim) (*sandbox.San
 	if err != nil {
 		return nil, err
 	}
+	ssh, err := sim.SSHEnv()
+	if err != nil {
+		return nil, err
+	}
 	maps.Copy(box.Env, sim.Env())
+	maps.Copy(box.Env, ssh)
 	box.Progress = os.Stdout
 	if err := box.CopyProject(checkout); err != nil {
 		return nil, err

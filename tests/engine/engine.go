@@ -17,7 +17,6 @@ package engine
 
 import (
 	"maps"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +24,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 	"github.com/proxmox-native/pulumi-proxmox-native/tests/internal/sandbox"
 )
 
@@ -36,6 +36,16 @@ type Stack struct {
 	// Sandbox has the environment (Env), the project's directory (Dir), and runs other commands.
 	Sandbox *sandbox.Sandbox
 	t       testing.TB
+}
+
+// WithSSH returns the simulator's environment with SSH access to its nodes added.
+func WithSSH(t testing.TB, sim *pvesim.Sim) map[string]string {
+	t.Helper()
+	env, err := sim.SSHEnv()
+	require.NoError(t, err)
+	all := sim.Env()
+	maps.Copy(all, env)
+	return all
 }
 
 // YAML makes a stack from a Pulumi YAML program, given without its name and runtime.
@@ -96,13 +106,6 @@ func (s *Stack) Init() {
 func (s *Stack) SetProgram(program string) {
 	s.t.Helper()
 	require.NoError(s.t, s.Sandbox.WriteProject("name: test\nruntime: yaml\n"+program+"\n"))
-}
-
-// UseOfficialHost switches to plain `pulumi up`, and reports false if the language's host is not on PATH.
-func (s *Stack) UseOfficialHost() bool {
-	_, err := exec.LookPath("pulumi-language-" + s.Sandbox.Runtime())
-	s.Sandbox.UseHost = err == nil
-	return s.Sandbox.UseHost
 }
 
 // SetConfig sets plain configuration values of any shape; nil removes one.

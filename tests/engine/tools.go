@@ -41,6 +41,15 @@ func Linked(t testing.TB, name string) string {
 	return path
 }
 
+// NeedOfficialHost skips the test unless a runtime's language host is on PATH. The hosts come only
+// with Pulumi's own releases, so their absence never fails a test.
+func NeedOfficialHost(t testing.TB, runtime string) {
+	t.Helper()
+	if _, err := exec.LookPath("pulumi-language-" + runtime); err != nil {
+		t.Skipf("pulumi-language-%s is not on PATH", runtime)
+	}
+}
+
 func missing(t testing.TB, what string) {
 	t.Helper()
 	message := what + " is missing: see docs/development.md, or run `make tools sdks`"
