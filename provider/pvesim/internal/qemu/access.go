@@ -10,7 +10,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 // gate checks a caller's right to configure one VM, which may be about to join a pool.
 type gate struct {
 	actor

@@ -16,7 +16,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-
 const firstGuestPID = 1000
 
 func agentRoutes(r *api.Router) {

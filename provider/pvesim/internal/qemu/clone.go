@@ -13,7 +13,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func cloneRoutes(r *api.Router) {
 	intoPool := func(r *api.Request) error {
 		if !r.Params.Has("pool") {

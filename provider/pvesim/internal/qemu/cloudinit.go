@@ -17,7 +17,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const snippetLimit = 1 << 20
 
 // Seed is the data that cloud-init reads.

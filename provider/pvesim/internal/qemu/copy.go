@@ -13,7 +13,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 // writtenBytes is the key of Volume.Meta for how much of a disk holds data. A new disk holds none.
 const writtenBytes = "written"
 

@@ -13,7 +13,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 // Creating and cloning wait less for a VM's flock than other calls do.
 const (
 	claimWait = 5 * time.Second

@@ -6,7 +6,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-
 func destroyRoutes(r *api.Router) {
 	r.Add("DELETE "+vmPath, api.Route{
 		Params: each("destroy-unreferenced-disks purge skiplock", flag), Allow: onVM("VM.Allocate"), Handle: destroy,

@@ -11,7 +11,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const (
 	cloudInitSize    = 4 << 20
 	tpmStateSize     = 4 << 20

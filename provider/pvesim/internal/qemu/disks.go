@@ -11,7 +11,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 var (
 	driveSlot  = params.Enum(qemuconf.DriveSlots...)
 	volumeSlot = params.Enum(slices.Concat(qemuconf.DriveSlots, qemuconf.UnusedSlots)...)

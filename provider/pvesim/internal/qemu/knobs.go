@@ -12,7 +12,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 // AllVMs stands for every VM that has no behaviour of its own.
 const AllVMs = 0
 

@@ -12,7 +12,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 var mappingLabels = map[string]string{"pci": "PCI device", "usb": "USB device", "dir": "directory"}
 
 // mappings holds the cluster's resource mappings by kind and id, as in pci/gpu.

@@ -16,7 +16,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func migrateRoutes(r *api.Router) {
 	specs := each("force online with-local-disks", flag).With(params.Schema{
 		"target": nodeName.Required(), "bwlimit": natural, "migration_network": text, "migration_type": enum("secure insecure"),

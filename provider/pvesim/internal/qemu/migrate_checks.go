@@ -12,7 +12,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 // resources are the devices that tie a VM to a node.
 type resources struct {
 	local  []string

@@ -11,7 +11,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-
 const vmPath = "/nodes/{node}/qemu/{vmid}"
 
 // Module is this area of the API.

@@ -13,7 +13,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func moveDisk(r *api.Request) (any, error) {
 	both := func(problem string) error {
 		return core.BadParams(map[string]string{"storage": problem, "target-vmid": problem})

@@ -9,7 +9,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func (v vm) dropNeedlessPending() {
 	maps.DeleteFunc(v.Pending, func(key, value string) bool { return v.Config.Has(key) && v.Config[key] == value })
 	maps.DeleteFunc(v.PendingDelete, func(key string, _ bool) bool { return !v.Config.Has(key) })

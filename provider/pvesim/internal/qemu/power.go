@@ -12,7 +12,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const (
 	defaultShutdownTimeout = 60 * time.Second
 	cleanupLockWait        = 60 * time.Second

@@ -11,7 +11,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const maskedPassword = "**********"
 
 // reader answers with configuration values, typed as the server types them.

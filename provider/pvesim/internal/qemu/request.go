@@ -15,7 +15,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const largestCPUWeight = 10000
 
 // takeConfig returns the configuration keys of a request: its parameters less the given ones.

@@ -13,7 +13,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 var snapshotName = configID.MaxLen(40)
 
 // snapshot is a saved configuration. It matters here for what it forbids; there is no rolling back.

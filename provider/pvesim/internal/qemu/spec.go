@@ -9,7 +9,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const (
 	idRanges  = `\d+(?:-\d+)?(?:;\d+(?:-\d+)?)*`
 	uuidText  = `[a-fA-F0-9]{8}(?:-[a-fA-F0-9]{4}){3}-[a-fA-F0-9]{12}`

@@ -8,7 +8,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-
 // cpuModels lists each family of CPU models, followed by the suffixes of its variants.
 const cpuModels = `486
 	athlon

@@ -7,7 +7,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-
 func checkVolumeOrPath(value string) error {
 	if strings.HasPrefix(value, "/") {
 		return nil

@@ -14,7 +14,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func (u *update) setBootOrder(v vm, order []string) {
 	u.bootOrder, u.touched["boot"] = order, true
 	v.Pending["boot"] = qemuconf.FormatBootOrder(order)

@@ -14,7 +14,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 const (
 	// largestEmptyImage is the most that an image file without a system in it takes.
 	largestEmptyImage = 1 << 20

@@ -16,7 +16,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 var (
 	keyList        = params.ListOf(params.ConfigID)
 	updateControls = params.Schema{

@@ -16,7 +16,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 type object = map[string]any
 
 // vm is a guest of kind qemu, with what only this package knows about it.

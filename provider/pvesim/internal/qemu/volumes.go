@@ -8,7 +8,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-
 func (a actor) parseVolume(id string) (core.VolumeName, error) {
 	storageName, name, _ := strings.Cut(id, ":")
 	storage, err := a.Cluster.Storage(storageName)
