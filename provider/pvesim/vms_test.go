@@ -60,8 +60,15 @@ func diskVolumes(t *testing.T, sim *pvesim.Sim, node, storage string) (ids []str
 	return ids
 }
 
-// withToken sends a request over HTTPS, so that privileges and faults apply, and returns its status line.
+// withToken is sendVMRequest followed by the wait for its task.
 func withToken(t *testing.T, sim *pvesim.Sim, token, method, pathAndQuery string) string {
+	t.Helper()
+	defer sim.AwaitTasks()
+	return sendVMRequest(t, sim, token, method, pathAndQuery)
+}
+
+// sendVMRequest sends a request over HTTPS, so that privileges and faults apply, and returns its status line.
+func sendVMRequest(t *testing.T, sim *pvesim.Sim, token, method, pathAndQuery string) string {
 	t.Helper()
 	roots := x509.NewCertPool()
 	require.True(t, roots.AppendCertsFromPEM([]byte(sim.CACert())))
@@ -72,7 +79,6 @@ func withToken(t *testing.T, sim *pvesim.Sim, token, method, pathAndQuery string
 	response, err := client.Do(request)
 	require.NoError(t, err)
 	require.NoError(t, response.Body.Close())
-	sim.AwaitTasks()
 	return response.Status
 }
 
@@ -202,4 +208,17 @@ func TestQuotedNumbersAreStrings(t *testing.T) {
 	sim.QuoteNumbers(true)
 	require.NoError(t, sim.Call("GET", vm100+"/config", nil, &config))
 	assert.Subset(t, config, map[string]any{"cores": "2", "description": `a "3" 4`})
+}
+
+func TestBusyVMFailsTheRequestOnRelease8AndTheTaskOnRelease9(t *testing.T) {
+	t.Parallel()
+	for version, status := range map[pvesim.Version]string{pvesim.V8: "^500 can't lock file", pvesim.V9: "^200"} {
+		sim := pvesim.Test(t, pvesim.Options{Version: version, LockTimeout: 10 * time.Millisecond})
+		sim.SetTaskDuration("qmclone", time.Hour)
+		require.Equal(t, "200 OK", sendVMRequest(t, sim, sim.APIToken(), "POST", onPVE1+"/9000/clone?newid=100"))
+		require.Eventually(t, func() bool { return sim.Call("GET", vm100+"/config", nil, nil) == nil }, time.Minute, time.Millisecond)
+
+		assert.Regexp(t, status, sendVMRequest(t, sim, sim.APIToken(), "POST", onPVE1+"/9000/config?cores=2"))
+		require.ErrorContains(t, sim.Call("POST", onPVE1+"/9000/config", vmParams{"cores": 2}, nil), "can't lock file")
+	}
 }

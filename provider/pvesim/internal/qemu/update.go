@@ -193,6 +193,12 @@ func (u *update) runLocked() error {
 }
 
 func updateInTask(r *api.Request, u *update) (any, error) {
+	// Release 8 waits for the flock before it answers, so there a timeout fails the request and not its task.
+	if !r.Cluster.Version.AtLeast(9, 0) {
+		if err := u.exclusively(u.vmid, func() error { return nil }); err != nil {
+			return nil, err
+		}
+	}
 	upid := u.locking("qmconfig", u.vmid, u.load, u.run)
 	task := r.Cluster.Task(string(upid))
 	finished, err := r.WaitFor(task.Done(), time.Duration(r.Params.Int("background_delay"))*time.Second)
