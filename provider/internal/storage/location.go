@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -102,7 +103,27 @@ func definition(ctx context.Context, api *pve.Client, id string) (pve.Storage, e
 			return storages[i], nil
 		}
 	}
-	return pve.Storage{}, fmt.Errorf("storage %q does not exist, or the login lacks Datastore.Audit on /storage/%s", id, id)
+	return pve.Storage{}, fmt.Errorf("%w: %q does not exist, or the login lacks Datastore.Audit on /storage/%s", errNoStorage, id, id)
+}
+
+var errNoStorage = errors.New("storage not found")
+
+// requireContent fails unless the storage holds the content type.
+func requireContent(ctx context.Context, api *pve.Client, s pve.Storage, contentType string) error {
+	if s.Holds(contentType) {
+		return nil
+	}
+	// The definition may have been read before someone turned it on.
+	storages, err := api.FreshStorages(ctx)
+	if err != nil || slices.ContainsFunc(storages, func(fresh pve.Storage) bool { return fresh.ID == s.ID && fresh.Holds(contentType) }) {
+		return err
+	}
+	return fmt.Errorf("storage %[1]q does not hold %[2]s content. Turn it on with a StorageContent resource (storage: %[1]q, contentType: %[2]q) "+
+		"that this one depends on, or on a node with:\n  pvesm set %[1]s --content %[3]s", s.ID, contentType, strings.Join(withContent(s.Content, contentType), ","))
+}
+
+func withContent(content []string, added string) []string {
+	return append(slices.DeleteFunc(slices.Clone(content), func(name string) bool { return name == "none" }), added)
 }
 
 // DeleteVolume deletes a file or disk without asking whether a guest uses it. One that is absent is no error.

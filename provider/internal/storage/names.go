@@ -26,7 +26,9 @@ const (
 )
 
 // Values lists the enum's members.
-func (FileType) Values() []infer.EnumValue[FileType] { return lifecycle.Enum(ISO, Template, Import, Snippets) }
+func (FileType) Values() []infer.EnumValue[FileType] {
+	return lifecycle.Enum(ISO, Template, Import, Snippets)
+}
 
 const (
 	// Proxmox adds a suffix to a name while it downloads, and the whole must fit in 255 bytes.

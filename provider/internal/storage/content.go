@@ -1,0 +1,287 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const maxDigestConflicts = 10
+
+// StorageContent is a content type of a storage.
+type StorageContent struct {
+	lifecycle.Base[StorageContentArgs, StorageContentState]
+	claims *claims
+}
+
+// Annotate describes the resource.
+func (c *StorageContent) Annotate(a infer.Annotator) {
+	a.Describe(c, "Turns one content type on for an existing storage, and leaves its other types alone. "+
+		"A fresh installation's `local` may lack `snippets` and `import`.\n\n"+
+		"Pass its `storage` output to the files that need the type, so that they wait for it. "+
+		"Deleting it turns the type off again, unless it was on before or the storage still holds such content.\n\n"+
+		"Import with the id `storage/type`, such as `local/snippets`.")
+}
+
+// ContentType is anything that a storage can hold.
+type ContentType string
+
+var contentTypes = []ContentType{"images", "rootdir", "iso", "vztmpl", "import", "snippets", "backup"}
+
+// Values lists the enum's members.
+func (ContentType) Values() []infer.EnumValue[ContentType] { return lifecycle.Enum(contentTypes...) }
+
+// StorageContentArgs are the inputs of StorageContent.
+type StorageContentArgs struct {
+	Storage     string      `pulumi:"storage"`
+	ContentType ContentType `pulumi:"contentType"`
+}
+
+// Annotate describes the inputs.
+func (args *StorageContentArgs) Annotate(a infer.Annotator) {
+	a.Describe(&args.Storage, "The storage, such as `local`. Changing it replaces the resource.")
+	a.Describe(&args.ContentType, "The type to turn on: `images` (VM disks), `rootdir` (container volumes), `iso`, `vztmpl` (container templates), "+
+		"`import` (disk images), `snippets` or `backup`. Changing it replaces the resource.")
+}
+
+func (args StorageContentArgs) id() string { return args.Storage + "/" + string(args.ContentType) }
+
+// StorageContentState is the state of StorageContent.
+type StorageContentState struct {
+	StorageContentArgs
+	Owned       bool   `pulumi:"owned"`
+	Fingerprint string `pulumi:"fingerprint"`
+}
+
+// Annotate describes the outputs.
+func (s *StorageContentState) Annotate(a infer.Annotator) {
+	a.Describe(&s.Owned, "Whether this resource turned the type on, and so turns it off.")
+	a.Describe(&s.Fingerprint, "A random value that tells this resource from another for the same type.")
+}
+
+func (s StorageContentState) claim() claim {
+	return claim{location{"", s.id()}, s.Fingerprint, s.Owned}
+}
+
+// Validate checks the inputs.
+func (*StorageContent) Validate(v *lifecycle.Validation, args StorageContentArgs) {
+	validatePlace(v, "", args.Storage)
+}
+
+// Compare replaces on any change.
+func (c *StorageContent) Compare(d *lifecycle.Diff, state StorageContentState, args StorageContentArgs) {
+	if d.Replace("storage", "contentType"); args == state.StorageContentArgs {
+		c.claims.add(state.claim())
+	}
+}
+
+// Create turns the type on.
+func (c *StorageContent) Create(ctx context.Context, req infer.CreateRequest[StorageContentArgs]) (infer.CreateResponse[StorageContentState], error) {
+	state := StorageContentState{StorageContentArgs: req.Inputs}
+	err := c.enable(ctx, &state, req.DryRun)
+	return infer.CreateResponse[StorageContentState]{ID: state.id(), Output: state}, err
+}
+
+// Update finishes a Create that failed.
+func (c *StorageContent) Update(ctx context.Context, req infer.UpdateRequest[StorageContentArgs, StorageContentState]) (infer.UpdateResponse[StorageContentState], error) {
+	state := req.State
+	state.StorageContentArgs = req.Inputs
+	err := c.enable(ctx, &state, req.DryRun)
+	return infer.UpdateResponse[StorageContentState]{Output: state}, err
+}
+
+func (c *StorageContent) enable(ctx context.Context, state *StorageContentState, preview bool) error {
+	cl, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	if preview {
+		return previewContent(ctx, cl, state.StorageContentArgs)
+	}
+	name := string(state.ContentType)
+	state.Fingerprint = cmp.Or(state.Fingerprint, rand.Text())
+	c.claims.add(state.claim())
+	content, wrote, err := c.edit(ctx, cl.API, state.Storage, func(content []string) []string {
+		if slices.Contains(content, name) {
+			return content
+		}
+		return withContent(content, name)
+	})
+	state.Owned = state.Owned || wrote
+	switch {
+	case err != nil && wrote:
+		return lifecycle.Partial(err)
+	case err == nil && !slices.Contains(content, name):
+		// Proxmox drops an unsupported type without a word.
+		return fmt.Errorf("storage %q cannot hold %s content; choose a storage of another type", state.Storage, name)
+	}
+	return err
+}
+
+func previewContent(ctx context.Context, c *cluster.Cluster, args StorageContentArgs) error {
+	preflight.Expect(c, preflight.Content, args.id())
+	check := preflight.New(ctx, c)
+	check.Storage("", args.Storage, "")
+	if !check.Enabled() || args.Storage == "" || args.ContentType == "" {
+		return check.Err()
+	}
+	if s, err := definition(ctx, c.API, args.Storage); err == nil && !s.Holds(string(args.ContentType)) {
+		check.Privilege("/storage", "Datastore.Allocate", "change a storage's content types")
+		if _, isFile := standardDirs[FileType(args.ContentType)]; isFile && s.Path == "" {
+			check.Fail("storage %q, of type %s, cannot hold %s content; choose a storage of another type", s.ID, s.Type, args.ContentType)
+		}
+	}
+	return check.Err()
+}
+
+// edit changes a storage's content types without losing anyone else's change, and returns them as they then are.
+func (c *StorageContent) edit(ctx context.Context, api *pve.Client, id string, change func([]string) []string) (content []string, wrote bool, err error) {
+	// One digest covers all storages.
+	unlock, err := c.claims.lock(ctx, location{}, true)
+	if err != nil {
+		return nil, false, err
+	}
+	defer unlock()
+	if content, err = contentOf(ctx, api, id); err != nil || slices.Equal(content, change(content)) {
+		return content, false, err
+	}
+	for conflicts := 0; ; conflicts++ {
+		var config pve.Values
+		if err := api.Get(ctx, pve.Path("storage", id), nil, &config); err != nil {
+			return nil, wrote, err
+		}
+		content = pve.SplitList(config["content"])
+		wanted := change(content)
+		if slices.Equal(wanted, content) {
+			return content, wrote, nil
+		}
+		sent, err := setContent(ctx, api, id, wanted, config["digest"])
+		if wrote = wrote || sent; err == nil {
+			content, err = contentOf(ctx, api, id)
+			return content, true, err
+		}
+		if !pve.IsDigestMismatch(err) || conflicts == maxDigestConflicts {
+			return nil, wrote, err
+		}
+	}
+}
+
+func setContent(ctx context.Context, api *pve.Client, id string, content []string, digest string) (mayHaveWritten bool, err error) {
+	err = api.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: pve.Path("storage", id), What: "set the content types of storage " + id,
+		Params: pve.Params{"content": strings.Join(content, ","), "digest": digest},
+		Done: func(ctx context.Context) (bool, error) {
+			mayHaveWritten = true
+			now, err := contentOf(ctx, api, id)
+			return slices.Equal(slices.Sorted(slices.Values(now)), slices.Sorted(slices.Values(content))), err
+		},
+	})
+	return mayHaveWritten || pve.IsOutcomeUnknown(err), err
+}
+
+// contentOf prefers the list of storages, which needs a lesser privilege than reading one, but hides what may not be seen.
+func contentOf(ctx context.Context, api *pve.Client, id string) ([]string, error) {
+	storages, err := api.FreshStorages(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id }); i >= 0 {
+		return storages[i].Content, nil
+	}
+	var config pve.Values
+	err = api.Get(ctx, pve.Path("storage", id), nil, &config)
+	return pve.SplitList(config["content"]), err
+}
+
+// Read reports a type that was turned off as gone.
+func (*StorageContent) Read(ctx context.Context, req infer.ReadRequest[StorageContentArgs, StorageContentState]) (response infer.ReadResponse[StorageContentArgs, StorageContentState], err error) {
+	state := req.State
+	if lifecycle.Current(ctx).Importing {
+		id, name, _ := strings.Cut(req.ID, "/")
+		if !storageID.MatchString(id) || !slices.Contains(contentTypes, ContentType(name)) {
+			return response, fmt.Errorf("%q is not the id of a content type; write storage/type, such as local/snippets", req.ID)
+		}
+		state = StorageContentState{StorageContentArgs{id, ContentType(name)}, true, rand.Text()}
+	}
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return response, err
+	}
+	content, err := contentOf(ctx, c.API, state.Storage)
+	if isStorageMissing(err, state.Storage) {
+		return response, nil
+	} else if err != nil || !slices.Contains(content, string(state.ContentType)) {
+		return response, err
+	}
+	return infer.ReadResponse[StorageContentArgs, StorageContentState]{ID: req.ID, Inputs: state.StorageContentArgs, State: state}, nil
+}
+
+// Delete turns the type off if that hides nothing.
+func (c *StorageContent) Delete(ctx context.Context, req infer.DeleteRequest[StorageContentState]) (response infer.DeleteResponse, err error) {
+	state, name := req.State, string(req.State.ContentType)
+	if _, succeeded := c.claims.release(state.claim(), true); succeeded || !state.Owned {
+		return response, nil
+	}
+	cl, err := cluster.From(ctx)
+	if err != nil {
+		return response, err
+	}
+	reason, err := reasonToKeep(ctx, cl.API, state.Storage, name)
+	if reason != "" {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s content stays on for storage %s: %s", name, state.Storage, reason))
+		return response, nil
+	}
+	if err == nil {
+		_, _, err = c.edit(ctx, cl.API, state.Storage, func(content []string) []string {
+			return slices.DeleteFunc(slices.Clone(content), func(other string) bool { return other == name })
+		})
+	}
+	if isStorageMissing(err, state.Storage) {
+		err = nil
+	}
+	return response, err
+}
+
+func reasonToKeep(ctx context.Context, api *pve.Client, id, contentType string) (string, error) {
+	content, err := contentOf(ctx, api, id)
+	if err != nil || !slices.Contains(content, contentType) {
+		return "", err
+	}
+	if len(content) == 1 {
+		return "it is the storage's only type", nil
+	}
+	s, err := definition(ctx, api, id)
+	if err != nil || s.Disabled {
+		return "", err
+	}
+	nodes, err := api.Nodes(ctx)
+	if err != nil {
+		return "", err
+	}
+	for _, node := range nodes {
+		if !s.On(node.Name) || s.Shared && !node.Online {
+			continue
+		}
+		if !node.Online {
+			return "node " + node.Name + " is offline and may hold some", nil
+		}
+		entries, err := list(ctx, api, node.Name, id, pve.Params{"content": contentType})
+		if len(entries) > 0 {
+			return fmt.Sprintf("node %s still has %s", node.Name, entries[0].VolID), nil
+		} else if err != nil || s.Shared {
+			return "", err
+		}
+	}
+	return "", nil
+}

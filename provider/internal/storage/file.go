@@ -1,0 +1,255 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"unicode/utf8"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi-go-provider/infer/types"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// File is a file whose content comes from the program.
+type File struct {
+	lifecycle.Base[FileArgs, FileState]
+	claims *claims
+}
+
+// Annotate describes the resource.
+func (f *File) Annotate(a infer.Annotator) {
+	a.Describe(f, "A file on a storage, with content from the program: a snippet, an ISO image, a container template or a disk image.\n\n"+
+		"Snippets are written over SSH, as Proxmox has no API for that; the other types are uploaded through the API. "+
+		"New content is written under the same name. A file that is already there is adopted if its content is the same, and is otherwise an error.\n\n"+
+		"Import with the id `node/storage:type/name`, such as `pve1/local:snippets/web.yaml`.")
+}
+
+// FileArgs are the inputs of File.
+type FileArgs struct {
+	Node        string                `pulumi:"node"`
+	Storage     string                `pulumi:"storage"`
+	ContentType FileType              `pulumi:"contentType"`
+	FileName    string                `pulumi:"fileName"`
+	Content     *string               `pulumi:"content,optional"`
+	Source      *types.AssetOrArchive `pulumi:"source,optional"`
+	Overwrite   *bool                 `pulumi:"overwrite,optional"`
+}
+
+const (
+	nodeDescription      = "The node that gets the file. Changing it replaces the file, unless the storage is shared."
+	storageDescription   = "A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file."
+	overwriteDescription = "Take over a file of that name which this resource did not create: overwrite it if need be, " +
+		"and delete it with the resource. Default: false."
+	extensionsDescription = "It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) " +
+		"`.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`."
+)
+
+// Annotate describes the inputs.
+func (args *FileArgs) Annotate(a infer.Annotator) {
+	a.Describe(&args.Node, nodeDescription)
+	a.Describe(&args.Storage, storageDescription)
+	a.Describe(&args.ContentType, "What the file is: `snippets` (cloud-init data, hook scripts), `iso`, `vztmpl` (a container template) "+
+		"or `import` (a disk image). Changing it replaces the file.")
+	a.Describe(&args.FileName, "The file's name, of letters, digits, `_`, `.` and `-`. "+extensionsDescription+" Changing it replaces the file.")
+	a.Describe(&args.Content, "The content as text. Give this or `source`. A snippet loses a byte order mark and Windows line ends, "+
+		"is executable if it starts with `#!`, and is readable by root alone if it is a secret.")
+	a.Describe(&args.Source, "The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.")
+	a.Describe(&args.Overwrite, overwriteDescription)
+}
+
+func (args FileArgs) location() location {
+	return fileAt(args.Node, args.Storage, args.ContentType, args.FileName)
+}
+
+// FileState is the state of File.
+type FileState struct {
+	FileArgs
+	StoredFile
+	SHA256 string `pulumi:"sha256"`
+}
+
+// Annotate describes the outputs.
+func (s *FileState) Annotate(a infer.Annotator) {
+	a.Describe(&s.SHA256, "The SHA-256 of the stored file in hex. Empty where it is not known, as for an imported image.")
+}
+
+var filePlace = []string{"node", "storage", "contentType", "fileName"}
+
+// Validate checks the inputs. Content may be missing, as an imported image has none.
+func (*File) Validate(v *lifecycle.Validation, args FileArgs) {
+	validatePlace(v, args.Node, args.Storage)
+	if err := checkFileName(args.FileName, args.ContentType); err != nil && v.Inputs.Known("fileName") {
+		v.Fail("fileName", "%v", err)
+	}
+	if v.Inputs.Has("content") && v.Inputs.Has("source") && allKnown(v.Inputs, "content", "source") {
+		v.Fail("source", "give either content or source, not both")
+	}
+	if args.Source != nil && args.Source.Asset == nil && v.Inputs.Known("source") {
+		v.Fail("source", "expected an asset, such as FileAsset(path), which is stored as it is; for text use content")
+	}
+}
+
+// Compare replaces a file that moves.
+func (f *File) Compare(d *lifecycle.Diff, state FileState, args FileArgs) {
+	d.Same("content", func(old, now any) bool {
+		text, isText := now.(string)
+		return old != nil && isText && args.ContentType == Snippets && blobOf([]byte(cloudinit.Normalize(text))).sha256 == state.SHA256
+	})
+	d.Same("overwrite", sameFlag)
+	f.claims.comparePlace(d, state.StoredFile, state.Node, args.location(), allKnown(d.New, filePlace...), filePlace...)
+}
+
+func sameFlag(old, now any) bool { return (old == true) == (now == true) }
+
+// Create stores the file.
+func (f *File) Create(ctx context.Context, req infer.CreateRequest[FileArgs]) (infer.CreateResponse[FileState], error) {
+	r, state := lifecycle.Current(ctx), FileState{FileArgs: req.Inputs}
+	var err error
+	switch {
+	case !r.Inputs.Has("content") && !r.Inputs.Has("source"):
+		err = errors.New("a new file needs content or source")
+	case req.DryRun:
+		err = previewFile(ctx, &state, true)
+	default:
+		err = f.store(ctx, &state)
+	}
+	return infer.CreateResponse[FileState]{ID: req.Inputs.location().id(), Output: state}, err
+}
+
+// Update writes new content under the same name.
+func (f *File) Update(ctx context.Context, req infer.UpdateRequest[FileArgs, FileState]) (infer.UpdateResponse[FileState], error) {
+	r, state := lifecycle.Current(ctx), req.State
+	state.FileArgs = req.Inputs
+	var err error
+	switch {
+	case req.DryRun:
+		r.MarkUnknown("sha256", "size", "owned")
+		err = previewFile(ctx, &state, false)
+	case state.Content == nil && state.Source == nil || !r.Resuming && !r.Changed("content") && !r.Changed("source"):
+		state.Owned = state.Owned || valueOf(state.Overwrite)
+		hideHash(r)
+	default:
+		err = f.store(ctx, &state)
+	}
+	return infer.UpdateResponse[FileState]{Output: state}, err
+}
+
+// hideHash keeps a short secret from being guessed by its hash.
+func hideHash(r *lifecycle.Request) (secret bool) {
+	if secret = r.IsSecret("content") || r.IsSecret("source"); secret {
+		r.MarkSecret("sha256")
+	}
+	return secret
+}
+
+func previewFile(ctx context.Context, state *FileState, creating bool) error {
+	r, l := lifecycle.Current(ctx), state.location()
+	if state.VolumeID = l.volumeID; !allKnown(r.Inputs, "storage", "contentType", "fileName") {
+		r.MarkUnknown("volumeId")
+	}
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	check := checkPlace(ctx, c, state.Node, state.Storage, state.ContentType)
+	if state.ContentType == Snippets && !c.HasSSH() {
+		check.Warn("%s Without settings it tries your ssh agent, keys and config.", sshAdvice)
+	}
+	switch overwrite := valueOf(state.Overwrite) || !r.Inputs.Known("overwrite"); {
+	case !allKnown(r.Inputs, append([]string{"content", "source"}, filePlace...)...):
+	case creating && !overwrite:
+		warnIfTaken(ctx, check, c.API, l, "its content is the same")
+	case !creating && state.Content != nil && r.Changed("content") && blobOf(state.text()).sha256 != state.SHA256 &&
+		!mayChange(ctx, c, state.Node, state.StoredFile, overwrite):
+		check.Fail("%v", errAdopted(l.volumeID))
+	}
+	return check.Err()
+}
+
+func (f *File) store(ctx context.Context, state *FileState) error {
+	r := lifecycle.Current(ctx)
+	content, err := state.load(ctx)
+	if err != nil {
+		return err
+	}
+	defer content.close()
+	if err := checkImageFormat(content, state.ContentType, state.FileName); err != nil {
+		return err
+	}
+	w := fileWriter{content: content, secret: hideHash(r)}
+	if state.Owned && !r.Resuming {
+		w.storedSHA256 = state.SHA256
+	}
+	if err := f.claims.put(ctx, state.location(), w, valueOf(state.Overwrite), &state.StoredFile); err != nil {
+		state.SHA256 = ""
+		return err
+	}
+	state.SHA256, state.Size = content.sha256, float64(content.size)
+	return nil
+}
+
+// Read notices a snippet that was changed by its hash, and any other file by its size.
+func (*File) Read(ctx context.Context, req infer.ReadRequest[FileArgs, FileState]) (response infer.ReadResponse[FileArgs, FileState], err error) {
+	r, args, state := lifecycle.Current(ctx), req.Inputs, req.State
+	l, err := locate(ctx, req.ID, state.Node, state.StoredFile)
+	if err != nil {
+		return response, err
+	}
+	found, keep, err := observe(ctx, l, &state.StoredFile)
+	if err != nil || !keep {
+		return response, err
+	}
+	if r.Importing {
+		args = FileArgs{Node: l.node, Storage: l.storage(), ContentType: l.contentType(), FileName: l.fileName()}
+	}
+	if found != nil {
+		noteDrift(ctx, l, *found, &args, &state)
+	}
+	hideHash(r)
+	state.FileArgs = args
+	return infer.ReadResponse[FileArgs, FileState]{ID: req.ID, Inputs: args, State: state}, nil
+}
+
+// noteDrift shows changed content in the inputs: as the live text where that is possible, else as no content at all.
+func noteDrift(ctx context.Context, l location, found entry, args *FileArgs, state *FileState) {
+	if l.contentType() == Snippets && found.Size <= largestSnippet {
+		live, err := readSnippet(ctx, l)
+		if err == nil {
+			if content := blobOf(live); content.sha256 != state.SHA256 {
+				asText := utf8.Valid(live) && (args.Content != nil || lifecycle.Current(ctx).Imported)
+				args.Content, args.Source, state.SHA256, state.Size = nil, nil, content.sha256, float64(content.size)
+				if asText {
+					args.Content = new(string(live))
+				}
+			}
+			return
+		}
+		pve.Report(ctx).Warn(fmt.Sprintf("only the size of %s could be checked: %v", l, err))
+	}
+	if found.Size != 0 && float64(found.Size) != state.Size {
+		args.Content, args.Source, state.SHA256, state.Size = nil, nil, "", float64(found.Size)
+	}
+}
+
+func readSnippet(ctx context.Context, l location) ([]byte, error) {
+	s, err := siteOf(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	live, err := s.SSH.ReadFile(ctx, l.node, s.filePath())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w; the API lists it, so SSH may lead to another machine", err)
+	}
+	return live, err
+}
+
+// Delete removes the file if the resource owns it.
+func (f *File) Delete(ctx context.Context, req infer.DeleteRequest[FileState]) (infer.DeleteResponse, error) {
+	return infer.DeleteResponse{}, f.claims.remove(ctx, req.State.Node, req.State.StoredFile)
+}

@@ -1,0 +1,235 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+var (
+	compressions = map[string]Compression{".gz": Gzip, ".xz": XZ, ".zst": Zstd, ".zstd": Zstd, ".bz2": Bzip2}
+	taggedImage  = regexp.MustCompile(`^([a-zA-Z\d.-]+(:\d+)?/)?[a-z\d]+([._/-]+[a-z\d]+)*:\w[\w.-]{0,127}$`)
+)
+
+func (args DownloadArgs) address() string { return strings.TrimSpace(valueOf(args.URL)) }
+
+func (args DownloadArgs) checksum() checksum {
+	sum, _ := parseChecksum(valueOf(args.Checksum))
+	return sum
+}
+
+func (args DownloadArgs) reference() string {
+	reference := strings.TrimPrefix(strings.TrimSpace(valueOf(args.OCIImage)), "docker://")
+	if reference != "" && !strings.Contains(path.Base(reference), ":") {
+		return reference + ":latest"
+	}
+	return reference
+}
+
+func validateImage(v *lifecycle.Validation, args DownloadArgs) {
+	if !taggedImage.MatchString(args.reference()) {
+		v.Fail("ociImage", "expected registry/name:tag, such as docker.io/library/nginx:1.27; Proxmox accepts neither a digest nor credentials")
+	}
+	for _, key := range []string{"url", "checksum", "compression", "insecure", "fetchLocally"} {
+		if v.Inputs.Known(key) && v.Inputs.Has(key) && v.Inputs.Get(key) != false {
+			v.Fail(key, "this does not go with ociImage")
+		}
+	}
+}
+
+// published returns the last part of the URL without the ending that names a compression, and that compression.
+func (args DownloadArgs) published() (name string, compression Compression) {
+	if u, err := url.Parse(args.address()); err == nil {
+		name = u.Path[strings.LastIndex(u.Path, "/")+1:]
+	}
+	compression = compressions[strings.ToLower(path.Ext(name))]
+	if compression == "" || typeOf(name) == Template && args.Compression == nil || valueOf(args.Compression) == Uncompressed {
+		return name, cmp.Or(valueOf(args.Compression), Uncompressed)
+	}
+	return strings.TrimSuffix(name, path.Ext(name)), cmp.Or(valueOf(args.Compression), compression)
+}
+
+// naming works out the content type and file name. The type is empty if nothing tells it.
+func (args DownloadArgs) naming() (FileType, string) {
+	declared := valueOf(args.ContentType)
+	if args.FileName != nil {
+		// A declared name is stored as it is, and only an ISO's can end in .img.
+		if hasExtension(*args.FileName, ISO) {
+			return cmp.Or(declared, ISO), *args.FileName
+		}
+		return cmp.Or(declared, typeOf(*args.FileName)), *args.FileName
+	}
+	if args.OCIImage != nil {
+		return cmp.Or(declared, Template), safeFileName(path.Base(args.reference())) + ".tar"
+	}
+	name, compression := args.published()
+	contentType := cmp.Or(declared, typeOf(name))
+	// Nobody compresses a qcow2 image, which compresses itself.
+	if compression != Uncompressed {
+		return contentType, storedName(name, contentType, ".raw")
+	}
+	return contentType, storedName(name, contentType, ".qcow2")
+}
+
+func (args DownloadArgs) location() location {
+	contentType, name := args.naming()
+	return fileAt(args.Node, args.Storage, contentType, name)
+}
+
+func (args DownloadArgs) compression(contentType FileType) Compression {
+	if _, compression := args.published(); contentType != Template || args.Compression != nil {
+		return compression
+	}
+	return Uncompressed
+}
+
+// isLocal reports whether the provider fetches the file, not the node.
+func (args DownloadArgs) isLocal(contentType FileType) bool {
+	compression := args.compression(contentType)
+	return valueOf(args.FetchLocally) || compression == XZ || compression != Uncompressed && contentType != ISO
+}
+
+// asksForOther reports whether a file fetched for the old inputs may not be the one that is wanted now.
+func (args DownloadArgs) asksForOther(old DownloadArgs) bool {
+	_, compression := args.published()
+	_, oldCompression := old.published()
+	switch {
+	case args.Checksum != nil:
+		return args.checksum() != old.checksum() || args.Compression != nil && old.URL != nil && compression != oldCompression
+	case old.URL == nil && old.OCIImage == nil:
+		return false // imported
+	}
+	return withoutCredentials(args.address()) != withoutCredentials(old.address()) || args.reference() != old.reference() || compression != oldCompression
+}
+
+func withoutCredentials(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return address
+	}
+	u.User = nil
+	return u.String()
+}
+
+// downloader puts a Download's file in place.
+type downloader struct {
+	args DownloadArgs
+	// trustExisting says that a file which is there came from an interrupted Create. Proxmox never leaves half of one.
+	trustExisting bool
+	fetched       *blob
+}
+
+func (d *downloader) close() {
+	if d.fetched != nil {
+		d.fetched.close()
+	}
+}
+
+func (d *downloader) fetch(ctx context.Context, s site) (blob, error) {
+	if d.fetched == nil {
+		content, err := fetch(ctx, remote{
+			url: d.args.address(), checksum: d.args.checksum(), compression: d.args.compression(s.contentType()), insecure: valueOf(d.args.Insecure),
+		})
+		if err != nil {
+			return blob{}, err
+		}
+		d.fetched = &content
+	}
+	return *d.fetched, checkImageFormat(*d.fetched, s.contentType(), s.fileName())
+}
+
+func (d *downloader) matches(ctx context.Context, s site, existing entry) (bool, error) {
+	switch {
+	case d.args.Checksum == nil:
+		return d.trustExisting && !lifecycle.Current(ctx).Owes(refetch), nil
+	case d.args.compression(s.contentType()) == Uncompressed:
+		return s.hasChecksum(ctx, d.args.checksum())
+	}
+	// The checksum is that of the packed file, so only unpacking it tells what the stored one must be.
+	content, err := d.fetch(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	return fileWriter{content: content}.matches(ctx, s, existing)
+}
+
+// refetch is owed from the moment that an old file is found wanting.
+const refetch = "refetch"
+
+func (d *downloader) write(ctx context.Context, s site, exists bool) error {
+	if exists {
+		lifecycle.Current(ctx).Owe(refetch)
+	}
+	if d.fetched != nil || d.args.isLocal(s.contentType()) {
+		content, err := d.fetch(ctx, s)
+		if err != nil {
+			return err
+		}
+		return s.upload(ctx, s.API, content)
+	}
+	// A node neither overwrites nor renames a file, so the old one has to go first.
+	if exists {
+		if err := cmp.Or(d.checkOrigin(ctx, s), ctx.Err()); err != nil {
+			return err
+		}
+		if err := DeleteVolume(ctx, s.API, s.node, s.volumeID); err != nil {
+			return err
+		}
+	}
+	err := s.API.Run(ctx, d.call(s))
+	if pve.Mentions(err, "is not in qcow2 format") {
+		return fmt.Errorf("%w\nIf this is a raw disk image, give it a fileName that ends in .raw", err)
+	}
+	return err
+}
+
+// checkOrigin keeps the old file from being deleted for a URL that is plainly wrong.
+// Other refusals prove nothing: some servers answer a download and not a HEAD request.
+func (d *downloader) checkOrigin(ctx context.Context, s site) error {
+	if d.args.URL == nil {
+		return nil
+	}
+	params := pve.Params{"url": d.args.address(), "verify-certificates": !valueOf(d.args.Insecure)}
+	err := s.API.Get(ctx, pve.Path("nodes", s.node, "query-url-metadata"), params, nil)
+	if pve.IsForbidden(err) || pve.Mentions(err, "response: '404", "response: '410", "response: '401", "response: '500") {
+		return fmt.Errorf("%s is kept, as the node cannot fetch its replacement: %w", s.volumeID, err)
+	}
+	return nil
+}
+
+func (d *downloader) call(s site) pve.Call {
+	call := pve.Call{
+		Method: http.MethodPost, Limits: []pve.Limit{pve.NodeLimit(s.node)},
+		Done: func(ctx context.Context) (bool, error) {
+			found, err := s.findFile(ctx, s.API)
+			return found != nil, err
+		},
+	}
+	if d.args.OCIImage != nil {
+		call.Path, call.What = s.path("oci-registry-pull"), "pull "+d.args.reference()+" to "+s.location.String()
+		call.Params = pve.Params{"reference": d.args.reference(), "filename": strings.TrimSuffix(s.fileName(), ".tar")}
+		call.Task = &pve.TaskHint{Node: s.node, Type: "ociregistrypull", ID: s.fileName()}
+		return call
+	}
+	call.Path, call.What = s.path("download-url"), "download "+s.location.String()
+	call.Params = pve.Params{"url": d.args.address(), "content": string(s.contentType()), "filename": s.fileName()}
+	call.Task = &pve.TaskHint{Node: s.node, Type: "download", ID: s.fileName()}
+	if sum := d.args.checksum(); sum.hex != "" {
+		call.Params["checksum"], call.Params["checksum-algorithm"] = sum.hex, sum.algorithm
+	}
+	if compression := d.args.compression(s.contentType()); compression != Uncompressed {
+		call.Params["compression"] = string(compression)
+	}
+	if valueOf(d.args.Insecure) {
+		call.Params["verify-certificates"] = false
+	}
+	return call
+}

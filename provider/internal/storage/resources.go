@@ -1,0 +1,25 @@
+package storage
+
+import (
+	"github.com/pulumi/pulumi-go-provider/infer"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+)
+
+// Resources returns the package's resources for one provider.
+func Resources() []infer.InferredResource {
+	shared := &claims{}
+	return []infer.InferredResource{
+		lifecycle.Resource(&File{claims: shared}),
+		secretURLs{lifecycle.Resource(&Download{claims: shared})},
+		lifecycle.Resource(&StorageContent{claims: shared}),
+		lifecycle.Resource(&Volume{}),
+	}
+}
+
+// Functions returns the package's functions.
+func Functions() []infer.InferredFunction {
+	return []infer.InferredFunction{
+		infer.Function(&GetNodes{}), infer.Function(&GetStorages{}), infer.Function(&GetFiles{}), infer.Function(&GetVersion{}),
+	}
+}

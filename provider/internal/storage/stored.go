@@ -1,0 +1,345 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"path"
+	"strings"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+var standardDirs = map[FileType]string{ISO: "template/iso", Template: "template/cache", Import: "import", Snippets: "snippets"}
+
+// StoredFile holds the outputs that File and Download share.
+type StoredFile struct {
+	VolumeID    string  `pulumi:"volumeId"`
+	Size        float64 `pulumi:"size"`
+	Shared      bool    `pulumi:"shared"`
+	Owned       bool    `pulumi:"owned"`
+	Fingerprint string  `pulumi:"fingerprint"`
+}
+
+// Annotate describes the outputs.
+func (s *StoredFile) Annotate(a infer.Annotator) {
+	a.Describe(&s.VolumeID, "The id by which guests name the file, such as `local:iso/debian.iso`. Known in previews.")
+	a.Describe(&s.Size, "The file's size in bytes.")
+	a.Describe(&s.Shared, "Whether every node sees the same storage. Changing `node` then moves nothing.")
+	a.Describe(&s.Owned, "Whether the resource may change and delete the file. False for a file that was already there and was adopted.")
+	a.Describe(&s.Fingerprint, "A random value that tells this resource from another with the same file name.")
+}
+
+func (s StoredFile) claim(node string) claim {
+	return claim{location{node, s.VolumeID}, s.Fingerprint, s.Owned}
+}
+
+// comparePlace replaces a file that moves, and claims one that stays.
+func (c *claims) comparePlace(d *lifecycle.Diff, old StoredFile, from string, to location, known bool, inputs ...string) {
+	if known && (to.volumeID != old.VolumeID || to.node != from && !old.Shared) {
+		d.Replace(inputs...)
+		return
+	}
+	d.DeleteFirst = known
+	c.add(old.claim(from))
+}
+
+// site is a file's place on a cluster, while one resource works on it.
+type site struct {
+	location
+	*cluster.Cluster
+	definition pve.Storage
+}
+
+func siteOf(ctx context.Context, l location) (site, error) {
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return site{}, err
+	}
+	s, err := definition(ctx, c.API, l.storage())
+	return site{l, c, s}, err
+}
+
+// ready fails unless the storage can take the file.
+func (s site) ready(ctx context.Context) error {
+	contentType := string(s.contentType())
+	if s.definition.Path == "" {
+		return fmt.Errorf("storage %q, of type %s, cannot hold files; use a directory, NFS, CIFS or CephFS storage such as local", s.storage(), s.definition.Type)
+	}
+	return requireContent(ctx, s.API, s.definition, contentType)
+}
+
+func (s site) filePath() string {
+	return path.Join(s.definition.Path, cmp.Or(s.definition.ContentDirs[string(s.contentType())], standardDirs[s.contentType()]), s.fileName())
+}
+
+// hasChecksum asks the node to hash the file. The API does that only as part of a download, which it skips
+// if the file exists; the URL names no host, so nothing can be fetched in any case.
+func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
+	if s.contentType() != Snippets {
+		err := s.API.Run(ctx, pve.Call{
+			Method: http.MethodPost, Path: s.path("download-url"), What: "check the checksum of " + s.location.String(), Repeatable: true,
+			Params: pve.Params{
+				"url": "http://", "content": string(s.contentType()), "filename": s.fileName(), "checksum": sum.hex, "checksum-algorithm": sum.algorithm,
+			},
+		})
+		switch {
+		case pve.Mentions(err, "checksum mismatch"):
+			return false, nil
+		case !pve.IsForbidden(err):
+			return err == nil, err
+		case !s.HasSSH() || sum.algorithm != "sha256":
+			pve.Report(ctx).Info(fmt.Sprintf("cannot compare %s with what is declared: that needs Sys.AccessNetwork on /nodes/%s", s.volumeID, s.node))
+			return false, nil
+		}
+	}
+	live, err := s.SSH.SHA256(ctx, s.node, s.filePath())
+	return live == sum.hex, s.withSSHAdvice(err)
+}
+
+func (s site) withSSHAdvice(err error) error {
+	if err != nil && !s.HasSSH() {
+		return fmt.Errorf("%w\n%s", err, sshAdvice)
+	}
+	return err
+}
+
+const sshAdvice = "Proxmox has no API for writing snippets, so they go over SSH, and the provider has no ssh settings: set proxmox:ssh or " +
+	"PROXMOX_VE_SSH_USERNAME. For cloud-init data, a VirtualMachine's cloudInit.userData needs no SSH."
+
+func (s site) errNotOurs() error {
+	return fmt.Errorf("%s already exists, this resource did not create it, and it is not known to have the declared content. "+
+		"Choose another fileName, set overwrite to true to take it over, or import it with the id %q. "+
+		"If it belongs to the resource being renamed or replaced, use the aliases or deleteBeforeReplace option", s.location, s.id())
+}
+
+// A resource that adopted a file cannot learn from its state that the file's creator has since been deleted.
+// Where SSH is at hand, the creator leaves it a hidden note beside the file.
+func (s site) notePath() string {
+	return path.Join(path.Dir(s.filePath()), "."+s.fileName()+".pulumi-owner")
+}
+
+func (s site) usesNotes() bool { return s.HasSSH() || s.contentType() == Snippets }
+
+func (s site) inherited(ctx context.Context, state StoredFile) bool {
+	if state.Owned || !s.usesNotes() {
+		return false
+	}
+	note, err := s.SSH.ReadFile(ctx, s.node, s.notePath())
+	return err == nil && string(note) == state.Fingerprint
+}
+
+func (s site) bequeath(ctx context.Context, successor claim) {
+	if successor.owned || s.usesNotes() && s.SSH.WriteFile(ctx, s.node, s.notePath(), strings.NewReader(successor.fingerprint), 0o600) == nil {
+		return
+	}
+	pve.Report(ctx).Warn(fmt.Sprintf("%s stays, as another resource now stands for it. That resource adopted the file, "+
+		"and will change or delete it only if its overwrite is true.", s.location))
+}
+
+func (s site) removeOverSSH(ctx context.Context, file string) error {
+	_, err := s.SSH.Run(ctx, s.node, nil, "rm", "-f", "--", file)
+	return err
+}
+
+// writer is the part of putting a file in place that File and Download do differently.
+type writer interface {
+	// matches reports whether the file that is there is known to be the wanted one.
+	matches(ctx context.Context, s site, existing entry) (bool, error)
+	write(ctx context.Context, s site, exists bool) error
+}
+
+// put makes the file be there and updates state. If it fails after the file may have been made, the error is Partial.
+func (c *claims) put(ctx context.Context, l location, w writer, overwrite bool, state *StoredFile) error {
+	s, err := siteOf(ctx, l)
+	if err == nil {
+		err = s.ready(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	unlock, err := c.lock(ctx, l, s.definition.Shared)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	tracked := state.Fingerprint != ""
+	inherited := tracked && s.inherited(ctx, *state)
+	state.VolumeID, state.Shared, state.Fingerprint = l.volumeID, s.definition.Shared, cmp.Or(state.Fingerprint, rand.Text())
+	state.Owned = state.Owned || overwrite || inherited
+	if err := s.put(ctx, w, tracked, state); err != nil {
+		return err
+	}
+	if inherited {
+		_ = s.removeOverSSH(ctx, s.notePath()) // a note that stays is harmless
+	}
+	c.add(state.claim(l.node))
+	return nil
+}
+
+func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile) error {
+	existing, err := s.findFile(ctx, s.API)
+	if err != nil {
+		return err
+	}
+	if existing != nil {
+		state.Size = float64(existing.Size)
+		switch same, err := w.matches(ctx, s, *existing); {
+		case err != nil:
+			return err
+		case same && !tracked && !state.Owned:
+			pve.Report(ctx).Info(fmt.Sprintf("%s is already there with the declared content. It is adopted, and is left in place when this resource is deleted.", s.location))
+			return nil
+		case same:
+			return nil
+		case !state.Owned:
+			return s.errNotOurs()
+		}
+	}
+	state.Owned = true
+	if err := w.write(ctx, s, existing != nil); err != nil {
+		if tracked || existing == nil && s.mayHaveWritten(ctx, err) {
+			return lifecycle.Partial(err)
+		}
+		return err
+	}
+	if written, err := s.findFile(ctx, s.API); err == nil && written != nil {
+		state.Size = float64(written.Size)
+	} else {
+		state.Size = 0
+	}
+	return nil
+}
+
+func (s site) mayHaveWritten(ctx context.Context, failure error) bool {
+	// Someone else was quicker.
+	if pve.Mentions(failure, "refusing to override", ", aborting") && !pve.IsOutcomeUnknown(failure) {
+		return false
+	}
+	if pve.IsOutcomeUnknown(failure) {
+		return true
+	}
+	found, err := s.findFile(ctx, s.API)
+	return found != nil || err != nil
+}
+
+// remove deletes the file if it is the resource's own and no other stands for it.
+func (c *claims) remove(ctx context.Context, node string, state StoredFile) error {
+	s, err := siteOf(ctx, location{node, state.VolumeID})
+	if errors.Is(err, errNoStorage) {
+		if found, lookErr := s.findFile(ctx, s.API); found == nil && lookErr == nil {
+			return nil
+		}
+	}
+	if err != nil {
+		return err
+	}
+	unlock, err := c.lock(ctx, s.location, s.definition.Shared)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	successor, succeeded := c.release(state.claim(node), s.definition.Shared)
+	inherited := s.inherited(ctx, state)
+	switch {
+	case !state.Owned && !inherited:
+		pve.Report(ctx).Info(fmt.Sprintf("%s is left in place, as this resource did not create it", s.location))
+		return nil
+	case succeeded:
+		s.bequeath(ctx, successor)
+		return nil
+	}
+	if err := DeleteVolume(ctx, s.API, node, s.volumeID); err != nil || !inherited {
+		return err
+	}
+	return s.removeOverSSH(ctx, s.notePath())
+}
+
+// observe refreshes state. It returns no entry for a file that is gone, or for one that could not be looked at
+// and keeps its state; keep tells which.
+func observe(ctx context.Context, l location, state *StoredFile) (found *entry, keep bool, err error) {
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	r := lifecycle.Current(ctx)
+	found, err = l.findFile(ctx, c.API)
+	switch {
+	case pve.IsUnreachable(err) && !r.Importing:
+		pve.Report(ctx).Warn(fmt.Sprintf("%s cannot be reached and keeps its state: %v", l, err))
+		return nil, true, nil
+	case err != nil || found == nil:
+		// The task of an interrupted Create may yet deliver the file.
+		return nil, r.Creating, err
+	case r.Importing:
+		s, err := definition(ctx, c.API, l.storage())
+		*state = StoredFile{VolumeID: l.volumeID, Size: float64(found.Size), Shared: s.Shared, Owned: true, Fingerprint: rand.Text()}
+		return found, true, err
+	}
+	return found, true, nil
+}
+
+// locate returns the file that a Read is about.
+func locate(ctx context.Context, id, node string, state StoredFile) (location, error) {
+	if !lifecycle.Current(ctx).Importing {
+		return location{node, state.VolumeID}, nil
+	}
+	l, ok := parseID(id)
+	if _, isFile := standardDirs[l.contentType()]; !ok || !isFile {
+		return l, fmt.Errorf("%q is not the id of a file; write node/storage:type/name, such as pve1/local:iso/debian.iso", id)
+	}
+	return l, nil
+}
+
+// checkPlace begins the preview checks of a file. Empty arguments are unknown.
+func checkPlace(ctx context.Context, c *cluster.Cluster, node, storage string, contentType FileType) *preflight.Checker {
+	check := preflight.New(ctx, c)
+	check.Node(node)
+	check.Storage(node, storage, string(contentType))
+	if !check.Enabled() || storage == "" {
+		return check
+	}
+	if s, err := definition(ctx, c.API, storage); err == nil && s.Path == "" {
+		check.Fail("%v", site{location{node, storage + ":"}, c, s}.ready(ctx))
+	}
+	if contentType == Snippets {
+		check.Privilege("/storage/"+storage, "Datastore.Allocate", "see and delete snippets")
+	} else if contentType != "" {
+		check.Privilege("/storage/"+storage, "Datastore.AllocateTemplate", "store "+string(contentType)+" files")
+	}
+	if contentType == Import {
+		check.Feature("disk images as import content", 8, 4)
+	}
+	return check
+}
+
+// warnIfTaken cannot fail a preview: the file may be that of the resource which is deleted first.
+func warnIfTaken(ctx context.Context, check *preflight.Checker, api *pve.Client, l location, unless string) {
+	if !check.Node(l.node) {
+		return
+	}
+	if found, _ := l.findFile(ctx, api); found != nil {
+		check.Warn("%s already exists. The update fails unless %s, overwrite is true, or this run deletes it first.", l, unless)
+	}
+}
+
+func errAdopted(volumeID string) error {
+	return fmt.Errorf("%s was already there when this resource adopted it, so it is not overwritten; set overwrite to true, or choose another fileName", volumeID)
+}
+
+// mayChange reports in a preview whether an update may rewrite the file.
+func mayChange(ctx context.Context, c *cluster.Cluster, node string, state StoredFile, overwrite bool) bool {
+	if state.Owned || overwrite || !c.PreviewChecks {
+		return true
+	}
+	s, err := siteOf(ctx, location{node, state.VolumeID})
+	return err != nil || s.inherited(ctx, state)
+}
