@@ -148,7 +148,7 @@ func (c *replayClient) encodeMultipart(fields []field, file *recordedFile) (body
 	writeFile := func() {
 		part, err := form.CreateFormFile(cmp.Or(file.Field, "filename"), file.Name)
 		require.NoError(c.t, err)
-		_, err = io.Copy(part, bytes.NewReader(fixture(c.sim, file.Fixture, file.Size)))
+		_, err = io.Copy(part, bytes.NewReader(fixture(file.Fixture, file.Size)))
 		require.NoError(c.t, err)
 	}
 	if file.FileFirst {

@@ -13,6 +13,7 @@ const (
 )
 
 var skippedSteps = map[string][]skip{
+	"storage-content":    {{[]int{4}, "body.data.total", "the capacity is that of the recorded host's disk"}},
 	"auth-bad-token":     {{[]int{0}, "body.data.", labVersion}},
 	"auth-privsep-token": {{[]int{2}, "body.data.", labVersion}},
 	"auth-ticket-csrf":   {{[]int{4}, "body.data.", labVersion}},

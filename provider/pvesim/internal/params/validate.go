@@ -37,7 +37,7 @@ func (s Schema) Validate(raw Raw) (Values, map[string]string) {
 			problems[name] = problem
 		}
 		if spec.requires != "" && raw[spec.requires] == nil {
-			problems[spec.requires] = fmt.Sprintf("missing property - '%s' requires this property", name)
+			problems[spec.requires] = fmt.Sprintf("missing property required by '%s'", name)
 		}
 		values[name] = text
 	}
