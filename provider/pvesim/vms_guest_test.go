@@ -118,6 +118,7 @@ func TestGuestIsANewInstanceOnlyWhenItsCloudInitDataChanges(t *testing.T) {
 	}
 	born := sim.VMCloudInit(t, 100)
 	assert.Contains(t, born.UserData, "user: ops\n")
+	assert.Contains(t, born.NetworkData, "- '127.0.0.53'", "the node's name server")
 	assert.Equal(t, born, restartWith(vmParams{"cores": 2}))
 
 	salted := restartWith(vmParams{"cipassword": "same"})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
@@ -118,4 +119,9 @@ func installerFile(nics []string, address, gateway string) string {
 	}
 	return text + fmt.Sprintf("auto vmbr0\niface vmbr0 inet static\n\taddress %s/24\n\tgateway %s\n"+
 		"\tbridge-ports %s\n\tbridge-stp off\n\tbridge-fd 0\n\nsource /etc/network/interfaces.d/*\n", address, gateway, nics[0])
+}
+
+// DNS returns the node's name servers, separated by blanks, and its search domain.
+func (h *Host) DNS() (servers, search string) {
+	return strings.TrimSpace(h.dns["dns1"] + " " + h.dns["dns2"] + " " + h.dns["dns3"]), h.dns["search"]
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
@@ -93,14 +94,22 @@ func dumpCloudInit(r *api.Request, v vm) (any, error) {
 	config := maps.Clone(v.current())
 	switch r.Params["type"] {
 	case "network":
-		return config.NetworkData(), nil
+		return inRequest(r).networkData(v), nil
 	case "meta":
-		return config.MetaData(config.UserData(v.VMID), config.NetworkData()), nil
+		return config.MetaData(config.UserData(v.VMID), inRequest(r).networkData(v)), nil
 	}
 	if config.Has("cipassword") && !r.Can(acl.GuestPath(v.VMID), "VM.Config.Cloudinit") {
 		config["cipassword"] = maskedPassword
 	}
 	return config.UserData(v.VMID), nil
+}
+
+// networkData generates a VM's network configuration. DNS settings that the VM lacks are the node's.
+func (a actor) networkData(v vm) string {
+	config := qemuconf.Config{}
+	config["nameserver"], config["searchdomain"] = networkapi.HostOf(a.Cluster, a.Node.Name).DNS()
+	maps.Copy(config, v.Config)
+	return config.NetworkData()
 }
 
 // generateCloudInit writes the cloud-init drive, if there is one, and makes its volume anew if that is gone.
@@ -110,7 +119,7 @@ func (a actor) generateCloudInit(v vm) error {
 	if !has {
 		return nil
 	}
-	seed := Seed{UserData: config.UserData(v.VMID), NetworkData: config.NetworkData()}
+	seed := Seed{UserData: config.UserData(v.VMID), NetworkData: a.networkData(v)}
 	parts := map[string]*string{"user": &seed.UserData, "network": &seed.NetworkData, "meta": &seed.MetaData, "vendor": &seed.VendorData}
 	err := eachKey(qemuconf.Config(qemuconf.Split(config["cicustom"], "")), func(part, id string) (err error) {
 		if into := parts[part]; into != nil {

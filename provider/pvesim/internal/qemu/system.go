@@ -40,7 +40,7 @@ func (a actor) boot(v vm) {
 	if seed := v.system.seed; seed != nil && a.Cluster.Preset != core.PresetRecorded {
 		v.system.hostname, _ = v.current().Hostname(v.VMID)
 		v.system.static = staticAddresses(seed.NetworkData)
-		if seed == v.generated && seed.NetworkData == v.current().NetworkData() {
+		if seed == v.generated && seed.NetworkData == a.networkData(v) {
 			v.system.static = configuredAddresses(v.current())
 		}
 	}
