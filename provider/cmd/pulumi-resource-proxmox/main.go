@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/adopt"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/doctor"
 )
 
@@ -25,6 +26,7 @@ type command struct {
 }
 
 var commands = []command{
+	{"adopt", "List existing guests, or a Terraform state, for `pulumi import`", adopt.Run},
 	{"doctor", "Check the endpoint, TLS, login, privileges, storages and SSH", doctor.Run},
 }
 
