@@ -101,6 +101,23 @@ func List(texts []string) []any {
 // Keys returns the keys in order.
 func (t Tree) Keys() []string { return slices.Sorted(maps.Keys(t)) }
 
+// Expand returns the paths in the tree that a dotted pattern names, where * is any key.
+func (t Tree) Expand(pattern string) []Path {
+	paths := []Path{nil}
+	for want := range strings.SplitSeq(pattern, ".") {
+		var deeper []Path
+		for _, path := range paths {
+			for _, key := range t.Sub(path...).Keys() {
+				if want == "*" || want == key {
+					deeper = append(deeper, path.Child(key))
+				}
+			}
+		}
+		paths = deeper
+	}
+	return paths
+}
+
 // Set stores value at path, making the parents it needs. A nil value removes the property.
 func (t Tree) Set(path Path, value any) {
 	key := path[0]

@@ -1,0 +1,161 @@
+package planner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+)
+
+// Codec converts between an input and the text that Proxmox stores.
+type Codec struct {
+	// Encode returns the canonical text, which is "" for a value that is stored by being absent.
+	Encode func(value any) (string, error)
+	// Decode returns nil for text that it cannot read.
+	Decode func(stored string) any
+	// Accepts, if set, reports whether canonical stored text fulfils the declared text that it
+	// differs from, as a pinned machine version fulfils "q35".
+	Accepts func(declared, stored string) bool
+	// Multiline allows line breaks, which in any other value would start a new key.
+	Multiline bool
+}
+
+// Text makes a codec for strings from a function that checks one and makes it canonical.
+func Text(canonical func(string) (string, error)) Codec {
+	return Codec{
+		Encode: func(value any) (string, error) {
+			text, _ := value.(string)
+			return canonical(text)
+		},
+		Decode: func(stored string) any { return stored },
+	}
+}
+
+// List makes a codec for lists whose items are stored joined by separator. An unordered list is sorted.
+func List(separator string, ordered bool, item Codec) Codec {
+	return Codec{
+		Encode: func(value any) (string, error) {
+			items, _ := value.([]any)
+			texts := make([]string, 0, len(items))
+			for _, entry := range items {
+				text, err := item.Encode(entry)
+				if err != nil {
+					return "", err
+				}
+				if len(propstr.List(text)) != 1 || !propstr.IsValue(text) || strings.Contains(text, ";") {
+					return "", fmt.Errorf("%q must be one item, without spaces, commas, semicolons or '='", text)
+				}
+				if !slices.Contains(texts, text) {
+					texts = append(texts, text)
+				}
+			}
+			if !ordered {
+				slices.SortFunc(texts, CompareSlots)
+			}
+			return strings.Join(texts, separator), nil
+		},
+		Decode: func(stored string) any {
+			items := []any{}
+			for _, text := range propstr.List(stored) {
+				items = append(items, item.Decode(text))
+			}
+			return items
+		},
+	}
+}
+
+// Verbatim is the codec of plain strings.
+var Verbatim = Text(func(text string) (string, error) { return text, nil })
+
+var numberCodec = Codec{
+	Encode: func(value any) (string, error) {
+		number, _ := value.(float64)
+		return strconv.FormatFloat(number, 'f', -1, 64), nil
+	},
+	Decode: func(stored string) any {
+		if number, err := strconv.ParseFloat(stored, 64); err == nil {
+			return number
+		}
+		return nil
+	},
+}
+
+// Switch makes a codec for a boolean that is stored as one of two words.
+func Switch(on, off string) Codec {
+	return Codec{
+		Encode: func(value any) (string, error) {
+			if value == true {
+				return on, nil
+			}
+			return off, nil
+		},
+		Decode: func(stored string) any { return stored == on || propstr.Bool(stored) },
+	}
+}
+
+var sharedCodecs = map[string]Codec{
+	"string": Verbatim, "int": numberCodec, "float64": numberCodec, "bool": Switch("1", "0"),
+	"slice": List(";", false, Verbatim), "description": descriptionCodec, "tags": tagsCodec,
+	"name": Text(dnsName), "domains": List(" ", true, Text(dnsName)), "servers": List(" ", true, Text(anyAddress)),
+	"mac": Text(mac), "volume": Text(volumeID), "vlans": List(";", false, Text(vlanRange)),
+	"ipv4": Text(ipv4), "ipv6": Text(ipv6), "gateway4": Text(gateway4), "gateway6": Text(gateway6),
+}
+
+// encode checks a declared value and returns its canonical text.
+func (s *setting) encode(value any) (string, error) {
+	text, err := s.codec.Encode(value)
+	switch {
+	case err != nil:
+		return "", err
+	case text == "":
+		return "", nil
+	case s.enum != nil && !slices.Contains(s.enum, value):
+		return "", fmt.Errorf("%q is not accepted", text)
+	case s.option != "" && !propstr.IsValue(text):
+		return "", errors.New("must not hold a comma, '=' or a control character, nor begin or end with a space: Proxmox would read that as another option")
+	case s.pattern != nil && !s.pattern.MatchString(text):
+		return "", fmt.Errorf("%q is not accepted; it must match %s", text, s.pattern)
+	case !s.codec.Multiline && strings.ContainsAny(text, "\r\n"):
+		return "", errors.New("must be a single line")
+	}
+	return text, s.checkBounds(value)
+}
+
+func (s *setting) checkBounds(value any) error {
+	number, isNumber := value.(float64)
+	if !isNumber || s.bounds == "" {
+		return nil
+	}
+	low, high, _ := strings.Cut(s.bounds, "..")
+	if bound, ok := numberCodec.Decode(low).(float64); ok && number < bound {
+		return fmt.Errorf("%v is too small; the least is %s", number, low)
+	}
+	if bound, ok := numberCodec.Decode(high).(float64); ok && number > bound {
+		return fmt.Errorf("%v is too large; the most is %s", number, high)
+	}
+	return nil
+}
+
+// canonical rewrites stored text as encode would have written it.
+func (s *setting) canonical(stored string) string {
+	stored = cmp.Or(stored, s.assumed)
+	if stored == "" {
+		return ""
+	}
+	if value := s.codec.Decode(stored); value != nil {
+		if text, err := s.codec.Encode(value); err == nil {
+			return text
+		}
+	}
+	return stored
+}
+
+// fulfilled reports whether the stored text means what the declared canonical text does.
+func (s *setting) fulfilled(declared, stored string) bool {
+	declared, stored = cmp.Or(declared, s.canonical("")), s.canonical(stored)
+	return declared == stored || s.codec.Accepts != nil && s.codec.Accepts(declared, stored)
+}

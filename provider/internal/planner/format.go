@@ -1,0 +1,51 @@
+package planner
+
+import (
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+)
+
+// Format describes the property string of a key family.
+type Format struct {
+	// DefaultKey is the option whose name may be left out.
+	DefaultKey string
+	// Required gives the options that must be written even when nothing declares them.
+	Required propstr.Options
+	// Initial gives the options that a new device starts with.
+	Initial propstr.Options
+	// Read and Write convert options that Proxmox stores under another name or in another form.
+	Read, Write func(propstr.Options)
+	// FixedSize marks a volume whose size Proxmox chooses.
+	FixedSize bool
+}
+
+// Parse reads the value of a config key.
+func (t *Table) Parse(key, value string) propstr.Options {
+	format := t.Formats[Family(key)]
+	options := propstr.Parse(value, format.DefaultKey)
+	if format.Read != nil {
+		format.Read(options)
+	}
+	return options
+}
+
+// print consumes options.
+func (t *Table) print(key string, options propstr.Options) string {
+	format := t.Formats[Family(key)]
+	for name, value := range format.Required {
+		if options[name] == "" {
+			options[name] = value
+		}
+	}
+	if format.Write != nil {
+		format.Write(options)
+	}
+	return options.Format(format.DefaultKey)
+}
+
+// stored returns what a config holds for a setting, or "".
+func (t *Table) stored(config map[string]string, at place) string {
+	if at.setting.option == "" {
+		return config[at.key]
+	}
+	return t.Parse(at.key, config[at.key])[at.setting.option]
+}
