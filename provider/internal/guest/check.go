@@ -1,0 +1,138 @@
+package guest
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+)
+
+const (
+	lowestID  = 100
+	highestID = 999_999_999
+)
+
+var poolPattern = regexp.MustCompile(`^[\w.-]+(/[\w.-]+){0,2}$`)
+
+// Validate checks the inputs that VMs and containers share, and all that the table maps.
+func (k *Kind) Validate(v *lifecycle.Validation, args Common) {
+	k.Table.Validate(v)
+	in := v.Inputs
+	for _, path := range []lifecycle.Path{{"vmId"}, {"clone", "vmId"}} {
+		if id, known := in.Get(path...).(float64); known && (id < lowestID || id > highestID) {
+			v.Fail(path.String(), "%.0f is not a VMID; use %d to %d", id, lowestID, highestID)
+		}
+	}
+	for _, path := range []lifecycle.Path{{"shutdownTimeout"}, {"waitFor", "timeout"}} {
+		if text, known := in.Get(path...).(string); known {
+			if _, err := parseDuration(text); err != nil {
+				v.Fail(path.String(), `%q is not a duration; write one such as "90s" or "10m"`, text)
+			}
+		}
+	}
+	if port, known := in.Get("waitFor", "sshPort").(float64); known && (port < 1 || port > 65535) {
+		v.Fail("waitFor.sshPort", "%.0f is not a port; use 1 to 65535", port)
+	}
+	if pool := in.Text("pool"); pool != "" && !poolPattern.MatchString(pool) {
+		v.Fail("pool", "%q is not a pool's name; use letters, digits, dots, - and _, with / between up to three levels", pool)
+	}
+	validateClone(v)
+	validateNetworks(v)
+	validatePower(v)
+	if args.HA != nil {
+		ha.Validate(v, "ha", *args.HA)
+	}
+}
+
+// parseDuration takes a bare number as seconds.
+func parseDuration(text string) (time.Duration, error) {
+	if _, err := strconv.Atoi(text); err == nil {
+		text += "s"
+	}
+	duration, err := time.ParseDuration(text)
+	if err == nil && duration < 0 {
+		err = errors.New("negative duration")
+	}
+	return duration, err
+}
+
+func validateClone(v *lifecycle.Validation) {
+	clone := v.Inputs.Sub("clone")
+	if clone == nil {
+		return
+	}
+	if clone.Has("vmId") == clone.Has("name") || clone["name"] == "" {
+		v.Fail("clone", "give either vmId or name, to say what is cloned")
+	}
+	if target, known := clone["storage"].(string); known {
+		if err := planner.StorageID(target); err != nil {
+			v.Fail("clone.storage", "%v", err)
+		}
+	}
+	if clone.Has("storage") && clone["full"] == false {
+		v.Fail("clone.storage", "a linked clone stays on its template's storage; remove this, or make a full clone")
+	}
+}
+
+func validateNetworks(v *lifecycle.Validation) {
+	networks := v.Inputs.Sub("networks")
+	for _, slot := range networks.Keys() {
+		nic := networks.Sub(slot)
+		for _, version := range []string{"4", "6"} {
+			if nic.Has("gateway"+version) && nic.Known("ipv"+version) && !strings.Contains(nic.Text("ipv"+version), "/") {
+				v.Fail("networks."+slot+".gateway"+version, "a gateway needs a static address in ipv%s; with DHCP, leave it out", version)
+			}
+		}
+	}
+}
+
+func validatePower(v *lifecycle.Validation) {
+	in := v.Inputs
+	started, declared := in.Get("started").(bool)
+	if wanted := haPower(in); declared && wanted != unchanged && started != (wanted == running) {
+		v.Fail("started", "contradicts ha.state, which is %s; remove one of them", in.Text("ha", "state"))
+	}
+	if in.Get("template") == true && (started || in.Has("ha")) {
+		v.Fail("template", "a template never runs; remove started and ha")
+	}
+}
+
+// Compare decides what the changes of a guest's inputs mean.
+func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
+	k.Table.Compare(d)
+	d.Same("vmId", func(_, now any) bool { return now == nil || now == float64(state.VMID) })
+	d.Replace("vmId")
+	d.Same("node", func(old, now any) bool { return now == nil || old == nil && now == state.CurrentNode })
+	d.Same("template", func(old, now any) bool { return old != true && now != true })
+	if d.Old.Get("template") == true {
+		d.Replace("template")
+	}
+	if d.Imported {
+		d.Drop(func(c lifecycle.Change) bool { return c.Path.Under(k.CreationOnly...) })
+		d.Drop(func(c lifecycle.Change) bool { return c.Path.Under("allowRestart", "shutdownTimeout") })
+		d.Same("started", func(_, now any) bool { return now == (state.Status == "running") })
+	}
+	d.DeleteFirst = pinsIdentity(d.Old, d.New, state)
+}
+
+// pinsIdentity reports whether a replacement would hold something that the old guest still has.
+func pinsIdentity(old, now lifecycle.Tree, state Outputs) bool {
+	if id := now.Get("vmId"); id == float64(state.VMID) || !now.Known("vmId") {
+		return true
+	}
+	for _, pattern := range []string{"networks.*.macAddress", "networks.*.ipv4", "networks.*.ipv6", "disks.*.volumeId", "mounts.*.volumeId", "disks.*.hostPath"} {
+		for _, path := range now.Expand(pattern) {
+			automatic := slices.Contains([]string{"dhcp", "auto", "manual"}, strings.ToLower(now.Text(path...)))
+			if !automatic {
+				return true
+			}
+		}
+	}
+	return len(old.Sub("pciDevices")) > 0 && len(now.Sub("pciDevices")) > 0
+}

@@ -1,0 +1,154 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// sourceAge is how long the clones of a fleet share one reading of their template.
+const sourceAge = 5 * time.Second
+
+var (
+	errNoSource   = errors.New("nothing to clone")
+	errNoTemplate = errors.New("a linked clone needs a template")
+)
+
+func (j *Job) isFullClone() bool { return j.Request.Inputs.Get("clone", "full") != false }
+
+func (j *Job) conceiveClone(ctx context.Context, b *birth) error {
+	source, err := j.findSource(ctx, b.home)
+	if err != nil {
+		return err
+	}
+	b.source, b.home = source, cmp.Or(b.home, source.Node)
+	if !j.isFullClone() && !source.isTemplate() {
+		return fmt.Errorf("clone.full: %w, and %s is none; convert it or make a full clone", errNoTemplate, source)
+	}
+	b.node = b.home
+	if b.home == source.Node {
+		return nil
+	}
+	local := j.localVolume(ctx, source)
+	if local != "" && !j.isFullClone() {
+		return fmt.Errorf("clone.full: a linked clone cannot leave node %s, because the template's %s is not on shared storage; "+
+			"make a full clone, or move the template to shared storage", source.Node, local)
+	}
+	if target := j.cloneStorage(source); local != "" || target != "" && !j.Storage(ctx, target).Shared {
+		b.node = source.Node
+	}
+	return nil
+}
+
+// localVolume returns a volume or ISO that only the source's own node can read, or "".
+func (j *Job) localVolume(ctx context.Context, source *Guest) string {
+	volumes := j.Table.Volumes(source.Live)
+	for key, value := range source.Live {
+		if medium := j.Table.Volume(key, value); j.Table.Parse(key, value)["media"] == "cdrom" && medium.Storage() != "" {
+			volumes = append(volumes, medium)
+		}
+	}
+	for _, volume := range volumes {
+		if !j.Storage(ctx, volume.Storage()).Shared {
+			return volume.ID
+		}
+	}
+	return ""
+}
+
+// cloneStorage saves a second copy when the program puts all of the source's disks on one storage.
+func (j *Job) cloneStorage(source *Guest) string {
+	if asked := j.Request.Inputs.Text("clone", "storage"); asked != "" || !j.isFullClone() {
+		return asked
+	}
+	declared, target := j.Table.DeclaredStorages(j.Request.Inputs), ""
+	for _, volume := range j.Table.Volumes(source.Live) {
+		if declared[volume.Key] == "" || target != "" && declared[volume.Key] != target {
+			return ""
+		}
+		target = declared[volume.Key]
+	}
+	return target
+}
+
+func (j *Job) cloneCall(ctx context.Context, b *birth, params pve.Params) pve.Call {
+	source := b.source
+	params["newid"], params["full"] = j.VMID, j.isFullClone()
+	if snapshot := j.Request.Inputs.Text("clone", "snapshot"); snapshot != "" {
+		params["snapname"] = snapshot
+	}
+	if b.node != source.Node {
+		params["target"] = b.node
+	}
+	targets := storagesOf(j.Table.Volumes(source.Live))
+	if target := j.cloneStorage(source); target != "" && (b.node == b.home || j.Storage(ctx, target).On(b.node)) {
+		params["storage"], targets = target, []string{target}
+	}
+	limits := append(j.storageLimits(ctx, targets...), pve.NodeLimit(source.Node))
+	if j.Container {
+		// Cloning a container locks its source, even a template.
+		limits = append(limits, pve.Exclusive("clone "+source.String()))
+	}
+	return pve.Call{
+		Method: http.MethodPost, Path: source.Path("clone"), Params: params, Limits: limits,
+		What: fmt.Sprintf("clone %s to %d", source, j.VMID),
+	}
+}
+
+// findSource tries the cluster's listing, which is cheap but whose names lag, before the nodes' own.
+func (j *Job) findSource(ctx context.Context, home string) (*Guest, error) {
+	wanted := Filter{VMID: j.number("clone", "vmId"), Name: j.Request.Inputs.Text("clone", "name")}
+	lagging, err := j.manager.listCluster(ctx, j.API)
+	if err != nil {
+		return nil, err
+	}
+	if listed, err := j.chooseSource(lagging, wanted, home); err == nil {
+		source, err := j.readSource(ctx, listed)
+		if err == nil && (wanted.Name == "" || source.Name() == wanted.Name && source.isTemplate()) {
+			return source, nil
+		}
+	}
+	current, err := j.manager.list(ctx, j.API)
+	if err != nil {
+		return nil, err
+	}
+	listed, err := j.chooseSource(current, wanted, home)
+	if err != nil {
+		return nil, err
+	}
+	j.manager.sources.at(listed.VMID).Forget()
+	return j.readSource(ctx, listed)
+}
+
+func (j *Job) readSource(ctx context.Context, listed Summary) (*Guest, error) {
+	return j.manager.sources.at(listed.VMID).Get(ctx, sourceAge, func(ctx context.Context) (*Guest, error) {
+		source := &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
+		if err := source.ReadConfig(ctx); err != nil {
+			return nil, fmt.Errorf("reading %s on node %s, to clone it: %w", source, source.Node, err)
+		}
+		return source, nil
+	})
+}
+
+func (j *Job) chooseSource(guests []Summary, wanted Filter, home string) (Summary, error) {
+	yes := true
+	matches := wanted.apply(guests)
+	for _, preference := range []Filter{{Template: &yes}, {Node: home}} {
+		if preferred := preference.apply(matches); len(preferred) > 0 {
+			matches = preferred
+		}
+	}
+	switch len(matches) {
+	case 1:
+		return matches[0], nil
+	case 0:
+		return Summary{}, fmt.Errorf("clone: %w: %s can see no %s %s. Templates: %s",
+			errNoSource, j.API.Identity(), j.Noun, wanted, describeAll(Filter{Template: &yes}.apply(guests)))
+	}
+	return Summary{}, fmt.Errorf("clone.name: several guests have that name: %s; choose one with clone.vmId", describeAll(matches))
+}

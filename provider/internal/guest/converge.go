@@ -1,0 +1,206 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Steps that a failed job leaves to the next.
+const (
+	owedStart = "start"
+	// OwedRestart is recorded by a driver whose change needs a restart that Proxmox does not know of.
+	OwedRestart = "restart"
+)
+
+// Update converges the guest. Nothing is written if the plan has a fault.
+func (m *Manager) Update(ctx context.Context, driver Driver, previous Outputs, name string, preview bool) (Result, error) {
+	j, err := m.job(ctx, driver, previous)
+	if err != nil {
+		return Result{}, err
+	}
+	j.noteCreationOnly(ctx)
+	if preview {
+		return j.previewUpdate(ctx, name)
+	}
+	err = j.findForWriting(ctx)
+	switch {
+	case errors.Is(err, errGone) && !errors.Is(err, errReused) && j.Request.Creating:
+		return j.rebear(ctx)
+	case err != nil:
+		return Result{}, j.explain(err)
+	}
+	plan, err := j.vet(ctx, j.Guest)
+	if err != nil {
+		return Result{}, err
+	}
+	j.noteRestart(ctx, plan)
+	return j.complete(ctx, nil)
+}
+
+// rebear makes a guest whose creation was tracked but came to nothing.
+func (j *Job) rebear(ctx context.Context) (Result, error) {
+	id := j.VMID
+	b, err := j.conceive(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if err = j.bear(ctx, b, id); j.VMID == 0 {
+		return Result{}, err
+	}
+	return j.complete(ctx, err)
+}
+
+func (j *Job) explain(err error) error {
+	if errors.Is(err, errGone) {
+		return fmt.Errorf("%s %w. Run `pulumi refresh` to forget it; the next `pulumi up` then makes a new one", j, err)
+	}
+	return fmt.Errorf("%s: %w", j, err)
+}
+
+// vet plans against a guest, or the source of one, and returns whatever would stop the job.
+func (j *Job) vet(ctx context.Context, from *Guest) (*planner.Plan, error) {
+	plan := j.plan(j.planInput(from))
+	if from.Running && !j.AllowsRestart() && j.wantedPower() != stopped {
+		if reason := j.stopReason(plan); reason != "" {
+			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
+		}
+	}
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.driver.Check(ctx, j, from.Live))
+	if err == nil {
+		for _, note := range plan.Notes {
+			pve.Report(ctx).Warn(note)
+		}
+	}
+	return plan, err
+}
+
+func (j *Job) planInput(from *Guest) planner.Input {
+	r := j.Request
+	in := planner.Input{
+		Before: r.Before, Now: r.Inputs, Changed: r.Changed, Ignored: r.Ignores,
+		Live: from.Live, Current: from.Current, VMID: from.VMID, Creating: r.Creating,
+	}
+	if r.Creating {
+		in.Storage = r.Inputs.Text("clone", "storage")
+	}
+	return in
+}
+
+func (j *Job) plan(in planner.Input) *planner.Plan {
+	plan := j.Table.Plan(in)
+	j.driver.Refine(in, plan)
+	for _, key := range plan.Keys() {
+		if planner.Family(key) == "net" && in.Live[key] == "" && plan.Writes[key] != "" && !in.Now.Has("networks", key, "bridge") {
+			plan.Fail("networks."+key+".bridge", "is needed, because the %s has no %s yet", j.Noun, key)
+		}
+	}
+	if propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"]) {
+		for _, volume := range j.Table.Volumes(in.Live) {
+			if value, written := plan.Writes[volume.Key]; written && (value == "" || j.Container) {
+				plan.Fail("protection", "Proxmox does not let %s of a protected %s be changed this way; set protection to false for this update", volume.Key, j.Noun)
+			}
+		}
+	}
+	return plan
+}
+
+// converge takes the guest to its declaration. HA may move it meanwhile; every step looks at
+// what is there, so the steps then simply run again on the new node.
+func (j *Job) converge(ctx context.Context) error {
+	for moves := 0; ; moves++ {
+		err := j.runSteps(ctx)
+		if !pve.IsNotFound(err) || moves == 3 {
+			return err
+		}
+		node := j.Node
+		if j.locate(ctx, j.readAll) != nil || j.Node == node {
+			return err
+		}
+	}
+}
+
+func (j *Job) runSteps(ctx context.Context) error {
+	// HA acts on its settings at once, so they come last unless they must first let go of the guest.
+	haFirst := !j.Request.Creating && (j.wantedPower() == stopped || j.migrates() && j.Running || j.Request.Dropped("ha"))
+	steps := []struct {
+		when bool
+		run  func(context.Context) error
+	}{
+		{haFirst, j.convergeHA},
+		{j.wantedPower() == stopped, j.stop},
+		{true, j.migrate},
+		{true, j.configure},
+		{true, func(ctx context.Context) error { return j.driver.Finish(ctx, j) }},
+		{true, j.stopForRestart},
+		{true, j.convergePool},
+		{j.Request.Inputs.Get("template") == true, j.makeTemplate},
+		{true, j.startIfWanted},
+		{!haFirst, j.convergeHA},
+		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
+		{true, j.awaitReady},
+		{true, j.unmark},
+	}
+	for _, step := range steps {
+		if !step.when {
+			continue
+		}
+		if err := step.run(ctx); err != nil {
+			return err
+		}
+	}
+	if j.Running && len(j.Pending) > 0 && len(j.Written) > 0 {
+		pve.Report(ctx).Warn(fmt.Sprintf("these changes wait for the next restart of %s: %s", j, strings.Join(j.Pending, ", ")))
+	}
+	return nil
+}
+
+func (j *Job) makeTemplate(ctx context.Context) error {
+	if j.isTemplate() {
+		return nil
+	}
+	converted := func(ctx context.Context) (bool, error) {
+		err := j.ReadConfig(ctx)
+		return j.isTemplate() && j.Live["lock"] == "", err
+	}
+	err := j.API.Run(ctx, pve.Call{
+		Method: http.MethodPost, Path: j.Path("template"), What: fmt.Sprintf("convert %s to a template", j),
+		Task: j.task(j.taskType("template")), Done: converted, Limits: j.storageLimits(ctx, storagesOf(j.Table.Volumes(j.Live))...),
+	})
+	if err != nil {
+		return err
+	}
+	// A container's conversion is a task whose id Proxmox does not return.
+	return pve.Await(ctx, pve.Wait{
+		What: j.String() + " to become a template", Advice: "Look at the node's task log.",
+		Poll: func(ctx context.Context) (bool, string, error) {
+			done, err := converted(ctx)
+			return done, "", err
+		},
+	})
+}
+
+// noteCreationOnly warns of changed inputs that an existing guest cannot follow.
+func (j *Job) noteCreationOnly(ctx context.Context) {
+	r := j.Request
+	if r.Imported {
+		return
+	}
+	for _, pattern := range j.CreationOnly {
+		for _, path := range r.Inputs.Expand(pattern) {
+			// A device that is new is made from its creation-only inputs.
+			existed := len(path) == 1 || r.Recorded.Has(path[:len(path)-1]...)
+			if existed && r.Inputs.Known(path...) && !lifecycle.Equal(r.Recorded.Get(path...), r.Inputs.Get(path...)) && !r.Creating {
+				pve.Report(ctx).Warn(fmt.Sprintf("%s is used at creation only, so %s keeps what it has; "+
+					"to rebuild it on such a change, name the property in the replaceOnChanges option", path, j))
+			}
+		}
+	}
+}

@@ -1,0 +1,199 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const idAttempts = 25
+
+// birth is how a guest comes to exist.
+type birth struct {
+	name string
+	// node is where the guest is made, and home where it belongs. They differ when Proxmox cannot
+	// clone across nodes.
+	node, home string
+	source     *Guest
+	// plan is worked out before the guest exists, against its source or nothing.
+	plan *planner.Plan
+}
+
+// Create makes a bare guest and converges it. Once the guest exists, an error is partial.
+func (m *Manager) Create(ctx context.Context, driver Driver, preview bool) (Result, error) {
+	j, err := m.job(ctx, driver, Outputs{})
+	if err != nil {
+		return Result{}, err
+	}
+	if preview {
+		return j.previewCreate(ctx)
+	}
+	b, err := j.conceive(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	adopted, err := j.adoptLeftover(ctx, b)
+	if err == nil && !adopted {
+		err = j.bear(ctx, b, j.number("vmId"))
+	}
+	if j.VMID == 0 {
+		return Result{}, err
+	}
+	return j.complete(ctx, err)
+}
+
+// conceive decides how the guest will be made, and fails if it could not be finished.
+func (j *Job) conceive(ctx context.Context) (*birth, error) {
+	b := &birth{name: j.initialName(), home: j.Request.Inputs.Text("node")}
+	var err error
+	switch {
+	case j.Request.Inputs.Has("clone"):
+		err = j.conceiveClone(ctx, b)
+	case b.home == "":
+		b.home, err = j.firstNode(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	b.node = cmp.Or(b.node, b.home)
+	b.plan, err = j.vet(ctx, cmp.Or(b.source, &Guest{Kind: j.Kind}))
+	return b, err
+}
+
+func (j *Job) firstNode(ctx context.Context) (string, error) {
+	nodes, err := j.API.Nodes(ctx)
+	for _, node := range nodes {
+		if node.Online {
+			return node.Name, nil
+		}
+	}
+	return "", cmp.Or(err, errors.New("no node of the cluster is online"))
+}
+
+var notInDNSName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
+
+func (j *Job) initialName() string {
+	if name := j.Request.Inputs.Text(j.nameKey()); name != "" {
+		return name
+	}
+	var labels []string
+	for label := range strings.SplitSeq(j.Request.URN.Name(), ".") {
+		label = strings.Trim(notInDNSName.ReplaceAllString(label, "-"), "-")
+		if label = strings.TrimRight(label[:min(len(label), 63)], "-"); label != "" {
+			labels = append(labels, label)
+		}
+	}
+	return cmp.Or(strings.Join(labels[:min(len(labels), 4)], "."), "guest")
+}
+
+// bear makes the bare guest. It leaves the job's VMID at zero unless the guest may exist.
+func (j *Job) bear(ctx context.Context, b *birth, pinned int) error {
+	for attempt := 1; ; attempt++ {
+		id, release := pinned, func() {}
+		if pinned == 0 {
+			var err error
+			if id, release, err = j.API.ReserveID(ctx); err != nil {
+				return err
+			}
+		}
+		*j.Guest = Guest{Kind: j.Kind, API: j.API, VMID: id, Node: b.node}
+		taken, err := j.bearAs(ctx, b, pinned != 0)
+		release()
+		switch {
+		case !taken:
+			return err
+		case pinned != 0:
+			return fmt.Errorf("vmId: another guest has the id %d. Choose a free one, or adopt that guest with `pulumi import`; "+
+				"if it is the one that this resource replaces, set the deleteBeforeReplace option: %w", id, err)
+		case attempt == idAttempts:
+			return fmt.Errorf("other clients took each of %d free ids first; set vmId: %w", attempt, err)
+		}
+	}
+}
+
+func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, err error) {
+	call, err := j.birthCall(ctx, b)
+	if err != nil {
+		j.VMID = 0
+		return false, err
+	}
+	// Whoever holds the new id's lock is making a guest there.
+	locks := []string{fmt.Sprintf("/lock-%d.conf", j.VMID), fmt.Sprintf("/pve-config-%d.lock", j.VMID)}
+	call.GiveUp = func(err error) bool { return pve.IsIDConflict(err) || !pinned && pve.Mentions(err, locks...) }
+	call.Task, call.Done = j.birthTask(b, j.VMID), j.wasMade
+	j.outputs.Fingerprint = j.ownMarker()
+	if err = j.API.Run(ctx, call); err == nil {
+		j.joined = true
+		return false, j.ReadConfig(ctx)
+	}
+	if pve.IsOutcomeUnknown(err) {
+		return false, err
+	}
+	taken = call.GiveUp(err)
+	if (taken && pinned || !taken && pve.WasAccepted(err)) && ctx.Err() == nil {
+		// A failed task normally removes its guest, and a conflict can be with our own request.
+		if made, _ := j.wasMade(ctx); made && taken {
+			return false, nil
+		} else if made {
+			return false, err
+		}
+	}
+	j.VMID = 0
+	return taken, err
+}
+
+func (j *Job) birthTask(b *birth, vmid int) *pve.TaskHint {
+	if b.source != nil {
+		return b.source.task(j.taskType("clone"))
+	}
+	return &pve.TaskHint{Node: b.node, Type: j.taskType("create"), ID: strconv.Itoa(vmid)}
+}
+
+func (j *Job) birthCall(ctx context.Context, b *birth) (pve.Call, error) {
+	description := j.Request.Inputs.Text("description")
+	if b.source != nil && !j.Request.Inputs.Has("description") {
+		description = b.source.Live["description"]
+	}
+	params := pve.Params{j.nameKey(): b.name, "description": j.withMarker(description)}
+	if pool := j.Request.Inputs.Text("pool"); pool != "" {
+		params["pool"] = pool
+	}
+	if b.source != nil {
+		return j.cloneCall(ctx, b, params), nil
+	}
+	params["vmid"] = j.VMID
+	err := j.driver.Birth(j, b.plan, params)
+	call := pve.Call{Method: http.MethodPost, Path: pve.Path("nodes", b.node, j.Type()), Params: params, What: "create " + j.String()}
+	if j.Container {
+		call.Limits = append(j.storageLimits(ctx, j.Request.Inputs.Text("rootfs", "storage")), pve.NodeLimit(b.node))
+	}
+	return call, err
+}
+
+// complete converges a guest that exists, unless err says that the job has already failed.
+func (j *Job) complete(ctx context.Context, err error) (Result, error) {
+	if err == nil {
+		err = j.converge(ctx)
+	}
+	if err != nil {
+		// What the failure left decides the fingerprint, and a tracked guest needs no marker.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+		defer cancel()
+		known := *j.Guest
+		if j.find(ctx, j.readAll) != nil {
+			*j.Guest = known
+		} else if unmarkErr := j.unmark(ctx); unmarkErr != nil {
+			pve.Report(ctx).Debug(unmarkErr.Error())
+		}
+	}
+	return j.result(), lifecycle.Partial(err)
+}

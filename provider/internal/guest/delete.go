@@ -1,0 +1,69 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Delete destroys the guest with the volumes that it owns. Volumes of other VMIDs survive.
+func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) error {
+	j, err := m.job(ctx, driver, previous)
+	if err != nil {
+		return err
+	}
+	// An unfinished guest that its own replacement picked up is no longer this resource's.
+	if _, adopted := m.adopted.LoadAndDelete(j.VMID); adopted && j.Request.Creating {
+		return nil
+	}
+	for attempt := 1; ; attempt++ {
+		if err = j.findForWriting(ctx); err == nil {
+			err = j.destroy(ctx)
+		}
+		// HA may have moved or started the guest just before it let go.
+		if attempt == 3 || !pve.IsNotFound(err) && !pve.Mentions(err, "is running") {
+			break
+		}
+	}
+	if errors.Is(err, errReused) {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s %v", j, err))
+	} else if err != nil && !errors.Is(err, errGone) {
+		return err
+	}
+	j.Live, j.Current = nil, nil
+	return driver.CleanUp(ctx, j)
+}
+
+func (j *Job) destroy(ctx context.Context) error {
+	if propstr.Bool(j.Live["protection"]) {
+		return fmt.Errorf("%s is protected, so it was neither stopped nor destroyed; set protection to false and run `pulumi up` first", j)
+	}
+	if j.HAManaged || j.Request.Inputs.Has("ha") {
+		// Without the privilege for this, the stop goes through HA and the purge removes the entry.
+		if err := ha.Remove(ctx, j.API, j.serviceID()); err == nil {
+			j.HAManaged = false
+		} else if !pve.IsForbidden(err) {
+			return err
+		}
+	}
+	if err := j.shutDown(ctx, j.duration(destroyGrace, "shutdownTimeout")); err != nil {
+		return err
+	}
+	return j.API.Run(ctx, pve.Call{
+		Method: http.MethodDelete, Path: j.Path(), Params: pve.Params{"purge": true}, What: "destroy " + j.String(),
+		Limits: j.storageLimits(ctx, storagesOf(j.Table.Volumes(j.Live))...), Task: j.task(j.taskType("destroy")),
+		// The id may be taken again at once, so a repeat needs the fingerprint checked too.
+		Done: func(ctx context.Context) (bool, error) {
+			err := j.find(ctx, j.ReadConfig)
+			if errors.Is(err, errGone) {
+				return true, nil
+			}
+			return false, err
+		},
+	})
+}

@@ -1,0 +1,166 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/pulumi/pulumi-go-provider/infer"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const (
+	lookupAge  = 5 * time.Second
+	refreshAge = time.Minute
+)
+
+// Summary is a guest in a listing.
+type Summary struct {
+	VMID     int      `pulumi:"vmId"`
+	Name     string   `pulumi:"name"`
+	Node     string   `pulumi:"node"`
+	Status   string   `pulumi:"status"`
+	Template bool     `pulumi:"template"`
+	Tags     []string `pulumi:"tags"`
+	Pool     string   `pulumi:"pool"`
+
+	lock string
+}
+
+// Annotate describes the fields.
+func (s *Summary) Annotate(a infer.Annotator) {
+	a.Describe(&s.VMID, "The guest's id.")
+	a.Describe(&s.Name, "The VM's name or the container's hostname.")
+	a.Describe(&s.Node, "The node that the guest is on.")
+	a.Describe(&s.Status, `"running", "stopped", or "unknown" while its node is down.`)
+	a.Describe(&s.Template, "Whether the guest is a template.")
+	a.Describe(&s.Tags, "The guest's tags.")
+	a.Describe(&s.Pool, "The guest's pool. Empty if it has none, or the login lacks Pool.Audit on it.")
+}
+
+func describeAll(guests []Summary) string {
+	const most = 20
+	var names []string
+	for _, g := range guests[:min(len(guests), most)] {
+		names = append(names, fmt.Sprintf("%s (%d on %s)", g.Name, g.VMID, g.Node))
+	}
+	if len(guests) > most {
+		names = append(names, fmt.Sprintf("and %d more", len(guests)-most))
+	}
+	return cmp.Or(strings.Join(names, ", "), "none")
+}
+
+// Filter selects guests. A zero field selects all.
+type Filter struct {
+	VMID             int
+	Name, Node, Pool string
+	Tags             []string
+	Template         *bool
+}
+
+func (f Filter) String() string {
+	if f.VMID != 0 {
+		return fmt.Sprintf("with id %d", f.VMID)
+	}
+	return fmt.Sprintf("named %q", f.Name)
+}
+
+func (f Filter) apply(guests []Summary) []Summary {
+	var matches []Summary
+	for _, g := range guests {
+		lacks := func(tag string) bool {
+			return !slices.ContainsFunc(g.Tags, func(own string) bool { return strings.EqualFold(own, tag) })
+		}
+		if cmp.Or(f.VMID, g.VMID) == g.VMID && cmp.Or(f.Name, g.Name) == g.Name && cmp.Or(f.Node, g.Node) == g.Node &&
+			cmp.Or(f.Pool, g.Pool) == g.Pool && (f.Template == nil || *f.Template == g.Template) && !slices.ContainsFunc(f.Tags, lacks) {
+			matches = append(matches, g)
+		}
+	}
+	return matches
+}
+
+// listCluster is one shared request, but its names, power states and template flags lag by seconds.
+func (m *Manager) listCluster(ctx context.Context, api *pve.Client) ([]Summary, error) {
+	guests, err := api.Guests(ctx)
+	var own []Summary
+	for _, g := range guests {
+		if g.Type == m.Type() {
+			own = append(own, Summary{VMID: g.VMID, Name: g.Name, Node: g.Node, Status: g.Status, Template: g.Template, Tags: g.Tags, Pool: g.Pool})
+		}
+	}
+	return own, err
+}
+
+// list corrects the cluster's listing with that of each node that answers.
+func (m *Manager) list(ctx context.Context, api *pve.Client) ([]Summary, error) {
+	guests, err := m.listCluster(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := api.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byNode := make([][]Summary, len(nodes))
+	var all errgroup.Group
+	for i, node := range nodes {
+		if node.Online && len(Filter{Node: node.Name}.apply(guests)) > 0 {
+			all.Go(func() (err error) {
+				if byNode[i], err = m.listNode(ctx, api, node.Name, lookupAge); pve.IsUnreachable(err) {
+					return nil
+				}
+				return err
+			})
+		}
+	}
+	if err := all.Wait(); err != nil {
+		return nil, err
+	}
+	for _, current := range slices.Concat(byNode...) {
+		if at, found := slices.BinarySearchFunc(guests, current.VMID, func(g Summary, id int) int { return g.VMID - id }); found {
+			current.Pool = guests[at].Pool
+			guests[at] = current
+		}
+	}
+	return guests, nil
+}
+
+// listing is a node's guests, good until this provider's next write.
+type listing struct {
+	pve.Memo[[]Summary]
+	writes atomic.Uint64
+}
+
+func (m *Manager) listNode(ctx context.Context, api *pve.Client, node string, maxAge time.Duration) ([]Summary, error) {
+	l := m.listings.at(node)
+	if writes := api.Writes(); l.writes.Swap(writes) != writes {
+		l.Forget()
+	}
+	return l.Get(ctx, maxAge, func(ctx context.Context) ([]Summary, error) { return m.readNode(ctx, api, node) })
+}
+
+func (m *Manager) readNode(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
+	var rows []struct {
+		VMID                     pve.Int
+		Name, Status, Tags, Lock pve.String
+		Template                 pve.Bool
+	}
+	if err := api.Get(ctx, pve.Path("nodes", node, m.Type()), nil, &rows); err != nil {
+		return nil, err
+	}
+	guests := make([]Summary, len(rows))
+	for i, row := range rows {
+		guests[i] = Summary{
+			VMID: int(row.VMID), Name: string(row.Name), Node: node, Status: string(row.Status),
+			Template: bool(row.Template), Tags: propstr.List(string(row.Tags)), lock: string(row.Lock),
+		}
+	}
+	return guests, nil
+}

@@ -1,0 +1,181 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Manager serves one kind of guest for one provider, and holds what their calls share.
+type Manager struct {
+	*Kind
+
+	listings   perKey[string, listing]
+	leftovers  perKey[string, pve.Memo[[]Summary]]
+	sources    perKey[int, pve.Memo[*Guest]]
+	privileges perKey[string, pve.Memo[pve.Values]]
+	// adopted holds the ids of guests that an interrupted run left and this one has picked up.
+	adopted   sync.Map
+	attaching sync.Mutex
+}
+
+// NewManager returns a manager for one provider.
+func NewManager(kind *Kind) *Manager { return &Manager{Kind: kind} }
+
+type perKey[K comparable, V any] struct{ values sync.Map }
+
+func (p *perKey[K, V]) at(key K) *V {
+	value, _ := p.values.LoadOrStore(key, new(V))
+	return value.(*V)
+}
+
+// Result is what a call found or left.
+type Result struct {
+	Outputs
+	// ID is empty if there is no guest.
+	ID   string
+	Name string
+	// Config is the live config, if it was read.
+	Config Config
+	// Inputs is the declaration as the cluster has it, from Read.
+	Inputs lifecycle.Tree
+}
+
+// Job is one call's work on one guest.
+type Job struct {
+	*Guest
+	Cluster *cluster.Cluster
+	Request *lifecycle.Request
+	// Written holds the keys that this job has written.
+	Written map[string]bool
+	// Deferred is set by a driver whose changes reach the running guest only at its next boot.
+	Deferred   bool
+	Previewing bool
+
+	manager *Manager
+	driver  Driver
+	outputs Outputs
+	// settled is set once the declaration has been written, booted once the job has started the
+	// guest, and joined when the guest was born into its pool.
+	settled, booted, joined bool
+}
+
+func (m *Manager) job(ctx context.Context, driver Driver, previous Outputs) (*Job, error) {
+	connected, err := cluster.From(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Job{
+		Guest:   &Guest{Kind: m.Kind, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
+		Cluster: connected, Request: lifecycle.Current(ctx), Written: map[string]bool{},
+		manager: m, driver: driver, outputs: previous,
+	}, nil
+}
+
+// find locates the guest and makes sure that it is the one in the state.
+func (j *Job) find(ctx context.Context, read func(context.Context) error) error {
+	if err := j.locate(ctx, read); err != nil {
+		return err
+	}
+	if j.isUnborn() && j.Request.Creating {
+		return errUnborn
+	}
+	fingerprint := j.outputs.Fingerprint
+	if j.Request.Importing || j.Request.Creating && j.marker != "" && (j.marker == fingerprint || j.marker == j.ownMarker()) {
+		return nil
+	}
+	ours, err := j.driver.Recognize(fingerprint, j.Guest, j.Request.Inputs)
+	if err == nil && !ours {
+		return errReused
+	}
+	return err
+}
+
+var errUnborn = errors.New("is still being created")
+
+// findForWriting also waits for a guest whose creation an earlier run left going.
+func (j *Job) findForWriting(ctx context.Context) error {
+	err := j.find(ctx, j.readAll)
+	if !errors.Is(err, errUnborn) {
+		return err
+	}
+	if err := j.awaitUnlocked(ctx, longestBirth); err != nil {
+		return err
+	}
+	return j.find(ctx, j.readAll)
+}
+
+// result describes the guest as last read.
+func (j *Job) result() Result {
+	o := &j.outputs
+	o.VMID, o.CurrentNode = j.VMID, j.Node
+	var config Config
+	if j.Live != nil && !j.isUnborn() {
+		config = j.Live
+		o.Fingerprint, o.Status, o.PendingChanges = j.driver.Fingerprint(j.Live), powerName(j.Running), j.Pending
+		o.VolumeIDs = map[string]string{}
+		for _, volume := range j.Table.Volumes(j.Live) {
+			o.VolumeIDs[volume.Key] = volume.ID
+		}
+		j.recordAddresses(j.Live, nil)
+	}
+	return Result{Outputs: *o, ID: strconv.Itoa(j.VMID), Name: j.Name(), Config: config}
+}
+
+func powerName(running bool) string {
+	if running {
+		return "running"
+	}
+	return "stopped"
+}
+
+func (j *Job) number(path ...string) int {
+	number, _ := j.Request.Inputs.Get(path...).(float64)
+	return int(number)
+}
+
+// duration reads an input that Validate has checked.
+func (j *Job) duration(fallback time.Duration, path ...string) time.Duration {
+	if duration, err := parseDuration(j.Request.Inputs.Text(path...)); err == nil {
+		return duration
+	}
+	return fallback
+}
+
+// AllowsRestart reports whether the program lets an update restart the guest.
+func (j *Job) AllowsRestart() bool { return j.Request.Inputs.Get("allowRestart") != false }
+
+// Storage returns a storage's definition, which is zero if the login may not see it.
+func (j *Job) Storage(ctx context.Context, id string) pve.Storage {
+	storages, _ := j.API.Storages(ctx)
+	if at := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id }); at >= 0 {
+		return storages[at]
+	}
+	return pve.Storage{}
+}
+
+func (j *Job) storageLimits(ctx context.Context, ids ...string) []pve.Limit {
+	var limits []pve.Limit
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
+		if id != "" {
+			limits = append(limits, pve.StorageLimit(j.Node, id, j.Storage(ctx, id).Shared))
+		}
+	}
+	return limits
+}
+
+func storagesOf(volumes []planner.Volume) []string {
+	ids := make([]string, len(volumes))
+	for i, volume := range volumes {
+		ids[i] = volume.Storage()
+	}
+	return ids
+}

@@ -1,0 +1,72 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"slices"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// listedPool is "" for a guest in no pool, and also without Pool.Audit.
+func (j *Job) listedPool(ctx context.Context) (string, error) {
+	guests, err := j.API.Guests(ctx)
+	if at, found := slices.BinarySearchFunc(guests, j.VMID, func(g pve.Guest, id int) int { return g.VMID - id }); found {
+		return guests[at].Pool, nil
+	}
+	return "", err
+}
+
+func (j *Job) convergePool(ctx context.Context) error {
+	r := j.Request
+	wanted := r.Inputs.Text("pool")
+	// A new guest has joined its pool already.
+	if !r.Manages("pool") && !r.Dropped("pool") || j.joined {
+		return nil
+	}
+	current, err := j.listedPool(ctx)
+	if err != nil {
+		return err
+	}
+	if current == "" && !r.Changed("pool") || current != "" && current == wanted {
+		return nil
+	}
+	params := pve.Params{"poolid": wanted, "vms": j.VMID, "allow-move": true}
+	if wanted == "" {
+		left := cmp.Or(r.Before.Text("pool"), current)
+		if left == "" {
+			return nil
+		}
+		params = pve.Params{"poolid": left, "vms": j.VMID, "delete": true}
+	}
+	err = j.API.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: "/pools", Params: params, What: "change the pool of " + j.String(), Repeatable: true,
+	})
+	if pve.Mentions(err, "is already a pool member", "is not a pool member") || wanted == "" && pve.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// observePool keeps the declared pool when permissions may be what hides it.
+func (j *Job) observePool(ctx context.Context, seen lifecycle.Tree) error {
+	declared := seen.Text("pool")
+	if declared == "" && !j.Request.Imported {
+		return nil
+	}
+	current, err := j.listedPool(ctx)
+	if err != nil || current == declared {
+		return err
+	}
+	if current != "" {
+		seen["pool"] = current
+		return nil
+	}
+	audits, err := j.Holds(ctx, "/pool/"+declared, "Pool.Audit")
+	if audits {
+		delete(seen, "pool")
+	}
+	return err
+}

@@ -1,0 +1,183 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// previewCreate plans against the clone source, or against nothing, and checks the cluster.
+func (j *Job) previewCreate(ctx context.Context) (Result, error) {
+	j.Previewing = true
+	r, checks := j.Request, preflight.New(ctx, j.Cluster)
+	b := &birth{name: j.initialName(), home: r.Inputs.Text("node")}
+	if r.Inputs.Get("template") == true {
+		preflight.Expect(j.Cluster, preflight.Template, b.name)
+		if id := j.number("vmId"); id != 0 {
+			preflight.Expect(j.Cluster, preflight.Template, strconv.Itoa(id))
+		}
+	}
+	checks.Node(b.home)
+	checks.FreeID(j.number("vmId"))
+	checks.GuestPrivilege(j.number("vmId"), r.Inputs.Text("pool"), "create a "+j.Noun, "VM.Allocate")
+	checks.Pool(r.Inputs.Text("pool"))
+	if r.Inputs.Has("clone") {
+		j.previewClone(ctx, checks, b)
+	}
+	from := cmp.Or(b.source, &Guest{Kind: j.Kind})
+	var plan *planner.Plan
+	var err error
+	if r.Inputs.Has("clone") && b.source == nil {
+		// What the guest inherits is not known, so the plan's faults mean nothing.
+		plan = j.plan(j.planInput(from))
+		err = errors.Join(j.checkRoot(plan, nil), j.driver.Check(ctx, j, nil))
+	} else {
+		plan, err = j.vet(ctx, from)
+	}
+	j.VMID = j.number("vmId")
+	j.checkPlan(ctx, checks, plan, from.Live, b.home)
+	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
+	if nics := j.driver.NICs(plan.Result(from.Live)); len(nics) > 0 && len(plan.Undecided) == 0 && (b.source != nil || !r.Inputs.Has("clone")) {
+		outputs.IPv4Address, outputs.IPv6Address = j.certainAddresses(nics)
+	}
+	return Result{Outputs: outputs, Name: b.name}, errors.Join(err, checks.Err())
+}
+
+// certainAddresses returns the main addresses that no lease can change, or "".
+func (j *Job) certainAddresses(nics []NIC) (v4, v6 string) {
+	for _, nic := range nics {
+		if chosen := j.chosenNIC(); chosen == "" || chosen == nic.Slot {
+			return nic.IPv4, nic.IPv6
+		}
+	}
+	return "", ""
+}
+
+func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, b *birth) {
+	inputs := j.Request.Inputs
+	checks.Storage(b.home, inputs.Text("clone", "storage"), j.content())
+	if !checks.Enabled() || !inputs.Known("clone") {
+		return
+	}
+	switch err := j.conceiveClone(ctx, b); {
+	case errors.Is(err, errNoSource):
+		checks.CloneSource(j.Type(), j.number("clone", "vmId"), inputs.Text("clone", "name"))
+	case errors.Is(err, errNoTemplate), pve.IsUnreachable(err), pve.IsForbidden(err):
+		checks.Warn("%v", err)
+	case err != nil:
+		checks.Fail("%v", err)
+	}
+	if b.source == nil {
+		return
+	}
+	checks.GuestPrivilege(b.source.VMID, "", "clone "+b.source.String(), "VM.Clone")
+	if target := j.cloneStorage(b.source); target != "" {
+		checks.Privilege("/storage/"+target, "Datastore.AllocateSpace", "put disks there")
+	}
+	if b.node != "" && b.node != b.home {
+		checks.GuestPrivilege(j.number("vmId"), inputs.Text("pool"), "bring the clone from "+b.node+" to "+b.home, "VM.Migrate")
+	}
+}
+
+func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
+	j.Previewing = true
+	r, checks := j.Request, preflight.New(ctx, j.Cluster)
+	result := Result{Outputs: j.outputs, Name: cmp.Or(r.Inputs.Text(j.nameKey()), name)}
+	err := errUnborn
+	if checks.Enabled() {
+		err = j.find(ctx, j.readAll)
+	}
+	if err != nil {
+		if errors.Is(err, errGone) && !r.Creating {
+			return result, j.explain(err)
+		}
+		if !errors.Is(err, errUnborn) {
+			checks.Warn("%v", j.explain(err))
+		}
+		j.markAllUnknown()
+		return result, j.Table.Shrinks(r.Recorded, r.Inputs)
+	}
+	plan, err := j.vet(ctx, j.Guest)
+	node := j.Node
+	if j.migrates() {
+		node, result.CurrentNode = r.Inputs.Text("node"), r.Inputs.Text("node")
+		checks.Node(node)
+		checks.GuestPrivilege(j.VMID, r.Inputs.Text("pool"), "migrate "+j.String(), "VM.Migrate")
+	}
+	if r.Changed("pool") {
+		checks.Pool(r.Inputs.Text("pool"))
+	}
+	if r.Changed("template") && r.Inputs.Get("template") == true {
+		preflight.Expect(j.Cluster, preflight.Template, result.Name)
+	}
+	j.checkPlan(ctx, checks, plan, j.Live, node)
+	j.markUnknown(plan, j.noteRestart(ctx, plan), &result.Outputs)
+	return result, errors.Join(err, checks.Err())
+}
+
+var addressOutputs = []string{"ipv4Address", "ipv6Address", "ipv4Addresses", "ipv6Addresses"}
+
+func (j *Job) markAllUnknown() {
+	j.Request.MarkUnknown(addressOutputs...)
+	j.Request.MarkUnknown("currentNode", "status", "macAddresses", "volumeIds", "sshHostKeys", "pendingChanges")
+}
+
+// markUnknown leaves known every output that the update cannot change, as an unknown one makes
+// the resources that use it look changed too.
+func (j *Job) markUnknown(plan *planner.Plan, restarts bool, outputs *Outputs) {
+	r := j.Request
+	if r.Resuming || !r.Inputs.Known("networks") && r.Inputs.Sub("networks") == nil {
+		j.markAllUnknown()
+		return
+	}
+	keys := append(plan.Keys(), plan.Undecided...)
+	after := plan.Result(j.Live)
+	nics := j.driver.NICs(after)
+	power := j.wantedPower()
+	switches := power != unchanged && (power == running) != j.Running || !r.Inputs.Known("started")
+	rewired := slices.ContainsFunc(keys, touchesNetwork)
+	rereads := switches || rewired || r.Changed("waitFor") || restarts && r.Inputs.Has("waitFor")
+	macsStay := maps.Equal(outputs.MACAddresses, macsOf(nics)) && !slices.ContainsFunc(plan.Undecided, touchesNetwork)
+	for output, changes := range map[string]bool{
+		"status":         switches,
+		"currentNode":    !r.Inputs.Known("node"),
+		"macAddresses":   !macsStay,
+		"fingerprint":    j.driver.Fingerprint(after) != outputs.Fingerprint || j.Container && !macsStay,
+		"sshHostKeys":    rereads && (j.waitsFor("ssh") || len(outputs.SSHHostKeys) > 0),
+		"pendingChanges": len(j.Pending) > 0 || j.Running && len(keys) > 0 && !j.AllowsRestart(),
+		"volumeIds":      j.changesVolumes(plan) || j.migrates() || r.Changed("template"),
+	} {
+		if changes {
+			r.MarkUnknown(output)
+		}
+	}
+	if !rereads {
+		return
+	}
+	r.MarkUnknown("ipv4Addresses", "ipv6Addresses", "ipv6Address")
+	if v4, _ := j.certainAddresses(nics); v4 != "" && !slices.ContainsFunc(plan.Undecided, touchesNetwork) {
+		outputs.IPv4Address = v4
+	} else {
+		r.MarkUnknown("ipv4Address")
+	}
+}
+
+func macsOf(nics []NIC) map[string]string {
+	macs := map[string]string{}
+	for _, nic := range nics {
+		macs[nic.Slot] = nic.MAC
+	}
+	return macs
+}
+
+func (j *Job) changesVolumes(plan *planner.Plan) bool {
+	return len(plan.Moves)+len(plan.Undecided) > 0 || !slices.EqualFunc(j.Table.Volumes(j.Live), j.Table.Volumes(plan.Result(j.Live)),
+		func(a, b planner.Volume) bool { return a.Key == b.Key && a.ID == b.ID })
+}

@@ -1,0 +1,122 @@
+package guest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Read refreshes a guest, or imports one. It never waits.
+func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous Outputs, name string) (Result, error) {
+	j, err := m.job(ctx, driver, previous)
+	if err != nil {
+		return Result{}, err
+	}
+	r := j.Request
+	if previous.VMID == 0 || previous.Fingerprint == "" {
+		r.Importing = true
+		if j.Node, j.VMID, err = m.parseID(id); err != nil {
+			return Result{}, err
+		}
+	}
+	if err = j.find(ctx, j.ReadConfig); err == nil {
+		err = j.observePower(ctx)
+	}
+	switch {
+	case err == nil:
+	case r.Importing && errors.Is(err, errGone):
+		return Result{}, fmt.Errorf("%s was not found on any node; %s", j, acceptedIDs)
+	case errors.Is(err, errGone):
+		j.forget(ctx, err)
+		return Result{}, nil
+	case !r.Importing && (errors.Is(err, errUnborn) || j.isNodeDown(ctx, err)):
+		pve.Report(ctx).Warn(fmt.Sprintf("%s keeps its recorded state: %v", j, err))
+		return Result{Outputs: previous, ID: id, Name: name, Inputs: r.Inputs}, nil
+	default:
+		return Result{}, j.explain(err)
+	}
+	seen, err := j.observe(ctx)
+	if err != nil {
+		return Result{}, j.explain(err)
+	}
+	j.glance(ctx)
+	result := j.result()
+	result.Inputs = seen
+	return result, nil
+}
+
+const acceptedIDs = `the id is a VMID such as "100", or a node and VMID such as "pve1/100"`
+
+func (m *Manager) parseID(id string) (node string, vmid int, err error) {
+	parts := strings.Split(strings.TrimSpace(id), "/")
+	if len(parts) == 3 && parts[1] == m.Type() {
+		parts = slices.Delete(parts, 1, 2)
+	}
+	vmid, err = strconv.Atoi(parts[len(parts)-1])
+	if err != nil || len(parts) > 2 || vmid < lowestID || vmid > highestID {
+		return "", 0, fmt.Errorf("%q does not name a %s; %s", id, m.Noun, acceptedIDs)
+	}
+	return strings.Join(parts[:len(parts)-1], ""), vmid, nil
+}
+
+// isNodeDown tells a guest's node that does not answer from an API that does not.
+func (j *Job) isNodeDown(ctx context.Context, err error) bool {
+	if !pve.IsUnreachable(err) {
+		return false
+	}
+	_, err = j.API.Guests(ctx)
+	return err == nil
+}
+
+// forget tells what is lost from sight with a guest that somebody else removed. A refresh deletes nothing.
+func (j *Job) forget(ctx context.Context, why error) {
+	if errors.Is(why, errReused) {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s %v", j, why))
+	}
+	if leftovers := j.driver.Leftovers(); len(leftovers) > 0 {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s is gone, but these files made for it remain and can be removed: %s", j, strings.Join(leftovers, ", ")))
+	}
+}
+
+// observePower uses the node's listing, which all of its guests share.
+func (j *Job) observePower(ctx context.Context) error {
+	guests, err := j.manager.listNode(ctx, j.API, j.Node, refreshAge)
+	if listed := (Filter{VMID: j.VMID}).apply(guests); err == nil && len(listed) == 1 {
+		j.Running = listed[0].Status == "running"
+		return nil
+	}
+	return j.readStatus(ctx)
+}
+
+func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
+	r := j.Request
+	var seen lifecycle.Tree
+	if r.Imported {
+		seen = j.Table.Import(j.Live, j.VMID)
+		seen["vmId"], seen["node"] = float64(j.VMID), cmp.Or(r.Inputs.Text("node"), j.Node)
+		if j.isTemplate() {
+			seen["template"] = true
+		} else {
+			seen["started"] = j.Running
+		}
+	} else {
+		seen = j.Table.Observe(r.Inputs, j.Live, j.VMID)
+		for input, live := range map[string]bool{"template": j.isTemplate(), "started": j.Running} {
+			if seen.Has(input) {
+				seen[input] = live
+			}
+		}
+	}
+	err := errors.Join(j.observePool(ctx, seen), j.observeHA(ctx, seen), j.driver.Observe(ctx, j, seen))
+	if r.Imported && haPower(seen) != unchanged {
+		delete(seen, "started")
+	}
+	return seen, err
+}

@@ -1,0 +1,58 @@
+package guest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// rootKeys lists the planned keys that only root@pam's password login may write.
+func (j *Job) rootKeys(plan *planner.Plan, live Config) []string {
+	after := plan.Result(live)
+	if unprivileged, declared := j.Request.Inputs.Get("unprivileged").(bool); j.Container && len(live) == 0 && (unprivileged || !declared) {
+		after["unprivileged"] = "1"
+	}
+	return slices.DeleteFunc(plan.Keys(), func(key string) bool {
+		return !j.driver.RootOnly(Write{Key: key, Old: live[key], New: plan.Writes[key]}, after)
+	})
+}
+
+// IsRootOnly reports whether a key of a new guest's plan must wait until it can be set as root.
+func (j *Job) IsRootOnly(plan *planner.Plan, key string) bool {
+	return !j.API.IsRoot() && slices.Contains(j.rootKeys(plan, nil), key)
+}
+
+func (j *Job) checkRoot(plan *planner.Plan, live Config) error {
+	if j.API.IsRoot() || j.Cluster.HasSSH() {
+		return nil
+	}
+	var errs []error
+	for _, key := range j.rootKeys(plan, live) {
+		advice := ""
+		if family := planner.Family(key); family == "hostpci" || family == "usb" {
+			advice = ". A token can use the device through a resource mapping: give mapping instead of host"
+		}
+		errs = append(errs, fmt.Errorf("%s: Proxmox lets only root@pam's password login change this (%s); no API token can, not even root's. "+
+			"Either log in with the username root@pam and its password, or keep the token and configure ssh, "+
+			"so that the provider applies it on the node%s", j.Table.Describe(key, plan.Writes[key], j.Request.Inputs), key, advice))
+	}
+	return errors.Join(errs...)
+}
+
+// writeAsRoot makes the config call on the node itself, where it runs as root@pam.
+func (j *Job) writeAsRoot(ctx context.Context, params pve.Params) error {
+	argv := []string{"pvesh", "set", j.Path("config")}
+	for _, key := range slices.Sorted(maps.Keys(params)) {
+		argv = append(argv, fmt.Sprintf("--%s=%v", key, params[key]))
+	}
+	pve.Report(ctx).Status(fmt.Sprintf("applying root-only settings of %s over SSH", j))
+	if _, err := j.Cluster.SSH.Run(ctx, j.Node, nil, argv...); err != nil {
+		return fmt.Errorf("applying root-only settings of %s on node %s: %w", j, j.Node, err)
+	}
+	return nil
+}

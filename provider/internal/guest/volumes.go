@@ -1,0 +1,96 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
+)
+
+func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
+	for _, id := range ids {
+		if (planner.Volume{ID: id}).BelongsTo(j.VMID) {
+			continue
+		}
+		users, err := storage.UsersOf(ctx, j.API, j.Node, id)
+		if err != nil {
+			return fmt.Errorf("making sure that no other guest uses %s: %w", id, err)
+		}
+		for _, user := range users {
+			if user.VMID != j.VMID {
+				return fmt.Errorf("%s is attached to guest %d as %s, and two guests writing to it would destroy its data; detach it there first, "+
+					"or set the deleteBeforeReplace option if that is the guest being replaced", id, user.VMID, user.Key)
+			}
+		}
+	}
+	return nil
+}
+
+func (j *Job) reshapeVolumes(ctx context.Context, plan *planner.Plan) error {
+	for _, move := range plan.Moves {
+		if err := j.move(ctx, move); err != nil {
+			return err
+		}
+	}
+	for _, resize := range plan.Resizes {
+		if err := j.resize(ctx, resize); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (j *Job) movesOffline(move planner.Move) bool { return j.Container || move.Key == "tpmstate0" }
+
+// stopReason names what cannot be done, nor left pending, while the guest runs.
+func (j *Job) stopReason(plan *planner.Plan) string {
+	if at := slices.IndexFunc(plan.Moves, j.movesOffline); at >= 0 {
+		return "moving " + plan.Moves[at].Key
+	}
+	if j.Container && j.migrates() {
+		return "migration"
+	}
+	return ""
+}
+
+func (j *Job) move(ctx context.Context, move planner.Move) error {
+	if j.movesOffline(move) {
+		if err := j.pause(ctx); err != nil {
+			return err
+		}
+	}
+	params := pve.Params{j.pick("disk", "volume"): move.Key, "storage": move.To, "delete": true}
+	if move.Format != "" {
+		params["format"] = move.Format
+	}
+	before := j.Table.Volume(move.Key, j.Live[move.Key])
+	return j.API.Run(ctx, pve.Call{
+		Method: http.MethodPost, Path: j.Path(j.pick("move_disk", "move_volume")), Params: params,
+		What:   fmt.Sprintf("move %s of %s to %s", move.Key, j, move.To),
+		Limits: append(j.storageLimits(ctx, move.To), pve.NodeLimit(j.Node)), Task: j.task(j.pick("qmmove", "move_volume")),
+		Done: j.volumeIs(move.Key, func(v planner.Volume) bool { return v.ID != before.ID }),
+	})
+}
+
+func (j *Job) resize(ctx context.Context, resize planner.Resize) error {
+	err := j.API.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: j.Path("resize"), Params: pve.Params{"disk": resize.Key, "size": resize.Size.String()},
+		What: fmt.Sprintf("grow %s of %s to %s", resize.Key, j, resize.Size), Task: j.task("resize"), Repeatable: true,
+		Done: j.volumeIs(resize.Key, func(v planner.Volume) bool { return v.Size >= resize.Size }),
+	})
+	if pve.Mentions(err, "already at specified size") {
+		return nil
+	}
+	return err
+}
+
+func (j *Job) volumeIs(key string, wanted func(planner.Volume) bool) func(context.Context) (bool, error) {
+	return func(ctx context.Context) (bool, error) {
+		err := j.ReadConfig(ctx)
+		return wanted(j.Table.Volume(key, j.Live[key])), err
+	}
+}

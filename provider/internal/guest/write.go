@@ -1,0 +1,169 @@
+package guest
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const (
+	mostPasses = 12
+	// A key that Proxmox stores differently from what was sent is not written for ever.
+	mostWrites = 2
+)
+
+// configure writes the declaration. Once it has been written, its changes are no longer news.
+func (j *Job) configure(ctx context.Context) error {
+	return (&settling{Job: j, done: &j.settled}).run(ctx, j.plan)
+}
+
+// Settle carries out a driver's own plan.
+func (j *Job) Settle(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
+	return (&settling{Job: j, done: new(bool)}).run(ctx, planFor)
+}
+
+// run plans, acts and reads again until nothing is left to do. Each write carries the digest of
+// the config that it was planned on, so repeating one whose answer was lost can never allocate twice.
+func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
+	j := s.Job
+	s.keep, s.tries = map[string]string{}, map[string]int{}
+	for range mostPasses {
+		in := j.planInput(j.Guest)
+		if *s.done {
+			in.Before, in.Changed = in.Now, func(path ...string) bool { return path[len(path)-1] == "size" && j.Request.Changed(path...) }
+		}
+		plan := planFor(in)
+		if err := plan.Err(); err != nil {
+			return err
+		}
+		if s.amend(ctx, plan); plan.Empty() {
+			*s.done = true
+			return nil
+		}
+		if err := s.pass(ctx, plan); err != nil && !pve.IsDigestMismatch(err) {
+			return err
+		}
+		if err := j.ReadConfig(ctx); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("the config of %s did not settle; is something else changing it?", j)
+}
+
+type settling struct {
+	*Job
+	done  *bool
+	keep  map[string]string
+	tries map[string]int
+}
+
+// amend undoes the side effects of earlier passes, and gives up on keys that do not stick.
+func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
+	for key, value := range s.keep {
+		if _, planned := plan.Writes[key]; !planned && s.Live[key] != value {
+			plan.Writes[key] = value
+		}
+	}
+	for _, key := range plan.Keys() {
+		if s.tries[key] >= mostWrites {
+			pve.Report(ctx).Warn(fmt.Sprintf("Proxmox stores %s of %s differently from what was sent, so a refresh may show it as changed", key, s))
+			delete(plan.Writes, key)
+		}
+	}
+}
+
+func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
+	if len(plan.Attaches) > 0 {
+		s.manager.attaching.Lock()
+		defer s.manager.attaching.Unlock()
+		if err := s.checkUnattached(ctx, plan.Attaches); err != nil {
+			return err
+		}
+	}
+	if len(plan.Writes) > 0 {
+		for key, value := range plan.Keep {
+			if _, kept := s.keep[key]; !kept {
+				s.keep[key] = value
+			}
+		}
+		writes, asRoot := s.nextWrites(plan)
+		if err := s.write(ctx, writes, asRoot); err != nil {
+			return err
+		}
+		for key := range writes {
+			s.tries[key]++
+		}
+		if len(writes) < len(plan.Writes) {
+			return nil
+		}
+	}
+	*s.done = true
+	return s.reshapeVolumes(ctx, plan)
+}
+
+// nextWrites picks the writes that go together in the next request.
+func (s *settling) nextWrites(plan *planner.Plan) (writes Config, asRoot bool) {
+	// Protection must be off before volumes change, and come on only after.
+	protection, written := plan.Writes["protection"]
+	if written && !propstr.Bool(protection) && propstr.Bool(s.Live["protection"]) {
+		return Config{"protection": protection}, false
+	}
+	writes = maps.Clone(plan.Writes)
+	if written && propstr.Bool(protection) && len(writes) > 1 {
+		delete(writes, "protection")
+	}
+	if rootKeys := s.rootKeys(plan, s.Live); len(rootKeys) > 0 && !s.API.IsRoot() {
+		maps.DeleteFunc(writes, func(key, _ string) bool { return !slices.Contains(rootKeys, key) })
+		return writes, true
+	}
+	return writes, false
+}
+
+func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
+	params := pve.Params{}
+	var deletes, allocatesOn []string
+	for _, key := range slices.Sorted(maps.Keys(writes)) {
+		j.Written[key] = true
+		switch value := writes[key]; {
+		case value == "":
+			deletes = append(deletes, key)
+		case key == "description" && j.marker != "":
+			params[key] = j.withMarker(value)
+		default:
+			params[key] = value
+			if j.Table.Allocates(key, value) {
+				allocatesOn = append(allocatesOn, j.Table.Volume(key, value).Storage())
+			}
+		}
+	}
+	if len(deletes) > 0 {
+		params["delete"] = strings.Join(deletes, ",")
+	}
+	if j.digest != "" {
+		params["digest"] = j.digest
+	}
+	if asRoot {
+		return j.writeAsRoot(ctx, params)
+	}
+	call := pve.Call{
+		Method: http.MethodPut, Path: j.Path("config"), Params: params, What: "configure " + j.String(),
+		Repeatable: j.digest != "" || len(allocatesOn) == 0, Limits: j.storageLimits(ctx, allocatesOn...),
+	}
+	// PUT is quicker, but is cut off after 30 seconds.
+	if !j.Container && (j.Running || len(allocatesOn) > 0) {
+		call.Method, call.Task = http.MethodPost, j.task("qmconfig")
+	}
+	err := j.API.Run(ctx, call)
+	if j.Running && j.AllowsRestart() && pve.Mentions(err, "hotplug problem") {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s did not take a change while running, so it will be restarted: %v", j, err))
+		return nil
+	}
+	return err
+}
