@@ -5,17 +5,23 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/container"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/vm"
 )
 
 func resources() []infer.InferredResource {
 	return slices.Concat(
+		vm.Resources(),
+		container.Resources(),
 		storage.Resources(),
 	)
 }
 
 func functions() []infer.InferredFunction {
 	return slices.Concat(
+		vm.Functions(),
+		container.Functions(),
 		storage.Functions(),
 	)
 }

@@ -1,0 +1,195 @@
+package container
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+// Raw lxc.* lines are no parameter of the API, nor of pct: only editing the config file sets them.
+
+const idMapKey = "lxc.idmap"
+
+var rawLinePattern = regexp.MustCompile(`^\s*(lxc\.[a-z0-9_.-]+)\s*[:=]\s*([^\r\n\x00]*?)\s*$`)
+
+// canonicalLine is "" for a line that is no raw line.
+func canonicalLine(line string) string {
+	match := rawLinePattern.FindStringSubmatch(line)
+	switch {
+	case match == nil:
+		return ""
+	case match[1] == idMapKey:
+		match[2] = strings.Join(strings.Fields(match[2]), " ")
+	}
+	return strings.TrimSpace(match[1] + ": " + match[2])
+}
+
+func idMapLine(entry any) string {
+	m, _ := entry.(lifecycle.Tree)
+	return fmt.Sprintf("%s: %s %.0f %.0f %.0f", idMapKey, strings.TrimSuffix(m.Text("type"), "id"), m["containerId"], m["hostId"], m["count"])
+}
+
+func rawLines(inputs lifecycle.Tree) []string {
+	var lines []string
+	idMaps, _ := inputs["idMaps"].([]any)
+	for _, entry := range idMaps {
+		lines = append(lines, idMapLine(entry))
+	}
+	for _, line := range inputs.Texts("lxcConfig") {
+		lines = append(lines, canonicalLine(line))
+	}
+	return lines
+}
+
+func validateRawLines(v *lifecycle.Validation) {
+	for _, line := range v.Inputs.Texts("lxcConfig") {
+		if canonicalLine(line) == "" {
+			v.Fail("lxcConfig", `%q is not a raw line; write one line such as "lxc.cgroup2.devices.allow: c 10:200 rwm"`, line)
+		}
+	}
+	idMaps, _ := v.Inputs["idMaps"].([]any)
+	for i, entry := range idMaps {
+		m, _ := entry.(lifecycle.Tree)
+		for field, least := range map[string]float64{"containerId": 0, "hostId": 0, "count": 1} {
+			if number, known := m[field].(float64); known && number < least {
+				v.Fail(fmt.Sprintf("idMaps[%d].%s", i, field), "%v is too small; the least is %v", number, least)
+			}
+		}
+	}
+}
+
+// removal names a line by its hash, as the record of unfinished work is not secret.
+func removal(line string) string { return fmt.Sprintf("remove line %.8x", sha256.Sum256([]byte(line))) }
+
+func managedLines(r *lifecycle.Request, inputs lifecycle.Tree) []string {
+	managed := lifecycle.Tree{}
+	for _, input := range []string{"idMaps", "lxcConfig"} {
+		if !r.Ignores(input) {
+			managed.Set(lifecycle.Path{input}, inputs[input])
+		}
+	}
+	return rawLines(managed)
+}
+
+func checkRawLines(ctx context.Context, j *guest.Job) error {
+	r := j.Request
+	wanted := managedLines(r, r.Inputs)
+	if !r.Imported {
+		for _, line := range managedLines(r, r.Recorded) {
+			if !slices.Contains(wanted, line) {
+				r.Owe(removal(line))
+			}
+		}
+	}
+	if !r.Changed("idMaps") && !r.Changed("lxcConfig") || len(wanted)+len(rawLines(r.Recorded)) == 0 && r.Inputs.Known("idMaps") && r.Inputs.Known("lxcConfig") {
+		return nil
+	}
+	if !j.Cluster.HasSSH() {
+		return errNeedsSSH
+	}
+	if j.Running {
+		outcome := map[bool]string{true: "will be restarted", false: "needs a restart, which allowRestart forbids,"}[j.AllowsRestart()]
+		pve.Report(ctx).Warn(fmt.Sprintf("%s %s for: idMaps, lxcConfig", j, outcome))
+	}
+	return nil
+}
+
+var errNeedsSSH = errors.New("idMaps, lxcConfig: Proxmox's API cannot set raw lxc lines, so the provider edits the config file on the node; " +
+	"configure the provider's ssh, or log in as root@pam with its password")
+
+// liveLines takes a request of its own: the pending list leaves them out.
+func liveLines(ctx context.Context, j *guest.Job) ([]string, error) {
+	var config struct{ LXC [][]pve.String }
+	err := j.API.Get(ctx, j.Path("config"), nil, &config)
+	var lines []string
+	for _, pair := range config.LXC {
+		if len(pair) == 2 {
+			lines = append(lines, canonicalLine(string(pair[0]+": "+pair[1])))
+		}
+	}
+	return lines, err
+}
+
+func convergeRawLines(ctx context.Context, j *guest.Job) error {
+	r := j.Request
+	wanted := managedLines(r, r.Inputs)
+	if len(wanted) == 0 && !r.Before.Has("idMaps") && !r.Before.Has("lxcConfig") {
+		return nil
+	}
+	owned := func(line string) bool { return line != "" && (slices.Contains(wanted, line) || r.Owes(removal(line))) }
+	live, err := liveLines(ctx, j)
+	if err != nil || slices.Equal(wanted, slices.DeleteFunc(live, func(line string) bool { return !owned(line) })) {
+		return err
+	}
+	if !j.Cluster.HasSSH() {
+		return errNeedsSSH
+	}
+	path := fmt.Sprintf("/etc/pve/lxc/%d.conf", j.VMID)
+	file, err := j.Cluster.SSH.ReadFile(ctx, j.Node, path)
+	if err != nil {
+		return fmt.Errorf("reading the config file of %s: %w", j, err)
+	}
+	if j.Running {
+		r.Owe(guest.OwedRestart)
+	}
+	if err := j.Cluster.SSH.WriteFile(ctx, j.Node, path, strings.NewReader(replaceLines(string(file), owned, wanted)), 0o640); err != nil {
+		return fmt.Errorf("writing the config file of %s: %w", j, err)
+	}
+	return j.ReadConfig(ctx)
+}
+
+// replaceLines edits the file's main section, which ends where pending changes or snapshots begin.
+func replaceLines(file string, owned func(string) bool, wanted []string) string {
+	lines := strings.Split(strings.TrimRight(file, "\n"), "\n")
+	end := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "[") })
+	if end < 0 {
+		end = len(lines)
+	}
+	main := slices.DeleteFunc(slices.Clone(lines[:end]), func(line string) bool { return line == "" || owned(canonicalLine(line)) })
+	if main = append(main, wanted...); end < len(lines) {
+		main = append(main, "")
+	}
+	return strings.Join(append(main, lines[end:]...), "\n") + "\n"
+}
+
+func observeRawLines(ctx context.Context, j *guest.Job, seen lifecycle.Tree) error {
+	if !j.Request.Imported && len(rawLines(seen)) == 0 {
+		return nil
+	}
+	live, err := liveLines(ctx, j)
+	if err != nil {
+		return err
+	}
+	if j.Request.Imported {
+		importRawLines(live, seen)
+		return nil
+	}
+	lineOf := map[string]func(any) string{"idMaps": idMapLine, "lxcConfig": func(line any) string { return canonicalLine(fmt.Sprint(line)) }}
+	for input, line := range lineOf {
+		if declared, ok := seen[input].([]any); ok {
+			seen[input] = slices.DeleteFunc(slices.Clone(declared), func(entry any) bool { return !slices.Contains(live, line(entry)) })
+		}
+	}
+	return nil
+}
+
+func importRawLines(live []string, seen lifecycle.Tree) {
+	for _, line := range live {
+		var letter string
+		var inside, outside, count float64
+		input, entry := "lxcConfig", any(line)
+		if _, err := fmt.Sscanf(line, idMapKey+": %s %f %f %f", &letter, &inside, &outside, &count); err == nil && (letter == "u" || letter == "g") {
+			input, entry = "idMaps", lifecycle.Tree{"type": letter + "id", "containerId": inside, "hostId": outside, "count": count}
+		}
+		list, _ := seen[input].([]any)
+		seen[input] = append(list, entry)
+	}
+}

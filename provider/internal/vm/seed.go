@@ -1,0 +1,208 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
+)
+
+// The name holds the instance id, so a new seed never overwrites the one that is attached.
+var seedPattern = regexp.MustCompile(`:iso/pulumi-cloudinit-(\d+)-[0-9a-f]+\.iso$`)
+
+const emptyDrive = "none,media=cdrom"
+
+var errNoISOContent = errors.New("turn on the iso content type for one with a StorageContent resource or `pvesm set`")
+
+// findSeed finds the ISO that the provider built.
+func findSeed(config guest.Config) (slot, volumeID string) { return findSlot(config, seedPattern) }
+
+func declaredSeed(inputs lifecycle.Tree) cloudinit.Seed {
+	declared := inputs.Sub("cloudInit")
+	return cloudinit.Seed{
+		User: declared.Text("user"), Password: declared.Text("password"), SSHKeys: declared.Texts("sshKeys"),
+		UserData: declared.Text("userData"), VendorData: declared.Text("vendorData"), NetworkData: declared.Text("networkData"),
+	}
+}
+
+// seedOf reads Proxmox's own cloud-init keys, so that inherited ones reach the guest too.
+func (d *driver) seedOf(ctx context.Context, j *guest.Job) cloudinit.Seed {
+	live, seed := j.Live, declaredSeed(j.Request.Inputs)
+	seed.InstanceKey, seed.Hostname = fmt.Sprint(j.VMID, d.Fingerprint(live)), cmp.Or(live["name"], fmt.Sprint("VM", j.VMID))
+	seed.User, seed.SSHKeys = live["ciuser"], slices.Sorted(slices.Values(storedKeys(live["sshkeys"])))
+	seed.DNSServers, seed.SearchDomains = propstr.List(live["nameserver"]), propstr.List(live["searchdomain"])
+	if upgrade, declared := j.Request.Inputs.Get("cloudInit", "upgrade").(bool); declared {
+		seed.Upgrade = &upgrade
+	} else if live["ciupgrade"] != "" {
+		seed.Upgrade = new(propstr.Bool(live["ciupgrade"]))
+	}
+	static := false
+	for _, nic := range d.NICs(live) {
+		if o := addressesOf(live, nic.Slot); len(o) > 0 {
+			seed.NICs = append(seed.NICs, cloudinit.NIC{Name: nic.Slot, MAC: nic.MAC, IPv4: o["ip"], Gateway4: o["gw"], IPv6: o["ip6"], Gateway6: o["gw6"]})
+			static = static || nic.IPv4+nic.IPv6 != ""
+		}
+	}
+	if static && len(seed.DNSServers) == 0 {
+		seed.DNSServers = nodeDNS(ctx, j)
+	}
+	return seed
+}
+
+// nodeDNS is Proxmox's own fallback for a guest with a static address.
+func nodeDNS(ctx context.Context, j *guest.Job) []string {
+	var dns pve.Values
+	if err := j.API.Get(ctx, pve.Path("nodes", j.Node, "dns"), nil, &dns); err != nil {
+		pve.Report(ctx).Warn(fmt.Sprintf("the guest gets no DNS server, as the node's could not be read; declare cloudInit.dnsServers: %v", err))
+	}
+	return propstr.List(dns["dns1"] + " " + dns["dns2"] + " " + dns["dns3"])
+}
+
+func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Config) (string, error) {
+	needsShared := j.Request.Inputs.Has("ha")
+	if id := j.Request.Inputs.Text("cloudInit", "isoStorage"); id != "" {
+		if s := j.Storage(ctx, id); needsShared && s.ID != "" && !s.Shared {
+			return "", fmt.Errorf("cloudInit.isoStorage: HA could not start the VM on another node with its cloud-init ISO on %s; choose a shared storage", id)
+		}
+		return id, nil
+	}
+	storages, err := j.API.Storages(ctx)
+	if err != nil {
+		return "", err
+	}
+	slot, _ := findSeed(live)
+	inUse := table.Volume(slot, live[slot]).Storage()
+	usable := slices.DeleteFunc(slices.Clone(storages), func(s pve.Storage) bool {
+		return s.Disabled || node != "" && !s.On(node) || needsShared && !s.Shared || s.Path == "" && !s.Holds("iso")
+	})
+	for _, prefers := range []func(pve.Storage) bool{
+		func(s pve.Storage) bool { return s.ID == inUse }, func(s pve.Storage) bool { return s.ID == "local" }, func(pve.Storage) bool { return true },
+	} {
+		if at := slices.IndexFunc(usable, func(s pve.Storage) bool { return s.Holds("iso") && prefers(s) }); at >= 0 {
+			return usable[at].ID, nil
+		}
+	}
+	what := map[bool]string{true: "an HA guest's cloud-init ISO needs a shared storage", false: "the cloud-init ISO needs a storage"}[needsShared]
+	if len(usable) > 0 {
+		return "", fmt.Errorf("cloudInit.isoStorage: %s that holds ISOs, and none does; %w", what, errNoISOContent)
+	}
+	return "", fmt.Errorf("cloudInit.isoStorage: %s that holds ISOs, and %s can see none; add one, or use cloudInit's other fields in place of inline text", what, j.API.Identity())
+}
+
+// attachSeed uploads and inserts the ISO, unless the one in the drive has the same data.
+func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
+	target, err := isoStorage(ctx, j, j.Node, j.Live)
+	if err != nil {
+		return err
+	}
+	seed := d.seedOf(ctx, j)
+	name := fmt.Sprintf("pulumi-cloudinit-%d-%s.iso", j.VMID, seed.ID())
+	volumeID, hadSeed := target+":iso/"+name, len(d.isos) > 0
+	_, attached := findSeed(j.Live)
+	// Recorded first, so that even an upload whose answer is lost gets removed.
+	if entry := j.Node + "/" + volumeID; !slices.Contains(d.isos, entry) && (attached != volumeID || !hadSeed) {
+		d.isos = append(slices.Clip(d.isos), entry)
+	}
+	if attached != volumeID {
+		image, err := seed.ISO()
+		if err != nil {
+			return err
+		}
+		if _, err := storage.UploadISO(ctx, j.API, j.Node, target, name, image); err != nil {
+			return err
+		}
+		j.Deferred = j.Running && !slices.ContainsFunc(d.isos[:len(d.isos)-1], func(entry string) bool { return strings.HasSuffix(entry, name) })
+	}
+	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return planSeed(in, volumeID, hadSeed || in.Creating) })
+}
+
+// planSeed takes the place of Proxmox's drive, since cloud-init would read only one of the two.
+func planSeed(in planner.Input, volumeID string, mayBeEjected bool) *planner.Plan {
+	plan := planner.NewPlan()
+	driveSlot, _ := findDrive(in.Live)
+	slot, attached := findSeed(in.Live)
+	if driveSlot != "" {
+		plan.Writes[driveSlot] = ""
+	}
+	if slot = cmp.Or(slot, driveSlot); slot == "" {
+		slot = slotForSeed(in, mayBeEjected)
+	}
+	if slot == "" {
+		plan.Fail("cloudInit.slot", "is needed and must be free, to attach the cloud-init ISO")
+	} else if attached != volumeID {
+		plan.Writes[slot] = volumeID + ",media=cdrom"
+	}
+	keepBoot(in.Live, plan)
+	return plan
+}
+
+func slotForSeed(in planner.Input, mayBeEjected bool) string {
+	// Kernels built for clouds often lack IDE drivers, and Windows lacks virtio's.
+	preferred := in.Now.Text("cloudInit", "slot")
+	if preferred == "" && strings.HasPrefix(in.Live["scsihw"], "virtio") && !strings.HasPrefix(in.Live["ostype"], "w") {
+		preferred = "scsi30"
+	}
+	for _, slot := range append([]string{preferred}, slices.Sorted(maps.Keys(in.Live))...) {
+		if mayBeEjected && isDrive(slot) && fileOf(in.Live[slot]) == "none" && !in.Now.Has("cdroms", slot) && (slot == preferred || !in.Creating) {
+			return slot
+		}
+	}
+	return freeSlot(in.Live, preferred)
+}
+
+// Depart ejects a seed that only this node can read, which would stop the migration.
+func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
+	slot, _ := findSeed(j.Live)
+	if slot == "" || j.Storage(ctx, table.Volume(slot, j.Live[slot]).Storage()).Shared {
+		return nil
+	}
+	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
+		plan := planner.NewPlan()
+		if slot, _ := findSeed(in.Live); slot != "" && in.Creating {
+			plan.Writes[slot] = ""
+		} else if slot != "" {
+			plan.Writes[slot] = emptyDrive
+		}
+		keepBoot(in.Live, plan)
+		return plan
+	})
+}
+
+// CleanUp deletes the seeds that are no longer in the VM's drive.
+func (d *driver) CleanUp(ctx context.Context, j *guest.Job) error {
+	_, attached := findSeed(j.Live)
+	_, inEffect := findSeed(j.Current)
+	var errs []error
+	d.isos = slices.DeleteFunc(slices.Clone(d.isos), func(entry string) bool {
+		node, volumeID, _ := strings.Cut(entry, "/")
+		if j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
+			node = j.Node
+		}
+		if node == j.Node && (volumeID == attached || volumeID == inEffect) {
+			return false
+		}
+		err := storage.DeleteVolume(ctx, j.API, node, volumeID)
+		if pve.IsForbidden(err) || pve.IsUnreachable(err) && node != j.Node {
+			pve.Report(ctx).Warn(fmt.Sprintf("%s on node %s is no longer needed, but could not be deleted: %v", volumeID, node, err))
+			return false
+		}
+		errs = append(errs, err)
+		return err == nil
+	})
+	return errors.Join(errs...)
+}
+
+// Leftovers names the seeds.
+func (d *driver) Leftovers() []string { return d.isos }
