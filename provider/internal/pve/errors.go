@@ -173,7 +173,8 @@ func WasAccepted(err error) bool {
 	return e != nil && e.Task != ""
 }
 
-var idConflict = regexp.MustCompile(`(VM|CT) \d+ already exists|config file already exists`)
+// A clone that clashes with a guest on another node fails only when the cluster file system refuses its config.
+var idConflict = regexp.MustCompile(`(VM|CT) \d+ already exists|config file already exists|/\d+\.conf[^']*'.*File exists`)
 
 // IsIDConflict reports that another guest has the VMID.
 func IsIDConflict(err error) bool {

@@ -82,6 +82,16 @@ func TestClientLeavesTheLowestIDsAfterLosingOne(t *testing.T) {
 	assert.GreaterOrEqual(t, id, 100+blockSize)
 }
 
+func TestCloneOntoATakenIDIsAConflictOnAnyNode(t *testing.T) {
+	t.Parallel()
+	sim := withVM(t, pvesim.Options{})
+	sim.Do(t, http.MethodPost, "/nodes/pve2/qemu", pvesim.Params{"vmid": 101})
+	for _, id := range []int{100, 101} {
+		err := connect(t, sim).Run(t.Context(), cloneVM(id))
+		assert.True(t, IsIDConflict(err), err)
+	}
+}
+
 func TestSixtyFourClonesSurviveAContendedStorageLock(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{LockTimeout: 100 * time.Millisecond, TaskDurations: map[string]time.Duration{"allocate": 10 * time.Millisecond}})
