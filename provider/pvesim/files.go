@@ -1,7 +1,10 @@
 package pvesim
 
 import (
+	"cmp"
+	"io/fs"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -15,6 +18,7 @@ type StoredFile struct {
 	SHA256 string
 	// Content is nil for a file over 8 MiB, which is hashed and not kept, and for a simulated download.
 	Content []byte
+	Mode    fs.FileMode
 }
 
 // StoredFile returns the file with a volume id such as local:iso/x.iso, as a node sees it.
@@ -23,7 +27,8 @@ func (s *Sim) StoredFile(node, volumeID string) (file StoredFile, found bool) {
 		volume, err := s.cluster.Volume(node, volumeID)
 		if found = err == nil && volume.VMID == 0; found {
 			content := payload.OfVolume(volume)
-			file = StoredFile{Size: content.Size, SHA256: content.Sum("sha256"), Content: slices.Clone(content.Bytes)}
+			mode, _ := strconv.ParseUint(cmp.Or(volume.Meta["mode"], "0644"), 8, 32)
+			file = StoredFile{Size: content.Size, SHA256: content.Sum("sha256"), Content: slices.Clone(content.Bytes), Mode: fs.FileMode(mode)}
 		}
 	})
 	return file, found

@@ -2,6 +2,7 @@ package storage_test
 
 import (
 	"context"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -72,8 +73,10 @@ func TestScriptsAreExecutableAndSecretsAreForRootAlone(t *testing.T) {
 	secret := stack.Resource("File", "secret")
 	secret.Up(with(snippet, Props{"content": providertest.Secret(cloudConfig)}))
 
-	assert.Contains(t, shell(t, sim, "test -x /var/lib/vz/snippets/hook.sh && echo runs"), "runs")
-	assert.Equal(t, "600\n", shell(t, sim, "stat -c %a /var/lib/vz/snippets/web.yaml"))
+	for id, mode := range map[string]fs.FileMode{"local:snippets/hook.sh": 0o755, snippetID: 0o600} {
+		file, _ := sim.StoredFile("pve1", id)
+		assert.Equal(t, mode, file.Mode, id)
+	}
 	secret.Refresh()
 	assert.True(t, secret.Outputs.IsSecret("content"))
 	assert.True(t, secret.Outputs.IsSecret("sha256"))
@@ -222,7 +225,7 @@ func TestForcedReplacementKeepsTheFileUntilDestroy(t *testing.T) {
 		file.RequireSettled(inputs)
 		file.Destroy()
 		assert.Empty(t, volumes(t, sim, "pve1", "local"))
-		assert.NotContains(t, shell(t, sim, "ls -a /var/lib/vz/snippets /var/lib/vz/template/iso"), "pulumi")
+		assert.NotContains(t, shell(t, sim, "ls -A /var/lib/vz/snippets /var/lib/vz/template/iso"), "pulumi")
 	})
 }
 

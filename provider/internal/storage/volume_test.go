@@ -70,10 +70,10 @@ func TestVolumeWhoseRemovalIsPendingIsStillInUse(t *testing.T) {
 	sim, stack := startWithoutSSH(t)
 	disk := stack.Resource("Volume", "data")
 	disk.Up(dataDisk)
-	sim.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100, "sata1": disk.Outputs.Text("volumeId"), "start": true})
-	sim.Do(t, "PUT", "/nodes/pve1/qemu/100/config", pvesim.Params{"delete": "sata1"})
+	sim.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100, "scsi1": disk.Outputs.Text("volumeId"), "hotplug": "network", "start": true})
+	sim.Do(t, "PUT", "/nodes/pve1/qemu/100/config", pvesim.Params{"delete": "scsi1"})
 	_, err := disk.TryDestroy()
-	assert.ErrorContains(t, err, "sata1 of VM 100")
+	assert.ErrorContains(t, err, "scsi1 of VM 100")
 }
 
 func TestVolumeIsNotDeletedByALoginThatCannotSeeEveryGuest(t *testing.T) {
