@@ -191,9 +191,10 @@ func (r *Download) Update(ctx context.Context, req infer.UpdateRequest[DownloadA
 	request, state := lifecycle.Current(ctx), req.State
 	state.DownloadArgs = req.Inputs
 	hasOrigin := request.Inputs.Has("url") || request.Inputs.Has("ociImage")
-	outdated := hasOrigin && (request.Resuming || req.Inputs.asksForOther(req.State.DownloadArgs))
+	other := req.Inputs.asksForOther(req.State.DownloadArgs)
+	outdated := hasOrigin && (request.Resuming || other)
 	var err error
-	switch w := (&downloader{args: req.Inputs, trustExisting: request.Creating}); {
+	switch w := (&downloader{args: req.Inputs, trustExisting: request.Creating && !other}); {
 	case req.DryRun:
 		request.MarkUnknown("size", "owned")
 		err = previewDownload(ctx, state, false, outdated)

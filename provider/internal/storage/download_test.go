@@ -213,6 +213,22 @@ func TestNewURLIsFetchedOnlyIfItMayBeAnotherFile(t *testing.T) {
 	assert.Equal(t, []string{"local:import/plucky.qcow2"}, volumes(t, sim, "pve1", "local"))
 }
 
+func TestInterruptedDownloadIsKeptOnlyForTheSameURL(t *testing.T) {
+	sim, stack := startWithoutSSH(t)
+	web := serve(t, map[string]string{"v1/noble.img": qcow2("v1"), "v2/noble.img": qcow2("v2")})
+	for version, downloads := range map[string]int{"v1": 1, "v2": 2} {
+		before, image := web.downloads(), stack.Resource("Download", "noble")
+		sim.Inject(pvesim.Fault{Kind: pvesim.TaskFailsLate, Path: "*/download-url"})
+		_, err := image.TryUp(download(web.URL + "v1/noble.img"))
+		require.Error(t, err)
+
+		image.Up(download(web.URL + version + "/noble.img"))
+		assert.Equal(t, qcow2(version), stored(t, sim, imageID))
+		assert.Equal(t, downloads, web.downloads()-before)
+		image.Destroy()
+	}
+}
+
 func TestRenamedDownloadKeepsItsFile(t *testing.T) {
 	sim, stack := startWithoutSSH(t)
 	web := serve(t, map[string]string{"noble.img": qcow2("one")})

@@ -196,7 +196,7 @@ func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile
 		case err != nil:
 			return err
 		case same && !tracked && !state.Owned:
-			pve.Report(ctx).Info(fmt.Sprintf("%s is already there with the declared content. It is adopted, and is left in place when this resource is deleted.", s.location))
+			pve.Report(ctx).Info(fmt.Sprintf("%s is already there with the declared content, and is adopted as it is", s.location))
 			return nil
 		case same:
 			return nil

@@ -204,10 +204,10 @@ func allocate(ctx context.Context, api *pve.Client, s pve.Storage, state VolumeS
 		Params: pve.Params{"vmid": state.OwnerVMID, "filename": l.fileName(), "format": string(state.Format), "size": fmt.Sprintf("%dM", mebibytes)},
 		Limits: []pve.Limit{pve.StorageLimit(l.node, s.ID, s.Shared)}, Done: exists,
 	})
-	if err == nil {
-		return nil
+	if err == nil || pve.Mentions(err, "already exists", "File exists") {
+		return err
 	}
-	// The name was free a moment ago, so a disk that has it now is ours.
+	// The name was free a moment ago and nobody else was quicker, so a disk that has it now is ours.
 	if made, _ := exists(ctx); made || pve.IsOutcomeUnknown(err) {
 		return lifecycle.Partial(err)
 	}

@@ -70,10 +70,22 @@ func TestVolumeWhoseRemovalIsPendingIsStillInUse(t *testing.T) {
 	sim, stack := startWithoutSSH(t)
 	disk := stack.Resource("Volume", "data")
 	disk.Up(dataDisk)
-	sim.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100, "scsi1": disk.Outputs.Text("volumeId"), "hotplug": "network", "start": true})
+	sim.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100, "scsi1": disk.Outputs.Text("volumeId"), "hotplug": "network"})
+	sim.Do(t, "POST", "/nodes/pve1/qemu/100/status/start", nil)
 	sim.Do(t, "PUT", "/nodes/pve1/qemu/100/config", pvesim.Params{"delete": "scsi1"})
 	_, err := disk.TryDestroy()
 	assert.ErrorContains(t, err, "scsi1 of VM 100")
+}
+
+func TestVolumeThatOnlyASnapshotNamesIsStillInUse(t *testing.T) {
+	sim, stack := startWithoutSSH(t)
+	disk := stack.Resource("Volume", "data")
+	disk.Up(dataDisk)
+	attach(t, sim, "pve1", disk)
+	sim.Do(t, "POST", "/nodes/pve1/qemu/100/snapshot", pvesim.Params{"snapname": "before"})
+	sim.Do(t, "PUT", "/nodes/pve1/qemu/100/config", pvesim.Params{"delete": "scsi1"})
+	_, err := disk.TryDestroy()
+	assert.ErrorContains(t, err, `scsi1 of snapshot "before" of VM 100`)
 }
 
 func TestVolumeIsNotDeletedByALoginThatCannotSeeEveryGuest(t *testing.T) {
