@@ -41,6 +41,29 @@ func (p *Proc) RequireVolume(vmid int, volumeID string) error {
 	return Errorf("missing privileges to access %s", volumeID)
 }
 
+// CheckHookScript fails unless the volume is an executable snippet on the process's node.
+func (p *Proc) CheckHookScript(volumeID string) error {
+	id, name, _ := strings.Cut(volumeID, ":")
+	storage, err := p.Cluster.Storage(id)
+	if err != nil {
+		return err
+	}
+	parsed, err := storage.ParseName(name)
+	switch script := storage.Volume(p.Node.Name, name); {
+	case err != nil:
+		return err
+	case parsed.Content != "snippets":
+		return Errorf("'%s' is not in the snippets directory", volumeID)
+	case script == nil:
+		return Errorf("script '%s' does not exist", volumeID)
+	default:
+		if mode, _ := strconv.ParseUint(script.Meta["mode"], 8, 32); mode&0o111 == 0 {
+			return Errorf("script '%s' is not executable", volumeID)
+		}
+	}
+	return nil
+}
+
 // RequireBridge fails unless the caller may attach a guest to a bridge with this VLAN tag and these trunks.
 func (p *Proc) RequireBridge(bridge, tag, trunks string) error {
 	if bridge == "" {

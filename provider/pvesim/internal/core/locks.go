@@ -53,10 +53,14 @@ func (p *Proc) LockStorage(storage *Storage) (unlock func(), err error) {
 	return p.Flock("/var/lock/pve-manager/pve-storage-"+storage.ID, Exclusive, StandardLockWait)
 }
 
+// Scaled shortens a real server's wait in the proportion that lock waits are shortened.
+func (p *Proc) Scaled(wait time.Duration) time.Duration {
+	return time.Duration(float64(wait) * float64(p.Cluster.Timing.LockTimeout) / float64(StandardLockWait))
+}
+
 func (p *Proc) acquire(key string, mode LockMode, wait time.Duration, timeout error) (func(), error) {
 	c := p.Cluster
-	scale := float64(c.Timing.LockTimeout) / float64(StandardLockWait)
-	deadline := time.Now().Add(time.Duration(float64(wait) * scale))
+	deadline := time.Now().Add(p.Scaled(wait))
 	for held := c.locks[key]; held != nil && (mode == Exclusive || held.mode == Exclusive); held = c.locks[key] {
 		if !time.Now().Before(deadline) {
 			return nil, timeout

@@ -71,7 +71,7 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 		t.Logf("%s", problem)
 	}
 	if script := g.Config["hookscript"]; script != "" {
-		if err := checkHookScript(t.Proc, script); err != nil {
+		if err := t.CheckHookScript(script); err != nil {
 			return core.Errorf("hookscript error for %d on pre-start: %v", g.VMID, err)
 		}
 	}
@@ -164,7 +164,7 @@ func requestShutdown(r *api.Request) (any, error) {
 
 func shutDown(t *core.Task, g *core.Guest, seconds int, force bool) error {
 	if g.Running && behaviorOf(t.Cluster, g.VMID).IgnoresShutdown {
-		if err := t.Sleep(time.Duration(seconds) * time.Second); err != nil {
+		if err := t.Sleep(t.Scaled(time.Duration(seconds) * time.Second)); err != nil {
 			return err
 		}
 		if !force {

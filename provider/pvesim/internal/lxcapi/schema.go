@@ -42,7 +42,6 @@ const mountOption = `(?:discard|lazytime|noatime|nodev|noexec|nosuid)`
 
 var (
 	checkVolumeID = params.Matching(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]:.+`, "unable to parse volume ID '%s'")
-	checkStartup  = params.Matching(`(?:(?:order=|up=|down=)?\d+(?:,|$))+`, "unable to parse startup options")
 	checkTimezone = params.Matching(
 		`host|UTC|(?:Africa|America|Antarctica|Arctic|Asia|Atlantic|Australia|Europe|Indian|Pacific)(?:/[A-Z][\w-]+)+`, "invalid time zone '%s'")
 
@@ -81,7 +80,7 @@ var (
 		"memory": params.Int().Min(16), "swap": params.Int().Min(0), "tty": params.Int().Range(0, 6),
 		"description": params.String().MaxLen(8192), "hookscript": params.Format(checkVolumeID),
 		"hostname": params.Format(params.DNSName).MaxLen(255), "nameserver": params.ListOf(checkNameserver),
-		"searchdomain": params.ListOf(params.DNSName), "startup": params.Format(checkStartup),
+		"searchdomain": params.ListOf(params.DNSName), "startup": params.Format(params.Startup),
 		"tags": params.ListOf(params.Tag), "timezone": params.Format(checkTimezone),
 		"features": params.Props(featureKeys), "rootfs": params.Props(rootfsKeys),
 	}

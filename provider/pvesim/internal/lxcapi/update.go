@@ -125,7 +125,7 @@ func checkSettable(p *core.Proc, g *core.Guest, key, value string) error {
 	case "rootfs", "mp":
 		return firstOf(checkProtection(g, "can't update CT "+g.ID()+" drive '"+key+"'"), checkMountStorage(p, options(key, value)["volume"]))
 	case "hookscript":
-		return checkHookScript(p, value)
+		return p.CheckHookScript(value)
 	case "net":
 		return checkNIC(p, key, options(key, value))
 	case "dev":
@@ -148,20 +148,6 @@ func checkMountStorage(p *core.Proc, source string) error {
 		return core.Errorf("storage '%s' does not allow content type 'rootdir' (Container)", storage.ID)
 	}
 	return err
-}
-
-func checkHookScript(p *core.Proc, volumeID string) error {
-	switch script, err := p.Cluster.Volume(p.Node.Name, volumeID); {
-	case !strings.Contains(volumeID, ":snippets/"):
-		return core.Errorf("'%s' is not in the snippets directory", volumeID)
-	case err != nil:
-		return core.Errorf("script '%s' does not exist", volumeID)
-	default:
-		if mode, _ := strconv.ParseUint(script.Meta["mode"], 8, 32); mode&0o111 == 0 {
-			return core.Errorf("script '%s' is not executable", volumeID)
-		}
-	}
-	return nil
 }
 
 func checkNIC(p *core.Proc, key string, nic params.Values) error {

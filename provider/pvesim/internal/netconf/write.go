@@ -101,8 +101,11 @@ func (i *Interface) typeOptions(name string) []string {
 	var options []string
 	switch i.Type() {
 	case "bridge":
-		options = optionLines("bridge-ports", strings.Join(SplitList(take("bridge_ports", "none")), " "),
-			"bridge-stp", take("bridge_stp", "off"), "bridge-fd", take("bridge_fd", "0"))
+		stp, delay := take("bridge_stp", "off"), take("bridge_fd", "")
+		if stp == "off" {
+			delay = cmp.Or(delay, "0")
+		}
+		options = optionLines("bridge-ports", strings.Join(SplitList(take("bridge_ports", "none")), " "), "bridge-stp", stp, "bridge-fd", delay)
 		// Presence is all that counts: bridge_vlan_aware=0 turns it on.
 		if aware, ids := take("bridge_vlan_aware", ""), take("bridge_vids", "2-4094"); aware != "" {
 			options = append(options, "bridge-vlan-aware yes", "bridge-vids "+ids)

@@ -98,7 +98,7 @@ func (a actor) transfer(job copyJob) error {
 	limits := params.Split(a.Cluster.Options["bwlimit"], "")
 	var throttled time.Duration
 	if limit := cmp.Or(job.bwlimit, limits.IntOr(job.operation, limits.Int("default"))); limit > 0 {
-		throttled = a.scaled(time.Duration(written(job.source)>>10) * time.Second / time.Duration(limit))
+		throttled = a.Scaled(time.Duration(written(job.source)>>10) * time.Second / time.Duration(limit))
 	}
 	total := diskSize(job.source)
 	for step := int64(0); ; step++ {

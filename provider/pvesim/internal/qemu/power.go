@@ -99,7 +99,7 @@ func (a actor) start(vmid int, skipLock bool) error {
 // checkRunnable fails if the actor's node cannot run this configuration.
 func (a actor) checkRunnable(config qemuconf.Config) error {
 	if script := config["hookscript"]; script != "" {
-		if err := a.findHookScript(script); err != nil {
+		if err := a.CheckHookScript(script); err != nil {
 			return core.Errorf("hookscript error on pre-start: %v", err)
 		}
 	}
@@ -272,7 +272,7 @@ func (a actor) askGuestToStop(v vm, options stopOptions) error {
 	if v.system.installed && hears && !a.behavior(v).IgnoresShutdown && options.timeout > 0 {
 		return nil
 	}
-	if err := a.Sleep(a.scaled(options.timeout)); err != nil {
+	if err := a.Sleep(a.Scaled(options.timeout)); err != nil {
 		return err
 	}
 	if !options.force {
@@ -293,7 +293,7 @@ func (a actor) cleanUpLater(v vm, restart bool) {
 	c.After(delay, func() {
 		err := root.holding(v.VMID, core.Exclusive, cleanupLockWait, func() error {
 			if v.Running {
-				return root.Sleep(root.scaled(cleanupPatience))
+				return root.Sleep(root.Scaled(cleanupPatience))
 			}
 			return nil
 		})

@@ -62,11 +62,10 @@ func generalSpecs() params.Schema {
 		"name":             params.Format(params.DNSName),
 		"ostype":           enum("other wxp w2k w2k3 w2k8 wvista win7 win8 win10 win11 l24 l26 solaris"),
 		"startdate":        text.Pattern(`now|\d{4}-\d{1,2}-\d{1,2}(T\d{1,2}:\d{1,2}:\d{1,2})?`),
-		"startup": params.Format(params.Matching(
-			`(?:\s*(?:(?:order=)?\d+|(?:up|down)=\d+)?\s*,)*(?:(?:order=)?\d+|(?:up|down)=\d+),*`, "unable to parse startup options")),
-		"tags":           params.ListOf(params.Tag),
-		"vmgenid":        text.Pattern(uuidText + `|[01]`),
-		"vmstatestorage": storageID,
+		"startup":          params.Format(params.Startup),
+		"tags":             params.ListOf(params.Tag),
+		"vmgenid":          text.Pattern(uuidText + `|[01]`),
+		"vmstatestorage":   storageID,
 	})
 }
 

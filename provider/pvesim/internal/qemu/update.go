@@ -1,12 +1,10 @@
 package qemu
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -122,23 +120,9 @@ func (u *update) checkLists(specs params.Schema) error {
 
 func (u *update) checkHookScript() error {
 	if script := u.set["hookscript"]; script != "" {
-		if err := u.findHookScript(script); err != nil {
+		if err := u.CheckHookScript(script); err != nil {
 			return core.BadParam("hookscript", "%v\n", err)
 		}
-	}
-	return nil
-}
-
-func (a actor) findHookScript(id string) error {
-	if name, err := a.parseVolume(id); err != nil || name.Content != "snippets" {
-		return cmp.Or(err, core.Errorf("'%s' is not in the snippets directory", id))
-	}
-	script, err := a.volume(id)
-	if err != nil {
-		return core.Errorf("script '%s' does not exist", id)
-	}
-	if mode, _ := strconv.ParseUint(script.Meta["mode"], 8, 32); mode&0o111 == 0 {
-		return core.Errorf("script '%s' is not executable", id)
 	}
 	return nil
 }

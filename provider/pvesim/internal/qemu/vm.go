@@ -122,11 +122,6 @@ func (a actor) work(share float64) error {
 	return a.task.WorkPart(share)
 }
 
-// scaled shortens a real server's wait in the proportion that lock waits are shortened.
-func (a actor) scaled(wait time.Duration) time.Duration {
-	return time.Duration(float64(wait) * float64(a.Cluster.Timing.LockTimeout) / float64(core.StandardLockWait))
-}
-
 func (a actor) vm(vmid int) (vm, error) {
 	g, err := a.Guest(core.QEMU, vmid)
 	if err != nil {
