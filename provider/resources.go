@@ -6,6 +6,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/container"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/network"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/vm"
 )
@@ -15,6 +16,7 @@ func resources() []infer.InferredResource {
 		vm.Resources(),
 		container.Resources(),
 		storage.Resources(),
+		network.Resources(),
 	)
 }
 
