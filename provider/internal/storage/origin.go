@@ -214,12 +214,12 @@ func (d *downloader) call(s site) pve.Call {
 		},
 	}
 	if d.args.OCIImage != nil {
-		call.Path, call.What = s.path("oci-registry-pull"), "pull "+d.args.reference()+" to "+s.location.String()
+		call.Path, call.What = s.path("oci-registry-pull"), "pull "+d.args.reference()+" to "+s.String()
 		call.Params = pve.Params{"reference": d.args.reference(), "filename": strings.TrimSuffix(s.fileName(), ".tar")}
 		call.Task = &pve.TaskHint{Node: s.node, Type: "ociregistrypull", ID: s.fileName()}
 		return call
 	}
-	call.Path, call.What = s.path("download-url"), "download "+s.location.String()
+	call.Path, call.What = s.path("download-url"), "download "+s.String()
 	call.Params = pve.Params{"url": d.args.address(), "content": string(s.contentType()), "filename": s.fileName()}
 	call.Task = &pve.TaskHint{Node: s.node, Type: "download", ID: s.fileName()}
 	if sum := d.args.checksum(); sum.hex != "" {

@@ -86,7 +86,7 @@ func (s site) filePath() string {
 func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
 	if s.contentType() != Snippets {
 		err := s.API.Run(ctx, pve.Call{
-			Method: http.MethodPost, Path: s.path("download-url"), What: "check the checksum of " + s.location.String(), Repeatable: true,
+			Method: http.MethodPost, Path: s.path("download-url"), What: "check the checksum of " + s.String(), Repeatable: true,
 			Params: pve.Params{
 				"url": "http://", "content": string(s.contentType()), "filename": s.fileName(), "checksum": sum.hex, "checksum-algorithm": sum.algorithm,
 			},

@@ -203,3 +203,33 @@ func TestOnlyADiskThatNoGuestOwnsCanBeImported(t *testing.T) {
 	_, err = disk.TryImport("vm-9999-pvc")
 	require.ErrorContains(t, err, "node/volumeId")
 }
+
+func TestVMRebuiltFromANewerImageKeepsItsGrownVolume(t *testing.T) {
+	sim, stack := startWithoutSSH(t)
+	web := serve(t, map[string]string{"v1.img": qcow2("one"), "v2.img": qcow2("two")})
+	image, disk, vm := stack.Resource("Download", "image"), stack.Resource("Volume", "data"), stack.Resource("VirtualMachine", "db")
+	vm.ReplaceOnChanges = []string{"disks.scsi0.importFrom"}
+	program := func() Props {
+		return Props{"node": "pve1", "vmId": 100, "disks": Props{
+			"scsi0": Props{"storage": "local-lvm", "size": "8G", "importFrom": image.Outputs.Text("volumeId")},
+			"scsi1": Props{"volumeId": disk.Outputs.Text("volumeId")},
+		}}
+	}
+	image.Up(download(web.URL + "v1.img"))
+	disk.Up(dataDisk)
+	vm.Up(program())
+	system, data := sim.VMDiskData(t, 100, "scsi0"), sim.VMDiskData(t, 100, "scsi1")
+
+	disk.Up(with(dataDisk, Props{"size": "100G"}))
+	vm.RequireSettled(program())
+
+	image.Up(download(web.URL + "v2.img"))
+	assert.Equal(t, providertest.Replace, vm.Up(program()).Action)
+	assert.NotEqual(t, system, sim.VMDiskData(t, 100, "scsi0"))
+	assert.Equal(t, data, sim.VMDiskData(t, 100, "scsi1"))
+	assert.Equal(t, 100, gibibytes(t, sim, disk))
+
+	vm.Destroy()
+	disk.Destroy()
+	assert.Empty(t, volumes(t, sim, "pve1", "local-lvm"))
+}
