@@ -16,17 +16,31 @@ import (
 type Entry struct {
 	// Kind is how messages name it, Type its resource type, and ID its import id.
 	Kind, Type, ID string
+	// File is one of the constants below.
+	File string
 	// Find returns nil if the entry exists, and an error that satisfies [IsMissing] if it does not.
 	Find func(context.Context) error
 }
 
+// The configuration files, as keys for [pve.Exclusive].
+const (
+	UserConfig = "user.cfg"
+	HAConfig   = "ha"
+)
+
 // ErrMissing is what Find returns when a listing lacks the entry.
 var ErrMissing = errors.New("it does not exist")
+
+// ErrHidden is what Find returns when a listing would not show the entry to this login.
+var ErrHidden = errors.New("the login may not see it")
 
 // IsMissing reports that an entry does not exist.
 func IsMissing(err error) bool { return errors.Is(err, ErrMissing) || pve.IsNotFound(err) }
 
 func (e Entry) String() string { return fmt.Sprintf("%s %q", e.Kind, e.ID) }
+
+// limits queues our writes to a file here, because Proxmox polls for its cluster-wide lock only once a second.
+func (e Entry) limits() []pve.Limit { return []pve.Limit{pve.Exclusive(e.File)} }
 
 // Exists looks for the entry.
 func (e Entry) Exists(ctx context.Context) (bool, error) {
@@ -72,7 +86,7 @@ func (e Entry) Finish(ctx context.Context, api *pve.Client, call pve.Call) error
 }
 
 func (e Entry) send(ctx context.Context, api *pve.Client, call pve.Call) (inDoubt bool, err error) {
-	call.What = "create " + e.String()
+	call.What, call.Limits = "create "+e.String(), e.limits()
 	call.Done = func(ctx context.Context) (bool, error) {
 		inDoubt = true
 		return e.Exists(ctx)
@@ -85,12 +99,29 @@ func (e Entry) send(ctx context.Context, api *pve.Client, call pve.Call) (inDoub
 	return inDoubt || pve.IsOutcomeUnknown(err), err
 }
 
-// Update sends a change that is harmless to repeat.
-func (e Entry) Update(ctx context.Context, api *pve.Client, path string, params pve.Params) error {
+// IsNew reports whether the request being served is a Create, or its preview.
+func IsNew(ctx context.Context) bool {
+	r := lifecycle.Current(ctx)
+	return r.Creating && !r.Resuming
+}
+
+// Apply serves a Create by sending create, and an Update by sending changes to path.
+func (e Entry) Apply(ctx context.Context, api *pve.Client, create pve.Call, path string, changes pve.Params) error {
+	if IsNew(ctx) {
+		return e.Create(ctx, api, create)
+	}
+	if err := e.Finish(ctx, api, create); err != nil {
+		return err
+	}
+	return e.update(ctx, api, path, changes)
+}
+
+// update sends a change that is harmless to repeat.
+func (e Entry) update(ctx context.Context, api *pve.Client, path string, params pve.Params) error {
 	if len(params) == 0 {
 		return nil
 	}
-	err := api.Run(ctx, pve.Call{Method: "PUT", Path: path, Params: params, What: "update " + e.String(), Repeatable: true})
+	err := api.Run(ctx, pve.Call{Method: "PUT", Path: path, Params: params, What: "update " + e.String(), Repeatable: true, Limits: e.limits()})
 	if err == nil {
 		return nil
 	}
@@ -102,7 +133,7 @@ func (e Entry) Update(ctx context.Context, api *pve.Client, path string, params 
 
 // Delete sends a removal. An entry that is already gone counts as removed.
 func (e Entry) Delete(ctx context.Context, api *pve.Client, call pve.Call) error {
-	call.What, call.Repeatable = "delete "+e.String(), true
+	call.What, call.Repeatable, call.Limits = "delete "+e.String(), true, e.limits()
 	err := api.Run(ctx, call)
 	if err == nil || pve.IsNotFound(err) {
 		return nil
@@ -118,7 +149,7 @@ func (e Entry) Delete(ctx context.Context, api *pve.Client, call pve.Call) error
 func (e Entry) Preview(ctx context.Context, c *cluster.Cluster, check func(*preflight.Checker)) error {
 	checker := preflight.New(ctx, c)
 	check(checker)
-	if r := lifecycle.Current(ctx); checker.Enabled() && e.ID != "" && r.Creating && !r.Resuming && e.Find(ctx) == nil {
+	if checker.Enabled() && e.ID != "" && IsNew(ctx) && e.Find(ctx) == nil {
 		checker.Warn("%s", e.taken())
 	}
 	return checker.Err()

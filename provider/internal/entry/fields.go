@@ -3,6 +3,7 @@ package entry
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"regexp"
 	"slices"
@@ -79,7 +80,7 @@ func Unread[I, O any](ctx context.Context, req infer.ReadRequest[I, O], err erro
 	switch {
 	case IsMissing(err):
 		return infer.ReadResponse[I, O]{}, nil
-	case pve.IsForbidden(err) && !lifecycle.Current(ctx).Importing:
+	case (pve.IsForbidden(err) || errors.Is(err, ErrHidden)) && !lifecycle.Current(ctx).Importing:
 		pve.Report(ctx).Warn("not refreshed: " + err.Error())
 		return infer.ReadResponse[I, O](req), nil
 	}

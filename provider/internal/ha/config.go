@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -88,10 +89,9 @@ func find(ctx context.Context, api *pve.Client, list, id string) (section, error
 	return found, nil
 }
 
-// write sends a change that is harmless to repeat. Proxmox takes one cluster-wide lock for all of HA and polls for it
-// once a second, so writes queue here instead.
+// write sends a change that is harmless to repeat. Proxmox has one lock for all of HA, so writes queue here.
 func write(ctx context.Context, api *pve.Client, call pve.Call) error {
-	call.Repeatable, call.Limits = true, []pve.Limit{pve.Exclusive("ha")}
+	call.Repeatable, call.Limits = true, []pve.Limit{pve.Exclusive(entry.HAConfig)}
 	err := api.Run(ctx, call)
 	if pve.Mentions(err, "have not been migrated yet") {
 		return fmt.Errorf("%w\nProxmox turns HA groups into rules once every node runs version 9; finish the upgrade first", err)

@@ -66,7 +66,7 @@ func convertedAdvice(name string) string {
 }
 
 func sectionEntry(api *pve.Client, kind, resourceType, list, name string) entry.Entry {
-	return entry.Entry{Kind: kind, Type: resourceType, ID: name, Find: func(ctx context.Context) error {
+	return entry.Entry{Kind: kind, Type: resourceType, ID: name, File: entry.HAConfig, Find: func(ctx context.Context) error {
 		return api.Get(ctx, sectionPath(list, name), nil, nil)
 	}}
 }
@@ -75,63 +75,42 @@ func groupEntry(api *pve.Client, name string) entry.Entry {
 	return sectionEntry(api, "HA group", "HaGroup", groupsPath, name)
 }
 
-func (g GroupArgs) changes(ctx context.Context) entry.Changes {
+// apply makes or changes the group. The advice is for a cluster that has no groups.
+func (g GroupArgs) apply(ctx context.Context, preview bool, advice string) error {
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	group := groupEntry(c.API, g.Name)
+	if preview {
+		if version, known := preflight.New(ctx, c).Version(); known && version.AtLeast(9, 0) {
+			return errors.New(advice)
+		}
+		return group.Preview(ctx, c, func(check *preflight.Checker) { Preflight(check, Settings{Nodes: g.Nodes}) })
+	}
+	if rules, err := usesRules(ctx, c.API); err != nil {
+		return err
+	} else if rules {
+		return errors.New(advice)
+	}
 	changes := entry.NewChanges(ctx)
 	changes.Set("nodes", "nodes", formatNodes(g.Nodes))
 	changes.Set("strict", "restricted", entry.Value(g.Strict, false))
 	changes.Set("failback", "nofailback", !entry.Value(g.Failback, true))
 	changes.Set("comment", "comment", entry.Value(g.Comment, ""))
-	return changes
-}
-
-func (g GroupArgs) creation(ctx context.Context) pve.Call {
-	return pve.Call{Method: "POST", Path: groupsPath, Params: g.changes(ctx).With(pve.Params{"group": g.Name})}
-}
-
-// prepare runs the preview's checks, or before a write, refuses a cluster that has no groups.
-func (g GroupArgs) prepare(ctx context.Context, preview bool, advice string) (*pve.Client, error) {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if preview {
-		return c.API, groupEntry(c.API, g.Name).Preview(ctx, c, func(check *preflight.Checker) {
-			if version, known := check.Version(); known && version.AtLeast(9, 0) {
-				check.Fail("%s", advice)
-			}
-			Preflight(check, Settings{Nodes: g.Nodes})
-		})
-	}
-	rules, err := usesRules(ctx, c.API)
-	if err == nil && rules {
-		err = errors.New(advice)
-	}
-	return c.API, err
+	create := pve.Call{Method: "POST", Path: groupsPath, Params: changes.With(pve.Params{"group": g.Name})}
+	return group.Apply(ctx, c.API, create, sectionPath(groupsPath, g.Name), changes.Params)
 }
 
 // Create makes the group.
 func (*Group) Create(ctx context.Context, req infer.CreateRequest[GroupArgs]) (infer.CreateResponse[GroupState], error) {
-	args := req.Inputs
-	api, err := args.prepare(ctx, req.DryRun, groupsAreGone+"; use a HaRule with nodes, or each guest's ha.nodes")
-	if err == nil && !req.DryRun {
-		err = groupEntry(api, args.Name).Create(ctx, api, args.creation(ctx))
-	}
-	return infer.CreateResponse[GroupState]{ID: args.Name, Output: GroupState{args}}, err
+	err := req.Inputs.apply(ctx, req.DryRun, groupsAreGone+"; use a HaRule with nodes, or each guest's ha.nodes")
+	return infer.CreateResponse[GroupState]{ID: req.Inputs.Name, Output: GroupState{req.Inputs}}, err
 }
 
 // Update changes the group.
 func (*Group) Update(ctx context.Context, req infer.UpdateRequest[GroupArgs, GroupState]) (infer.UpdateResponse[GroupState], error) {
-	args := req.Inputs
-	response := infer.UpdateResponse[GroupState]{Output: GroupState{args}}
-	api, err := args.prepare(ctx, req.DryRun, convertedAdvice(req.ID))
-	if err != nil || req.DryRun {
-		return response, err
-	}
-	group := groupEntry(api, req.ID)
-	if err := group.Finish(ctx, api, args.creation(ctx)); err != nil {
-		return response, err
-	}
-	return response, group.Update(ctx, api, sectionPath(groupsPath, req.ID), args.changes(ctx).Params)
+	return infer.UpdateResponse[GroupState]{Output: GroupState{req.Inputs}}, req.Inputs.apply(ctx, req.DryRun, convertedAdvice(req.ID))
 }
 
 // Read reads the group. After the upgrade to 9 it keeps the state, and says what to declare instead.

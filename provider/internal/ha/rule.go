@@ -132,10 +132,8 @@ func (r RuleArgs) preview(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if check := preflight.New(ctx, c); check.Enabled() {
-		if version, known := check.Version(); known && !version.AtLeast(9, 0) {
-			return errNoRules
-		}
+	if version, known := preflight.New(ctx, c).Version(); known && !version.AtLeast(9, 0) {
+		return errNoRules
 	}
 	return ruleEntry(c.API, r.Name).Preview(ctx, c, func(check *preflight.Checker) { Preflight(check, Settings{Nodes: r.Nodes}) })
 }
