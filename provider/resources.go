@@ -5,7 +5,9 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/access"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/container"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/network"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/vm"
@@ -17,6 +19,8 @@ func resources() []infer.InferredResource {
 		container.Resources(),
 		storage.Resources(),
 		network.Resources(),
+		access.Resources(),
+		ha.Resources(),
 	)
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pulumi/pulumi-go-provider/infer"
+
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -91,3 +93,11 @@ func observedExpiry(all bool, declared *string, live pve.Int) *string {
 }
 
 func realmOf(user string) string { return user[strings.LastIndex(user, "@")+1:] }
+
+// Resources lists the package's resources.
+func Resources() []infer.InferredResource {
+	return []infer.InferredResource{
+		lifecycle.Resource(&Pool{}), lifecycle.Resource(&Role{}), lifecycle.Resource(&User{}),
+		lifecycle.Resource(&Group{}), lifecycle.Resource(&ACL{}), lifecycle.Resource(&APIToken{}),
+	}
+}

@@ -75,7 +75,9 @@ func (*Role) Compare(d *lifecycle.Diff, _ RoleState, _ RoleArgs) {
 
 func rolePath(name string) string { return pve.Path("access", "roles", name) }
 
-func roleEntry(api *pve.Client, name string) entry.Entry { return at(api, "role", "Role", name, rolePath(name)) }
+func roleEntry(api *pve.Client, name string) entry.Entry {
+	return at(api, "role", "Role", name, rolePath(name))
+}
 
 // checkPrivileges compares with the Administrator role, which holds every privilege that the cluster knows.
 func checkPrivileges(ctx context.Context, api *pve.Client, privileges []string) (problems error) {

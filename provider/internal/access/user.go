@@ -86,7 +86,9 @@ func (*User) Compare(d *lifecycle.Diff, _ UserState, _ UserArgs) {
 
 func userPath(name string) string { return pve.Path("access", "users", name) }
 
-func userEntry(api *pve.Client, name string) entry.Entry { return at(api, "user", "User", name, userPath(name)) }
+func userEntry(api *pve.Client, name string) entry.Entry {
+	return at(api, "user", "User", name, userPath(name))
+}
 
 func (u UserArgs) changes(ctx context.Context) entry.Changes {
 	changes := entry.NewChanges(ctx)

@@ -129,3 +129,8 @@ func Preflight(c *preflight.Checker, s Settings) {
 		c.Fail("%v", errFailbackNeedsNodes)
 	}
 }
+
+// Resources lists the package's resources.
+func Resources() []infer.InferredResource {
+	return []infer.InferredResource{lifecycle.Resource(&Group{}), lifecycle.Resource(&Rule{})}
+}
