@@ -106,3 +106,19 @@ func TestPreviewWarnsWhenTheEndpointWouldLoseItsAddress(t *testing.T) {
 
 	assert.Contains(t, bridge.Preview(with(program, props{"ipv4": "127.0.0.77/24"})).Warnings, "will lose the address 127.0.0.1")
 }
+
+func TestGuestOnANewBridgePreviewsWithoutWarningAndStarts(t *testing.T) {
+	l := newLab(t)
+	bridge, vm := l.Resource("Bridge", "lan"), l.Resource("VirtualMachine", "web")
+	guest := props{"node": "pve1", "vmId": 102, "networks": props{"net0": props{"bridge": "vmbr5"}}}
+	assert.Contains(t, vm.Preview(guest).Warnings, "vmbr5")
+
+	l.Run(func() {
+		bridge.Preview(on("vmbr5", nil))
+		assert.NotContains(t, vm.Preview(guest).Warnings, "vmbr5")
+	})
+
+	bridge.Apply(on("vmbr5", nil))
+	vm.Apply(guest)
+	assert.Equal(t, "running", l.sim.Get(t, "/nodes/pve1/qemu/102/status/current", nil)["status"])
+}

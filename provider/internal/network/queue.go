@@ -42,10 +42,9 @@ type queues struct {
 // submit makes a change live, after or together with the node's other changes.
 func submit(ctx context.Context, cl *cluster.Cluster, c change) outcome {
 	q, t := cluster.Local[queues](cl), &ticket{change: c, ctx: ctx, done: make(chan outcome, 1)}
+	pve.Report(ctx).Status("changing the network of " + c.node)
 	if q.add(t) {
 		go q.work(cl.API, c.node)
-	} else {
-		pve.Report(ctx).Status("waiting for other network changes on " + c.node)
 	}
 	select {
 	case result := <-t.done:

@@ -9,6 +9,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
 // Interface is one stanza of the file.
@@ -34,7 +36,7 @@ func (i *Interface) On(key string) bool { return i.Settings[key] != "" && i.Sett
 
 // Ports lists the ports of a bridge or the members of a bond.
 func (i *Interface) Ports() []string {
-	return SplitList(i.Settings["bridge_ports"] + " " + i.Settings["slaves"])
+	return params.SplitList(i.Settings["bridge_ports"] + " " + i.Settings["slaves"])
 }
 
 // File is a parsed interfaces file.
@@ -45,11 +47,6 @@ type File struct {
 
 // Names lists the interfaces alphabetically.
 func (f *File) Names() []string { return slices.Sorted(maps.Keys(f.Interfaces)) }
-
-// SplitList splits at commas, semicolons and white space.
-func SplitList(text string) []string {
-	return strings.Fields(strings.NewReplacer(",", " ", ";", " ").Replace(text))
-}
 
 var (
 	bondName     = regexp.MustCompile(`^bond\d+$`)

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pmezard/go-difflib/difflib"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
 // banner heads every file that the API writes. An installer's file lacks it, so it is part of a node's first diff.
@@ -105,7 +107,7 @@ func (i *Interface) typeOptions(name string) []string {
 		if stp == "off" {
 			delay = cmp.Or(delay, "0")
 		}
-		options = optionLines("bridge-ports", strings.Join(SplitList(take("bridge_ports", "none")), " "), "bridge-stp", stp, "bridge-fd", delay)
+		options = optionLines("bridge-ports", strings.Join(params.SplitList(take("bridge_ports", "none")), " "), "bridge-stp", stp, "bridge-fd", delay)
 		// Presence is all that counts: bridge_vlan_aware=0 turns it on.
 		if aware, ids := take("bridge_vlan_aware", ""), take("bridge_vids", "2-4094"); aware != "" {
 			options = append(options, "bridge-vlan-aware yes", "bridge-vids "+ids)
@@ -119,7 +121,7 @@ func (i *Interface) typeOptions(name string) []string {
 		if mode != "active-backup" {
 			primary = ""
 		}
-		options = optionLines("bond-slaves", strings.Join(SplitList(take("slaves", "none")), " "),
+		options = optionLines("bond-slaves", strings.Join(params.SplitList(take("slaves", "none")), " "),
 			"bond-miimon", take("bond_miimon", "100"), "bond-mode", mode,
 			"bond-xmit-hash-policy", policy, "bond-primary", primary, "mtu", take("mtu", ""))
 	case "vlan":
