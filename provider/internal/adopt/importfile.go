@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -68,7 +69,9 @@ func identifier(name string) string {
 		}
 		return r
 	}, norm.NFD.String(name))
-	if ascii == "" || !unicode.IsLetter(rune(ascii[0])) {
+	// Generated programs use these names themselves.
+	reserved := []string{"pulumi", "proxmox", "ctx", "err", "main"}
+	if ascii == "" || !unicode.IsLetter(rune(ascii[0])) || slices.Contains(reserved, strings.ToLower(ascii)) {
 		return "r_" + ascii
 	}
 	return ascii
