@@ -25,6 +25,7 @@ require github.com/pmezard/go-difflib v1.0.1-0.20181226105442-5d4384ee4fb2
 
 require (
 	github.com/golang/protobuf v1.5.4 // indirect
+	github.com/spf13/cast v1.4.1 // indirect
 	golang.org/x/exp v0.0.0-20261014143641-f0251eb4aa3e // indirect
 )
 

@@ -1,0 +1,2 @@
+// A native Pulumi provider for Proxmox VE.
+package proxmox
