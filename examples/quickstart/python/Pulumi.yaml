@@ -1,0 +1,6 @@
+name: quickstart
+description: Clones a template into a VM and exports its address.
+runtime:
+  name: python
+  options:
+    virtualenv: venv

@@ -1,0 +1,3 @@
+name: quickstart
+description: Clones a template into a VM and exports its address.
+runtime: nodejs
