@@ -8,6 +8,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/access"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/container"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/inventory"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/network"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/vm"
@@ -29,5 +30,6 @@ func functions() []infer.InferredFunction {
 		vm.Functions(),
 		container.Functions(),
 		storage.Functions(),
+		inventory.Functions(),
 	)
 }
