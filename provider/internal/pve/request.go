@@ -107,7 +107,7 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 		return nil, err
 	}
 	began := time.Now()
-	response, body, err := c.roundTrip(httpReq)
+	response, body, err := c.roundTrip(httpReq) //nolint:bodyclose // roundTrip reads and closes it
 	c.logExchange(caller, req, response, time.Since(began))
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
