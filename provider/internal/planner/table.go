@@ -224,6 +224,7 @@ func (t *Table) Describe(key, value string, inputs lifecycle.Tree) string {
 type Mapping struct {
 	Key, Option string
 	Input       string
+	Enum        []any
 }
 
 // Mappings lists everything that the table covers, with slot 0 standing for its family.
@@ -237,7 +238,7 @@ func (t *Table) Mappings() []Mapping {
 		return slots
 	}, func(at place) bool {
 		if at.setting != nil && at.setting.appliesTo(at.key) {
-			mappings = append(mappings, Mapping{Key: at.key, Option: at.setting.option, Input: at.path.String()})
+			mappings = append(mappings, Mapping{Key: at.key, Option: at.setting.option, Input: at.path.String(), Enum: at.setting.enum})
 		}
 		return true
 	})

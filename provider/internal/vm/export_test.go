@@ -1,0 +1,4 @@
+package vm
+
+// Table is for the coverage tests.
+var Table = table
