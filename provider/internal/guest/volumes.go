@@ -32,16 +32,42 @@ func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
 
 func (j *Job) reshapeVolumes(ctx context.Context, plan *planner.Plan) error {
 	for _, move := range plan.Moves {
-		if err := j.move(ctx, move); err != nil {
+		if err := j.aroundPending(ctx, move.Key, func() error { return j.move(ctx, move) }); err != nil {
 			return err
 		}
 	}
 	for _, resize := range plan.Resizes {
-		if err := j.resize(ctx, resize); err != nil {
+		if err := j.aroundPending(ctx, resize.Key, func() error { return j.resize(ctx, resize) }); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// aroundPending sets a volume's pending options aside while it is reshaped. Proxmox would leave
+// them naming the old volume and size, and the guest could then not start again.
+func (j *Job) aroundPending(ctx context.Context, key string, reshape func() error) error {
+	if !slices.Contains(j.Pending, key) {
+		return reshape()
+	}
+	pending := j.Live[key]
+	err := j.API.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: j.Path("config"), Params: pve.Params{"revert": key},
+		What: fmt.Sprintf("set aside the pending change of %s of %s", key, j), Repeatable: true,
+	})
+	if err == nil {
+		err = reshape()
+	}
+	if err == nil {
+		err = j.ReadConfig(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := j.write(ctx, Config{key: j.Table.WithVolume(key, pending, j.Table.Volume(key, j.Live[key]))}, false); err != nil {
+		return err
+	}
+	return j.ReadConfig(ctx)
 }
 
 func (j *Job) movesOffline(move planner.Move) bool { return j.Container || move.Key == "tpmstate0" }

@@ -80,6 +80,10 @@ func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
 }
 
 func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
+	// A write that stays pending would go on naming the volume as it was before.
+	if s.Running && plan.ReshapesWritten() {
+		return s.reshapeVolumes(ctx, plan)
+	}
 	if len(plan.Attaches) > 0 {
 		s.manager.attaching.Lock()
 		defer s.manager.attaching.Unlock()

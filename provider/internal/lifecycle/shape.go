@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pulumi/pulumi-go-provider/infer"
 	"github.com/pulumi/pulumi-go-provider/infer/types"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
 )
@@ -196,13 +195,4 @@ func unmappable(value any) any {
 		tree[key] = unmappable(child)
 	}
 	return tree
-}
-
-// Enum lists the members of a string enum. Each is named after its value in the SDKs.
-func Enum[T ~string](values ...T) []infer.EnumValue[T] {
-	members := make([]infer.EnumValue[T], len(values))
-	for i, value := range values {
-		members[i] = infer.EnumValue[T]{Value: value}
-	}
-	return members
 }

@@ -56,6 +56,12 @@ type Resize struct {
 // Empty reports whether there is nothing to do.
 func (p *Plan) Empty() bool { return len(p.Writes)+len(p.Moves)+len(p.Resizes) == 0 }
 
+// ReshapesWritten reports whether a volume that is moved or resized also has its options written.
+func (p *Plan) ReshapesWritten() bool {
+	return slices.ContainsFunc(p.Moves, func(m Move) bool { return p.Writes[m.Key] != "" }) ||
+		slices.ContainsFunc(p.Resizes, func(r Resize) bool { return p.Writes[r.Key] != "" })
+}
+
 // Keys returns the written keys in order.
 func (p *Plan) Keys() []string { return slices.SortedFunc(maps.Keys(p.Writes), CompareSlots) }
 

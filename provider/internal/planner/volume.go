@@ -66,6 +66,14 @@ func (t *Table) Volume(key, value string) Volume {
 	return Volume{Key: key, ID: options[t.Formats[Family(key)].DefaultKey], Size: propstr.StoredSize(options["size"])}
 }
 
+// WithVolume returns the value of a slot with its options kept and another volume behind it.
+func (t *Table) WithVolume(key, value string, volume Volume) string {
+	options := t.Parse(key, value)
+	options[t.Formats[Family(key)].DefaultKey], options["size"] = volume.ID, volume.Size.String()
+	delete(options, "format")
+	return t.print(key, options)
+}
+
 // Volumes lists the disks or mounts of a config, without CD drives and unused volumes.
 func (t *Table) Volumes(config map[string]string) []Volume {
 	var volumes []Volume

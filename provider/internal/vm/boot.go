@@ -46,14 +46,15 @@ func defaultBootOrder(config guest.Config) []string {
 	return slices.Concat(disks[:min(len(disks), 1)], cdroms, nics[:min(len(nics), 1)])
 }
 
-// keepBoot undoes a side effect: Proxmox appends any CD drive that is written to the boot order,
-// and thereby throws away an order in the legacy syntax.
+// keepBoot undoes side effects: Proxmox rewrites the boot order when a device in it is removed, and
+// appends any CD drive that is written, thereby throwing away an order in the legacy syntax.
 func keepBoot(live guest.Config, plan *planner.Plan) {
 	writesCD := slices.ContainsFunc(plan.Keys(), func(key string) bool {
 		return isDrive(key) && table.Parse(key, plan.Writes[key])["media"] == "cdrom"
 	})
 	after := plan.Result(live)
-	if !writesCD || after["boot"] != "" && strings.TrimSpace(after["boot"]) == "" {
+	_, writesBoot := plan.Writes["boot"]
+	if !writesCD && !writesBoot || after["boot"] != "" && strings.TrimSpace(after["boot"]) == "" {
 		return
 	}
 	plan.Keep["boot"] = after["boot"]

@@ -57,6 +57,23 @@ func TestDiskGrowsAndMovesLiveButNeverShrinks(t *testing.T) {
 	assert.ErrorContains(t, err, "cannot shrink from 3G to 2G")
 }
 
+func TestPendingOptionsFollowADiskThatMovesAndGrows(t *testing.T) {
+	l := newLab(t)
+	program := func(store, size, cache string) props {
+		return blank(props{"allowRestart": false, "disks": props{"scsi0": props{"storage": store, "size": size, "cache": cache}}})
+	}
+	vm := l.up(program("local-lvm", "4G", "none"))
+	data := vm.data("scsi0")
+	for _, next := range []props{program("ceph", "5G", "writeback"), program("local-lvm", "6G", "writeback")} {
+		vm.Up(next)
+		assert.Equal(t, []any{"scsi0"}, vm.Outputs.Get("pendingChanges"))
+		vm.RequireSettled(next)
+	}
+	vm.reboot()
+	assert.Regexp(t, `^local-lvm:.*cache=writeback,size=6G`, vm.config()["scsi0"])
+	assert.Equal(t, data, vm.data("scsi0"))
+}
+
 func TestDiskGrownByHandDoesNotBlockOtherChanges(t *testing.T) {
 	l := newLab(t)
 	vm := l.up(blank(nil))

@@ -24,7 +24,13 @@ func newDriver(ctx context.Context, isos []string) *driver {
 }
 
 // Birth gives a VM that is no clone the hardware that cloud images expect.
-func (*driver) Birth(j *guest.Job, _ *planner.Plan, params pve.Params) error {
+func (*driver) Birth(j *guest.Job, plan *planner.Plan, params pve.Params) error {
+	// Proxmox pins the machine version of Windows only if it learns both at creation.
+	for _, key := range []string{"ostype", "machine"} {
+		if value := plan.Writes[key]; value != "" {
+			params[key] = value
+		}
+	}
 	params["scsihw"] = cmp.Or(j.Request.Inputs.Text("scsiController"), "virtio-scsi-single")
 	if !j.Request.Inputs.Has("serialPorts") {
 		params["serial0"] = "socket"
@@ -71,7 +77,6 @@ func (d *driver) Preview(ctx context.Context, j *guest.Job, checks *preflight.Ch
 		return
 	}
 	if usesSeed(r.Inputs) && (r.Changed("cloudInit") || r.Changed("networks") || r.Changed("name") || r.Changed("node")) {
-		r.MarkUnknown("cloudInitIsos")
 		if id, err := isoStorage(ctx, j, node, after); err == nil && r.Inputs.Known("cloudInit", "isoStorage") {
 			checks.Storage(node, id, "iso")
 			checks.Privilege("/storage/"+id, "Datastore.AllocateTemplate", "upload the cloud-init ISO")

@@ -145,7 +145,7 @@ type HugePageSize string
 
 // Values lists the members.
 func (HugePageSize) Values() []infer.EnumValue[HugePageSize] {
-	return lifecycle.Enum[HugePageSize]("any", "2", "1024")
+	return []infer.EnumValue[HugePageSize]{{Name: "Any", Value: "any"}, {Name: "Size2M", Value: "2"}, {Name: "Size1G", Value: "1024"}}
 }
 
 // OperatingSystem is the family of a VM's operating system.

@@ -199,7 +199,7 @@ type EfiType string
 
 // Values lists the members.
 func (EfiType) Values() []infer.EnumValue[EfiType] {
-	return lifecycle.Enum[EfiType]("2m", "4m")
+	return []infer.EnumValue[EfiType]{{Name: "Size2M", Value: "2m"}, {Name: "Size4M", Value: "4m"}}
 }
 
 // TpmVersion is a version of the TPM standard.

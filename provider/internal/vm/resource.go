@@ -85,6 +85,9 @@ func (r *VirtualMachine) Create(ctx context.Context, req infer.CreateRequest[Arg
 // Update converges the VM.
 func (r *VirtualMachine) Update(ctx context.Context, req infer.UpdateRequest[Args, State]) (infer.UpdateResponse[State], error) {
 	d := newDriver(ctx, req.State.CloudInitISOs)
+	if request := lifecycle.Current(ctx); len(d.isos) > 0 || usesSeed(request.Inputs) {
+		request.MarkUnknown("cloudInitIsos")
+	}
 	result, err := r.guests.Update(ctx, d, req.State.Outputs, req.State.Name, req.DryRun)
 	return infer.UpdateResponse[State]{Output: d.state(req.Inputs, result)}, err
 }

@@ -111,6 +111,7 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 	name := fmt.Sprintf("pulumi-cloudinit-%d-%s.iso", j.VMID, seed.ID())
 	volumeID, hadSeed := target+":iso/"+name, len(d.isos) > 0
 	_, attached := findSeed(j.Live)
+	isNew := !slices.ContainsFunc(d.isos, func(entry string) bool { return strings.HasSuffix(entry, name) })
 	// Recorded first, so that even an upload whose answer is lost gets removed.
 	if entry := j.Node + "/" + volumeID; !slices.Contains(d.isos, entry) && (attached != volumeID || !hadSeed) {
 		d.isos = append(slices.Clip(d.isos), entry)
@@ -123,7 +124,7 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 		if _, err := storage.UploadISO(ctx, j.API, j.Node, target, name, image); err != nil {
 			return err
 		}
-		j.Deferred = j.Running && !slices.ContainsFunc(d.isos[:len(d.isos)-1], func(entry string) bool { return strings.HasSuffix(entry, name) })
+		j.Deferred = j.Running && isNew
 	}
 	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return planSeed(in, volumeID, hadSeed || in.Creating) })
 }

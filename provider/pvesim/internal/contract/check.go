@@ -149,7 +149,9 @@ func (p *property) matches(text string) bool {
 	if p.Pattern == "" {
 		return true
 	}
-	pattern, err := regexp.Compile("^(?:" + perlFlags.ReplaceAllString(p.Pattern, "(?$1:") + ")$")
+	// Perl reads {,8} as {0,8}.
+	source := strings.ReplaceAll(perlFlags.ReplaceAllString(p.Pattern, "(?$1:"), "{,", "{0,")
+	pattern, err := regexp.Compile("^(?:" + source + ")$")
 	return err != nil || pattern.MatchString(text)
 }
 
