@@ -51,6 +51,8 @@ func agentRoutes(r *api.Router) {
 	add("GET", "file-read", "FileRead", read, actor.readGuestFile)
 }
 
+const agentPingTimeout = 3 * time.Second
+
 func (a actor) checkAgent(v vm) error {
 	switch {
 	case !v.Config.Has("agent"):
@@ -58,6 +60,10 @@ func (a actor) checkAgent(v vm) error {
 	case !v.Running:
 		return core.Errorf("VM %d is not running", v.VMID)
 	case !a.agentAnswers(v):
+		// The unanswered ping keeps an API worker busy, though never for longer than guests take to boot.
+		if err := a.Sleep(min(agentPingTimeout, a.Cluster.Timing.Boot)); err != nil {
+			return err
+		}
 		return core.Errorf("QEMU guest agent is not running")
 	}
 	return nil
