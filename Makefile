@@ -26,7 +26,7 @@ NODE_SDK   := bin/sdk/$(PACKAGE).tgz
 PYTHON_SDK := bin/sdk/wheel/.built
 
 .DELETE_ON_ERROR:
-.PHONY: help build plugin tools sdks generate check-generated demo test lint install dist clean
+.PHONY: help build plugin tools sdks generate check-generated demo test bench lint install dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -57,6 +57,9 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 test: build tools sdks ## Run every test
 	go test -race ./provider/...
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
+
+bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
+	@go run ./tests/bench $(BENCH)
 
 lint: $(GOLANGCI) sdks ## Run the linters and type checkers
 	$(GOLANGCI) run ./...
