@@ -220,8 +220,12 @@ func (w *wrapped[I, O]) decodeInputs(inputs Tree) (I, error) {
 	return decodeWithAssets[I](w.inputs, inputs)
 }
 
-// decodeWithAssets decodes as infer does, which alone knows how to fill an AssetOrArchive.
+// decodeWithAssets turns to infer only where it must: it alone can fill an AssetOrArchive, but
+// it reads all annotations again on every call.
 func decodeWithAssets[T any](s *shape, tree Tree) (T, error) {
+	if !s.hasAsset {
+		return Decode[T](tree)
+	}
 	value, failures, err := infer.DefaultCheck[T](context.Background(), s.decodableTree(tree).properties())
 	if err == nil && len(failures) > 0 {
 		err = fmt.Errorf("%s: %s", failures[0].Property, failures[0].Reason)

@@ -17,6 +17,7 @@ type shape struct {
 	enum     []any
 	optional bool
 	secret   bool
+	hasAsset bool
 }
 
 var shapes sync.Map
@@ -38,11 +39,12 @@ func shapeOf(t reflect.Type) *shape {
 	s := &shape{kind: t.Kind(), enum: EnumValues(t)}
 	switch {
 	case t == reflect.TypeFor[types.AssetOrArchive]():
-		s.kind = reflect.Interface
+		s.kind, s.hasAsset = reflect.Interface, true
 	case s.kind == reflect.Int64:
 		s.kind = reflect.Int
 	case s.kind == reflect.Slice || s.kind == reflect.Map:
 		s.elem = shapeOf(t.Elem())
+		s.hasAsset = s.elem.hasAsset
 	case s.kind == reflect.Struct:
 		s.fields = map[string]*shape{}
 		for _, field := range reflect.VisibleFields(t) {
@@ -53,7 +55,7 @@ func shapeOf(t reflect.Type) *shape {
 			child := shapeOf(field.Type)
 			child.optional = strings.Contains(options, "optional")
 			child.secret = strings.Contains(field.Tag.Get("provider"), "secret")
-			s.fields[name] = child
+			s.fields[name], s.hasAsset = child, s.hasAsset || child.hasAsset
 		}
 	}
 	return s

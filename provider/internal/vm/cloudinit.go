@@ -85,13 +85,13 @@ func freeSlot(config guest.Config, candidates ...string) string {
 
 // planCloudInit adds, moves or removes Proxmox's drive. A seed ISO needs the NICs' MAC addresses,
 // so it is attached only once the rest of the config is in place.
-func planCloudInit(in planner.Input, plan *planner.Plan) {
+func (d *driver) planCloudInit(in planner.Input, plan *planner.Plan) {
 	if in.Now.Has("cloudInit") && in.Now.Sub("cloudInit") == nil {
 		return
 	}
 	changed := in.Changed("cloudInit") || slices.ContainsFunc(plan.Keys(), func(key string) bool { return planner.Family(key) == "ipconfig" })
 	driveSlot, _ := findDrive(in.Live)
-	seedSlot, _ := findSeed(in.Live)
+	seedSlot := d.seedSlot(in.Live)
 	if usesSeed(in.Now) {
 		noteNewInstance(in, plan, cmp.Or(seedSlot, driveSlot) != "")
 		return

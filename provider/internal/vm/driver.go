@@ -17,6 +17,8 @@ type driver struct {
 	// isos lists the seed ISOs that may exist, as node/volume id.
 	isos           []string
 	ownNetworkData bool
+	// ejected is the slot that Depart took the seed from.
+	ejected string
 }
 
 func newDriver(ctx context.Context, isos []string) *driver {
@@ -40,7 +42,7 @@ func (*driver) Birth(j *guest.Job, plan *planner.Plan, params pve.Params) error 
 
 // Refine adds the cloud-init drive and the boot order.
 func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
-	planCloudInit(in, plan)
+	d.planCloudInit(in, plan)
 	planBoot(in, plan)
 	for _, key := range plan.Keys() {
 		family, options := planner.Family(key), table.Parse(key, plan.Writes[key])

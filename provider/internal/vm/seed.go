@@ -29,6 +29,15 @@ var errNoISOContent = errors.New("turn on the iso content type for one with a St
 // findSeed finds the ISO that the provider built.
 func findSeed(config guest.Config) (slot, volumeID string) { return findSlot(config, seedPattern) }
 
+// seedSlot also finds the drive while it is empty for a migration.
+func (d *driver) seedSlot(config guest.Config) string {
+	if fileOf(config[d.ejected]) == "none" {
+		return d.ejected
+	}
+	slot, _ := findSeed(config)
+	return slot
+}
+
 func declaredSeed(inputs lifecycle.Tree) cloudinit.Seed {
 	declared := inputs.Sub("cloudInit")
 	return cloudinit.Seed{
@@ -126,14 +135,15 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 		}
 		j.Deferred = j.Running && isNew
 	}
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return planSeed(in, volumeID, hadSeed || in.Creating) })
+	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
 }
 
 // planSeed takes the place of Proxmox's drive, since cloud-init would read only one of the two.
-func planSeed(in planner.Input, volumeID string, mayBeEjected bool) *planner.Plan {
+func (d *driver) planSeed(in planner.Input, volumeID string, mayBeEjected bool) *planner.Plan {
 	plan := planner.NewPlan()
 	driveSlot, _ := findDrive(in.Live)
-	slot, attached := findSeed(in.Live)
+	slot := d.seedSlot(in.Live)
+	attached := fileOf(in.Live[slot])
 	if driveSlot != "" {
 		plan.Writes[driveSlot] = ""
 	}
@@ -156,7 +166,7 @@ func slotForSeed(in planner.Input, mayBeEjected bool) string {
 		preferred = "scsi30"
 	}
 	for _, slot := range append([]string{preferred}, slices.Sorted(maps.Keys(in.Live))...) {
-		if mayBeEjected && isDrive(slot) && fileOf(in.Live[slot]) == "none" && !in.Now.Has("cdroms", slot) && (slot == preferred || !in.Creating) {
+		if mayBeEjected && isDrive(slot) && fileOf(in.Live[slot]) == "none" && !in.Now.Has("cdroms", slot) {
 			return slot
 		}
 	}
@@ -169,11 +179,10 @@ func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
 	if slot == "" || j.Storage(ctx, table.Volume(slot, j.Live[slot]).Storage()).Shared {
 		return nil
 	}
+	d.ejected = slot
 	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
-		if slot, _ := findSeed(in.Live); slot != "" && in.Creating {
-			plan.Writes[slot] = ""
-		} else if slot != "" {
+		if fileOf(in.Live[slot]) != "none" {
 			plan.Writes[slot] = emptyDrive
 		}
 		keepBoot(in.Live, plan)
