@@ -3,6 +3,7 @@ package access_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"testing"
 
@@ -259,7 +260,7 @@ func TestCreateOfUnknownOutcomeIsTrackedAndFinished(t *testing.T) {
 	eachKind(t, latest, func(t *testing.T, sim *pvesim.Sim, name string, k kind) {
 		resource := providertest.On(t, sim).Resource(name, "it")
 		resource.Apply(k.full)
-		write := slices.IndexFunc(sim.Requests(), func(r pvesim.Request) bool { return r.Method != "GET" })
+		write := slices.IndexFunc(sim.Requests(), func(r pvesim.Request) bool { return r.Method != http.MethodGet })
 		resource.Destroy()
 		for _, fault := range []pvesim.FaultKind{pvesim.ReplyLost, pvesim.Refused} {
 			sim.Inject(pvesim.Fault{Kind: fault, Skip: write})

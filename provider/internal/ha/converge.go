@@ -93,9 +93,9 @@ func (o options) differences(live section) pve.Params {
 	params := pve.Params{}
 	var deleted []string
 	for key, value := range o {
-		switch {
-		case value == live[key]:
-		case value == "":
+		switch value {
+		case live[key]:
+		case "":
 			deleted = append(deleted, key)
 		default:
 			params[key] = value

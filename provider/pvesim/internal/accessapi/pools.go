@@ -62,10 +62,10 @@ func readPool(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, members := r.Cluster, []object{}
+	c, members := r.Cluster, []any{}
 	for _, g := range guestsIn(c, id) {
 		if r.Params.Or("type", g.Kind) == g.Kind {
-			members = append(members, clusterapi.GuestEntry(c, g))
+			members = append(members, clusterapi.DescribeGuest(c, g))
 		}
 	}
 	for _, storage := range c.Storages {

@@ -10,7 +10,7 @@ import (
 )
 
 func resources(r *api.Request) (any, error) {
-	list := []object{}
+	list := []any{}
 	wanted := func(kind string) bool { return r.Params.Or("type", kind) == kind }
 	if wanted("pool") {
 		for id := range r.Cluster.Access.Pools {
@@ -52,44 +52,70 @@ func localZone(c *core.Cluster, node *core.Node) object {
 	}
 }
 
-func guestResources(r *api.Request) []object {
+func guestResources(r *api.Request) []any {
 	c := r.Cluster
-	var list []object
+	var list []any
 	for _, g := range c.SortedGuests() {
 		if !r.Can(acl.GuestPath(g.VMID), "VM.Audit") {
 			continue
 		}
-		entry := GuestEntry(c, g)
-		for _, key := range []string{"tags", "lock"} {
-			if value := g.Config[key]; strings.TrimSpace(value) != "" {
-				entry[key] = value
-			}
-		}
+		entry := DescribeGuest(c, g)
+		entry.Tags, entry.Lock = strings.TrimSpace(g.Config["tags"]), g.Config["lock"]
 		if pool := c.Access.GuestPool[g.VMID]; pool != "" && r.Can("/pool/"+pool, "Pool.Audit") {
-			entry["pool"] = pool
+			entry.Pool = pool
 		}
-		if resource := c.HA.Resources[g.SID()]; resource != nil && resource.State != "" {
-			entry["hastate"] = resource.State
+		if resource := c.HA.Resources[g.SID()]; resource != nil {
+			entry.HAState = resource.State
 		}
 		list = append(list, entry)
 	}
 	return list
 }
 
-// GuestEntry describes a guest from the last statistics, which a new guest does not have yet.
-func GuestEntry(c *core.Cluster, g *core.Guest) map[string]any {
+// GuestEntry is a guest in a listing. It is a struct because maps are slow to encode by the thousand.
+type GuestEntry struct {
+	ID      string `json:"id"`
+	Type    string `json:"type"`
+	VMID    int    `json:"vmid"`
+	Node    string `json:"node"`
+	Status  string `json:"status"`
+	Tags    string `json:"tags,omitempty"`
+	Lock    string `json:"lock,omitempty"`
+	Pool    string `json:"pool,omitempty"`
+	HAState string `json:"hastate,omitempty"`
+	*guestFigures
+}
+
+type guestFigures struct {
+	Name      string `json:"name"`
+	Template  int    `json:"template"`
+	Uptime    int    `json:"uptime"`
+	MaxCPU    int    `json:"maxcpu"`
+	MaxMem    int64  `json:"maxmem"`
+	MaxDisk   int64  `json:"maxdisk"`
+	CPU       int    `json:"cpu"`
+	Mem       int    `json:"mem"`
+	MemHost   *int   `json:"memhost,omitempty"`
+	Disk      int    `json:"disk"`
+	NetIn     int    `json:"netin"`
+	NetOut    int    `json:"netout"`
+	DiskRead  int    `json:"diskread"`
+	DiskWrite int    `json:"diskwrite"`
+}
+
+// DescribeGuest describes a guest from the last statistics, which a new guest does not have yet.
+func DescribeGuest(c *core.Cluster, g *core.Guest) *GuestEntry {
+	entry := &GuestEntry{ID: g.Kind + "/" + g.ID(), Type: g.Kind, VMID: g.VMID, Node: g.Node, Status: "unknown"}
 	stats, known := c.Stats(g.VMID)
 	if !known {
-		return object{"id": g.Kind + "/" + g.ID(), "type": g.Kind, "vmid": g.VMID, "node": g.Node, "status": "unknown"}
+		return entry
 	}
-	entry := object{
-		"id": g.Kind + "/" + g.ID(), "type": g.Kind, "vmid": g.VMID, "node": g.Node, "status": stats.Status,
-		"name": stats.Name, "template": params.Flag(stats.Template), "uptime": stats.Uptime,
-		"maxcpu": stats.CPUs, "maxmem": stats.MaxMem, "maxdisk": stats.MaxDisk,
-		"cpu": 0, "mem": 0, "disk": 0, "netin": 0, "netout": 0, "diskread": 0, "diskwrite": 0,
+	entry.Status, entry.guestFigures = stats.Status, &guestFigures{
+		Name: stats.Name, Template: params.Flag(stats.Template), Uptime: stats.Uptime,
+		MaxCPU: stats.CPUs, MaxMem: stats.MaxMem, MaxDisk: stats.MaxDisk,
 	}
 	if c.Version.AtLeast(9, 0) {
-		entry["memhost"] = 0
+		entry.MemHost = new(0)
 	}
 	return entry
 }
