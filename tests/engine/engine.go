@@ -81,7 +81,8 @@ func (s *Stack) linkCheckout() {
 	s.t.Helper()
 	switch s.Sandbox.Runtime() {
 	case "yaml":
-		require.NoError(s.t, s.Sandbox.Expose(Tool(s.t, "pulumi-language-yaml")))
+		// Any version will do. On PATH instead, the host would add a warning to every run.
+		require.NoError(s.t, s.Sandbox.LinkPlugin(Tool(s.t, "pulumi-language-yaml"), "1.0.0"))
 	case "nodejs", "python":
 		Linked(s.t, "node_modules")
 		Linked(s.t, "venv")

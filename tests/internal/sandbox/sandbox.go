@@ -54,14 +54,9 @@ func New(root, pulumi string) (*Sandbox, error) {
 		os.MkdirAll(s.Env["PULUMI_HOME"], 0o700),
 		os.MkdirAll(s.path("backend"), 0o700),
 		os.MkdirAll(s.Dir(), 0o700),
-		s.Expose(pulumi),
+		// Only the CLI goes on PATH: with the checkout's whole bin/, its plugin would hide an installed one.
+		link(pulumi, s.path("bin", "pulumi")),
 	)
-}
-
-// Expose puts one program on the sandbox's PATH. Adding the checkout's whole bin/ instead would
-// let the plugin in it hide an installed one.
-func (s *Sandbox) Expose(program string) error {
-	return link(program, s.path("bin", filepath.Base(program)))
 }
 
 // Dir is the project's directory.
@@ -71,9 +66,11 @@ func (s *Sandbox) path(parts ...string) string {
 	return filepath.Join(s.root, filepath.Join(parts...))
 }
 
-// LinkPlugin installs the plugin binary for the sandbox's Pulumi without copying it.
+// LinkPlugin installs a binary named pulumi-KIND-NAME for the sandbox's Pulumi, without copying it.
 func (s *Sandbox) LinkPlugin(binary, version string) error {
-	return link(binary, filepath.Join(s.Env["PULUMI_HOME"], "plugins", "resource-proxmox-v"+version, filepath.Base(binary)))
+	name := filepath.Base(binary)
+	dir := strings.TrimPrefix(name, "pulumi-") + "-v" + version
+	return link(binary, filepath.Join(s.Env["PULUMI_HOME"], "plugins", dir, name))
 }
 
 // Output is what a command printed.

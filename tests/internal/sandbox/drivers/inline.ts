@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { LocalWorkspace } from "@pulumi/pulumi/automation";
 
 async function program(): Promise<Record<string, unknown>> {
-  return { ...(await import(resolve("index.ts"))), default: undefined };
+  return { ...(await import(resolve("index.ts"))) };
 }
 
 async function main(operation: string, projectName: string, stackName: string, eventLog: string): Promise<void> {
