@@ -40,6 +40,11 @@ export type File = import("./file").File;
 export const File: typeof import("./file").File = null as any;
 utilities.lazyLoad(exports, ["File"], () => require("./file"));
 
+export { GetAnsibleInventoryArgs, GetAnsibleInventoryResult, GetAnsibleInventoryOutputArgs } from "./getAnsibleInventory";
+export const getAnsibleInventory: typeof import("./getAnsibleInventory").getAnsibleInventory = null as any;
+export const getAnsibleInventoryOutput: typeof import("./getAnsibleInventory").getAnsibleInventoryOutput = null as any;
+utilities.lazyLoad(exports, ["getAnsibleInventory","getAnsibleInventoryOutput"], () => require("./getAnsibleInventory"));
+
 export { GetContainerArgs, GetContainerResult, GetContainerOutputArgs } from "./getContainer";
 export const getContainer: typeof import("./getContainer").getContainer = null as any;
 export const getContainerOutput: typeof import("./getContainer").getContainerOutput = null as any;

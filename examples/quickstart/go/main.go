@@ -52,7 +52,7 @@ func program(ctx *pulumi.Context) error {
 		Clone:          &proxmox.GuestCloneArgs{VmId: pulumi.Int(template.VmId)},
 		Cpu:            &proxmox.VmCpuArgs{Cores: pulumi.Int(2), Type: pulumi.String("x86-64-v2-AES")},
 		Memory:         pulumi.Int(2048),
-		ScsiController: proxmox.ScsiController("virtio-scsi-single"),
+		ScsiController: proxmox.ScsiControllerVirtioScsiSingle,
 		Disks: proxmox.VmDiskMap{
 			"scsi0": &proxmox.VmDiskArgs{Size: pulumi.String("10G"), Iothread: pulumi.Bool(true), Discard: pulumi.Bool(true)},
 		},

@@ -345,9 +345,9 @@ func (in *amdSevTypePtr) ToAmdSevTypePtrOutputWithContext(ctx context.Context) A
 type AudioDevice string
 
 const (
-	AudioDevice_Ich9_Intel_Hda = AudioDevice("ich9-intel-hda")
-	AudioDevice_Intel_Hda      = AudioDevice("intel-hda")
-	AudioDeviceAC97            = AudioDevice("AC97")
+	AudioDeviceIch9IntelHda = AudioDevice("ich9-intel-hda")
+	AudioDeviceIntelHda     = AudioDevice("intel-hda")
+	AudioDeviceAC97         = AudioDevice("AC97")
 )
 
 func (AudioDevice) ElementType() reflect.Type {
@@ -472,8 +472,8 @@ func (o AudioDevicePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) 
 // AudioDeviceInput is an input type that accepts values of the AudioDevice enum
 // A concrete instance of `AudioDeviceInput` can be one of the following:
 //
-//	AudioDevice_Ich9_Intel_Hda
-//	AudioDevice_Intel_Hda
+//	AudioDeviceIch9IntelHda
+//	AudioDeviceIntelHda
 //	AudioDeviceAC97
 type AudioDeviceInput interface {
 	pulumi.Input
@@ -2220,9 +2220,9 @@ func (in *contentTypePtr) ToContentTypePtrOutputWithContext(ctx context.Context)
 type DiskAio string
 
 const (
-	DiskAioNative    = DiskAio("native")
-	DiskAioThreads   = DiskAio("threads")
-	DiskAio_Io_uring = DiskAio("io_uring")
+	DiskAioNative  = DiskAio("native")
+	DiskAioThreads = DiskAio("threads")
+	DiskAioIoUring = DiskAio("io_uring")
 )
 
 func (DiskAio) ElementType() reflect.Type {
@@ -2349,7 +2349,7 @@ func (o DiskAioPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulu
 //
 //	DiskAioNative
 //	DiskAioThreads
-//	DiskAio_Io_uring
+//	DiskAioIoUring
 type DiskAioInput interface {
 	pulumi.Input
 
@@ -3224,20 +3224,20 @@ func (in *displayClipboardPtr) ToDisplayClipboardPtrOutputWithContext(ctx contex
 type DisplayType string
 
 const (
-	DisplayTypeStd        = DisplayType("std")
-	DisplayTypeCirrus     = DisplayType("cirrus")
-	DisplayTypeVmware     = DisplayType("vmware")
-	DisplayTypeQxl        = DisplayType("qxl")
-	DisplayTypeQxl2       = DisplayType("qxl2")
-	DisplayTypeQxl3       = DisplayType("qxl3")
-	DisplayTypeQxl4       = DisplayType("qxl4")
-	DisplayTypeVirtio     = DisplayType("virtio")
-	DisplayType_Virtio_Gl = DisplayType("virtio-gl")
-	DisplayTypeSerial0    = DisplayType("serial0")
-	DisplayTypeSerial1    = DisplayType("serial1")
-	DisplayTypeSerial2    = DisplayType("serial2")
-	DisplayTypeSerial3    = DisplayType("serial3")
-	DisplayTypeNone       = DisplayType("none")
+	DisplayTypeStd      = DisplayType("std")
+	DisplayTypeCirrus   = DisplayType("cirrus")
+	DisplayTypeVmware   = DisplayType("vmware")
+	DisplayTypeQxl      = DisplayType("qxl")
+	DisplayTypeQxl2     = DisplayType("qxl2")
+	DisplayTypeQxl3     = DisplayType("qxl3")
+	DisplayTypeQxl4     = DisplayType("qxl4")
+	DisplayTypeVirtio   = DisplayType("virtio")
+	DisplayTypeVirtioGl = DisplayType("virtio-gl")
+	DisplayTypeSerial0  = DisplayType("serial0")
+	DisplayTypeSerial1  = DisplayType("serial1")
+	DisplayTypeSerial2  = DisplayType("serial2")
+	DisplayTypeSerial3  = DisplayType("serial3")
+	DisplayTypeNone     = DisplayType("none")
 )
 
 func (DisplayType) ElementType() reflect.Type {
@@ -3370,7 +3370,7 @@ func (o DisplayTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) 
 //	DisplayTypeQxl3
 //	DisplayTypeQxl4
 //	DisplayTypeVirtio
-//	DisplayType_Virtio_Gl
+//	DisplayTypeVirtioGl
 //	DisplayTypeSerial0
 //	DisplayTypeSerial1
 //	DisplayTypeSerial2
@@ -3413,8 +3413,8 @@ func (in *displayTypePtr) ToDisplayTypePtrOutputWithContext(ctx context.Context)
 type EfiType string
 
 const (
-	EfiType_2m = EfiType("2m")
-	EfiType_4m = EfiType("4m")
+	EfiTypeSize2M = EfiType("2m")
+	EfiTypeSize4M = EfiType("4m")
 )
 
 func (EfiType) ElementType() reflect.Type {
@@ -3539,8 +3539,8 @@ func (o EfiTypePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulu
 // EfiTypeInput is an input type that accepts values of the EfiType enum
 // A concrete instance of `EfiTypeInput` can be one of the following:
 //
-//	EfiType_2m
-//	EfiType_4m
+//	EfiTypeSize2M
+//	EfiTypeSize4M
 type EfiTypeInput interface {
 	pulumi.Input
 
@@ -4087,9 +4087,9 @@ func (in *haStatePtr) ToHaStatePtrOutputWithContext(ctx context.Context) HaState
 type HugePageSize string
 
 const (
-	HugePageSizeAny   = HugePageSize("any")
-	HugePageSizeTwo   = HugePageSize("2")
-	HugePageSize_1024 = HugePageSize("1024")
+	HugePageSizeAny    = HugePageSize("any")
+	HugePageSizeSize2M = HugePageSize("2")
+	HugePageSizeSize1G = HugePageSize("1024")
 )
 
 func (HugePageSize) ElementType() reflect.Type {
@@ -4215,8 +4215,8 @@ func (o HugePageSizePtrOutput) ToStringPtrOutputWithContext(ctx context.Context)
 // A concrete instance of `HugePageSizeInput` can be one of the following:
 //
 //	HugePageSizeAny
-//	HugePageSizeTwo
-//	HugePageSize_1024
+//	HugePageSizeSize2M
+//	HugePageSizeSize1G
 type HugePageSizeInput interface {
 	pulumi.Input
 
@@ -4419,31 +4419,31 @@ func (in *idMapTypePtr) ToIdMapTypePtrOutputWithContext(ctx context.Context) IdM
 type KeyboardLayout string
 
 const (
-	KeyboardLayoutDe     = KeyboardLayout("de")
-	KeyboardLayout_De_Ch = KeyboardLayout("de-ch")
-	KeyboardLayoutDa     = KeyboardLayout("da")
-	KeyboardLayout_En_Gb = KeyboardLayout("en-gb")
-	KeyboardLayout_En_Us = KeyboardLayout("en-us")
-	KeyboardLayoutEs     = KeyboardLayout("es")
-	KeyboardLayoutFi     = KeyboardLayout("fi")
-	KeyboardLayoutFr     = KeyboardLayout("fr")
-	KeyboardLayout_Fr_Be = KeyboardLayout("fr-be")
-	KeyboardLayout_Fr_Ca = KeyboardLayout("fr-ca")
-	KeyboardLayout_Fr_Ch = KeyboardLayout("fr-ch")
-	KeyboardLayoutHu     = KeyboardLayout("hu")
-	KeyboardLayoutIs     = KeyboardLayout("is")
-	KeyboardLayoutIt     = KeyboardLayout("it")
-	KeyboardLayoutJa     = KeyboardLayout("ja")
-	KeyboardLayoutLt     = KeyboardLayout("lt")
-	KeyboardLayoutMk     = KeyboardLayout("mk")
-	KeyboardLayoutNl     = KeyboardLayout("nl")
-	KeyboardLayoutNo     = KeyboardLayout("no")
-	KeyboardLayoutPl     = KeyboardLayout("pl")
-	KeyboardLayoutPt     = KeyboardLayout("pt")
-	KeyboardLayout_Pt_Br = KeyboardLayout("pt-br")
-	KeyboardLayoutSv     = KeyboardLayout("sv")
-	KeyboardLayoutSl     = KeyboardLayout("sl")
-	KeyboardLayoutTr     = KeyboardLayout("tr")
+	KeyboardLayoutDe   = KeyboardLayout("de")
+	KeyboardLayoutDeCh = KeyboardLayout("de-ch")
+	KeyboardLayoutDa   = KeyboardLayout("da")
+	KeyboardLayoutEnGb = KeyboardLayout("en-gb")
+	KeyboardLayoutEnUs = KeyboardLayout("en-us")
+	KeyboardLayoutEs   = KeyboardLayout("es")
+	KeyboardLayoutFi   = KeyboardLayout("fi")
+	KeyboardLayoutFr   = KeyboardLayout("fr")
+	KeyboardLayoutFrBe = KeyboardLayout("fr-be")
+	KeyboardLayoutFrCa = KeyboardLayout("fr-ca")
+	KeyboardLayoutFrCh = KeyboardLayout("fr-ch")
+	KeyboardLayoutHu   = KeyboardLayout("hu")
+	KeyboardLayoutIs   = KeyboardLayout("is")
+	KeyboardLayoutIt   = KeyboardLayout("it")
+	KeyboardLayoutJa   = KeyboardLayout("ja")
+	KeyboardLayoutLt   = KeyboardLayout("lt")
+	KeyboardLayoutMk   = KeyboardLayout("mk")
+	KeyboardLayoutNl   = KeyboardLayout("nl")
+	KeyboardLayoutNo   = KeyboardLayout("no")
+	KeyboardLayoutPl   = KeyboardLayout("pl")
+	KeyboardLayoutPt   = KeyboardLayout("pt")
+	KeyboardLayoutPtBr = KeyboardLayout("pt-br")
+	KeyboardLayoutSv   = KeyboardLayout("sv")
+	KeyboardLayoutSl   = KeyboardLayout("sl")
+	KeyboardLayoutTr   = KeyboardLayout("tr")
 )
 
 func (KeyboardLayout) ElementType() reflect.Type {
@@ -4569,16 +4569,16 @@ func (o KeyboardLayoutPtrOutput) ToStringPtrOutputWithContext(ctx context.Contex
 // A concrete instance of `KeyboardLayoutInput` can be one of the following:
 //
 //	KeyboardLayoutDe
-//	KeyboardLayout_De_Ch
+//	KeyboardLayoutDeCh
 //	KeyboardLayoutDa
-//	KeyboardLayout_En_Gb
-//	KeyboardLayout_En_Us
+//	KeyboardLayoutEnGb
+//	KeyboardLayoutEnUs
 //	KeyboardLayoutEs
 //	KeyboardLayoutFi
 //	KeyboardLayoutFr
-//	KeyboardLayout_Fr_Be
-//	KeyboardLayout_Fr_Ca
-//	KeyboardLayout_Fr_Ch
+//	KeyboardLayoutFrBe
+//	KeyboardLayoutFrCa
+//	KeyboardLayoutFrCh
 //	KeyboardLayoutHu
 //	KeyboardLayoutIs
 //	KeyboardLayoutIt
@@ -4589,7 +4589,7 @@ func (o KeyboardLayoutPtrOutput) ToStringPtrOutputWithContext(ctx context.Contex
 //	KeyboardLayoutNo
 //	KeyboardLayoutPl
 //	KeyboardLayoutPt
-//	KeyboardLayout_Pt_Br
+//	KeyboardLayoutPtBr
 //	KeyboardLayoutSv
 //	KeyboardLayoutSl
 //	KeyboardLayoutTr
@@ -4639,8 +4639,8 @@ const (
 	NicModelI82551         = NicModel("i82551")
 	NicModelI82557b        = NicModel("i82557b")
 	NicModelI82559er       = NicModel("i82559er")
-	NicModel_Ne2k_isa      = NicModel("ne2k_isa")
-	NicModel_Ne2k_pci      = NicModel("ne2k_pci")
+	NicModelNe2kIsa        = NicModel("ne2k_isa")
+	NicModelNe2kPci        = NicModel("ne2k_pci")
 	NicModelPcnet          = NicModel("pcnet")
 	NicModelRtl8139        = NicModel("rtl8139")
 	NicModelVmxnet3        = NicModel("vmxnet3")
@@ -4777,8 +4777,8 @@ func (o NicModelPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pul
 //	NicModelI82551
 //	NicModelI82557b
 //	NicModelI82559er
-//	NicModel_Ne2k_isa
-//	NicModel_Ne2k_pci
+//	NicModelNe2kIsa
+//	NicModelNe2kPci
 //	NicModelPcnet
 //	NicModelRtl8139
 //	NicModelVmxnet3
@@ -5338,12 +5338,12 @@ func (in *pciDriverPtr) ToPciDriverPtrOutputWithContext(ctx context.Context) Pci
 type ScsiController string
 
 const (
-	ScsiControllerLsi                 = ScsiController("lsi")
-	ScsiControllerLsi53c810           = ScsiController("lsi53c810")
-	ScsiController_Virtio_Scsi_Pci    = ScsiController("virtio-scsi-pci")
-	ScsiController_Virtio_Scsi_Single = ScsiController("virtio-scsi-single")
-	ScsiControllerMegasas             = ScsiController("megasas")
-	ScsiControllerPvscsi              = ScsiController("pvscsi")
+	ScsiControllerLsi              = ScsiController("lsi")
+	ScsiControllerLsi53c810        = ScsiController("lsi53c810")
+	ScsiControllerVirtioScsiPci    = ScsiController("virtio-scsi-pci")
+	ScsiControllerVirtioScsiSingle = ScsiController("virtio-scsi-single")
+	ScsiControllerMegasas          = ScsiController("megasas")
+	ScsiControllerPvscsi           = ScsiController("pvscsi")
 )
 
 func (ScsiController) ElementType() reflect.Type {
@@ -5470,8 +5470,8 @@ func (o ScsiControllerPtrOutput) ToStringPtrOutputWithContext(ctx context.Contex
 //
 //	ScsiControllerLsi
 //	ScsiControllerLsi53c810
-//	ScsiController_Virtio_Scsi_Pci
-//	ScsiController_Virtio_Scsi_Single
+//	ScsiControllerVirtioScsiPci
+//	ScsiControllerVirtioScsiSingle
 //	ScsiControllerMegasas
 //	ScsiControllerPvscsi
 type ScsiControllerInput interface {

@@ -14,6 +14,7 @@ from .bridge import *
 from .container import *
 from .download import *
 from .file import *
+from .get_ansible_inventory import *
 from .get_container import *
 from .get_containers import *
 from .get_files import *

@@ -222,8 +222,8 @@ class DisplayType(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:EfiType")
 class EfiType(_builtins.str, Enum):
-    EFI_TYPE_2M = "2m"
-    EFI_TYPE_4M = "4m"
+    SIZE2_M = "2m"
+    SIZE4_M = "4m"
 
 
 @pulumi.type_token("proxmox:index:FileType")
@@ -269,8 +269,8 @@ class HaState(_builtins.str, Enum):
 @pulumi.type_token("proxmox:index:HugePageSize")
 class HugePageSize(_builtins.str, Enum):
     ANY = "any"
-    TWO = "2"
-    HUGE_PAGE_SIZE_1024 = "1024"
+    SIZE2_M = "2"
+    SIZE1_G = "1024"
 
 
 @pulumi.type_token("proxmox:index:IdMapType")

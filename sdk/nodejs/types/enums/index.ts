@@ -18,8 +18,8 @@ export const AmdSevType = {
 export type AmdSevType = (typeof AmdSevType)[keyof typeof AmdSevType];
 
 export const AudioDevice = {
-    Ich9_intel_hda: "ich9-intel-hda",
-    Intel_hda: "intel-hda",
+    Ich9IntelHda: "ich9-intel-hda",
+    IntelHda: "intel-hda",
     AC97: "AC97",
 } as const;
 
@@ -127,7 +127,7 @@ export type ContentType = (typeof ContentType)[keyof typeof ContentType];
 export const DiskAio = {
     Native: "native",
     Threads: "threads",
-    Io_uring: "io_uring",
+    IoUring: "io_uring",
 } as const;
 
 export type DiskAio = (typeof DiskAio)[keyof typeof DiskAio];
@@ -182,7 +182,7 @@ export const DisplayType = {
     Qxl3: "qxl3",
     Qxl4: "qxl4",
     Virtio: "virtio",
-    Virtio_gl: "virtio-gl",
+    VirtioGl: "virtio-gl",
     Serial0: "serial0",
     Serial1: "serial1",
     Serial2: "serial2",
@@ -193,8 +193,8 @@ export const DisplayType = {
 export type DisplayType = (typeof DisplayType)[keyof typeof DisplayType];
 
 export const EfiType = {
-    EfiType_2m: "2m",
-    EfiType_4m: "4m",
+    Size2M: "2m",
+    Size4M: "4m",
 } as const;
 
 export type EfiType = (typeof EfiType)[keyof typeof EfiType];
@@ -244,8 +244,8 @@ export type HaState = (typeof HaState)[keyof typeof HaState];
 
 export const HugePageSize = {
     Any: "any",
-    Two: "2",
-    HugePageSize_1024: "1024",
+    Size2M: "2",
+    Size1G: "1024",
 } as const;
 
 export type HugePageSize = (typeof HugePageSize)[keyof typeof HugePageSize];
@@ -259,16 +259,16 @@ export type IdMapType = (typeof IdMapType)[keyof typeof IdMapType];
 
 export const KeyboardLayout = {
     De: "de",
-    De_ch: "de-ch",
+    DeCh: "de-ch",
     Da: "da",
-    En_gb: "en-gb",
-    En_us: "en-us",
+    EnGb: "en-gb",
+    EnUs: "en-us",
     Es: "es",
     Fi: "fi",
     Fr: "fr",
-    Fr_be: "fr-be",
-    Fr_ca: "fr-ca",
-    Fr_ch: "fr-ch",
+    FrBe: "fr-be",
+    FrCa: "fr-ca",
+    FrCh: "fr-ch",
     Hu: "hu",
     Is: "is",
     It: "it",
@@ -279,7 +279,7 @@ export const KeyboardLayout = {
     No: "no",
     Pl: "pl",
     Pt: "pt",
-    Pt_br: "pt-br",
+    PtBr: "pt-br",
     Sv: "sv",
     Sl: "sl",
     Tr: "tr",
@@ -297,8 +297,8 @@ export const NicModel = {
     I82551: "i82551",
     I82557b: "i82557b",
     I82559er: "i82559er",
-    Ne2k_isa: "ne2k_isa",
-    Ne2k_pci: "ne2k_pci",
+    Ne2kIsa: "ne2k_isa",
+    Ne2kPci: "ne2k_pci",
     Pcnet: "pcnet",
     Rtl8139: "rtl8139",
     Vmxnet3: "vmxnet3",
@@ -342,8 +342,8 @@ export type PciDriver = (typeof PciDriver)[keyof typeof PciDriver];
 export const ScsiController = {
     Lsi: "lsi",
     Lsi53c810: "lsi53c810",
-    Virtio_scsi_pci: "virtio-scsi-pci",
-    Virtio_scsi_single: "virtio-scsi-single",
+    VirtioScsiPci: "virtio-scsi-pci",
+    VirtioScsiSingle: "virtio-scsi-single",
     Megasas: "megasas",
     Pvscsi: "pvscsi",
 } as const;
