@@ -38,7 +38,9 @@ def main() -> None:
     with open(sys.argv[1], "rb") as image:
         seen["upload"] = finish(api, node.storage("local").upload.post(content="iso", filename=image))
     seen["uploaded"] = [
-        file["size"] for file in node.storage("local").content.get(content="iso") if file["volid"] == "local:iso/seed.iso"
+        file["size"]
+        for file in node.storage("local").content.get(content="iso")
+        if file["volid"] == "local:iso/seed.iso"
     ]
 
     try:
