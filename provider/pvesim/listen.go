@@ -24,6 +24,8 @@ import (
 // idleTimeout is when a real server drops a silent connection.
 const idleTimeout = 5 * time.Second
 
+const headerTimeout = time.Minute
+
 // listen serves the first node on address, and the others on free ports of the same host.
 func (s *Sim) listen(address string) error {
 	address = cmp.Or(address, "127.0.0.1:0")
@@ -37,7 +39,7 @@ func (s *Sim) listen(address string) error {
 			return err
 		}
 		server := &http.Server{
-			Handler: s.server.Handler(node), IdleTimeout: idleTimeout, ReadHeaderTimeout: time.Minute,
+			Handler: s.server.Handler(node), IdleTimeout: idleTimeout, ReadHeaderTimeout: headerTimeout,
 			ErrorLog: log.New(withoutHandshakeErrors{log.Writer()}, "pvesim: ", 0),
 		}
 		config := &tls.Config{Certificates: []tls.Certificate{s.certificate.leaf}, MinVersion: tls.VersionTLS12}

@@ -45,6 +45,8 @@ type Options struct {
 	Preset Preset
 	// Listen is the first node's address, which must be on loopback. The default is 127.0.0.1:0, a free port.
 	Listen string
+	// InMemory opens no port. The API is then reached through [Sim.Transport], which works under testing/synctest.
+	InMemory bool
 	// Log, if set, gets a line for each request: method, path and status.
 	Log io.Writer
 

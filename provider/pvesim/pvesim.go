@@ -23,6 +23,7 @@ type Sim struct {
 	server      *api.Server
 	certificate *certificate
 	endpoints   map[string]string
+	pipes       map[string]*pipeListener
 	token       string
 	// env and closers are added to only while the simulator starts.
 	env     map[string]string
@@ -69,7 +70,9 @@ func newSim(options Options) (*Sim, error) {
 }
 
 func (s *Sim) start(options Options) error {
-	if err := s.listen(options.Listen); err != nil {
+	if options.InMemory {
+		s.listenInMemory()
+	} else if err := s.listen(options.Listen); err != nil {
 		return err
 	}
 	s.env["PROXMOX_VE_ENDPOINT"] = s.Endpoint()

@@ -3,16 +3,13 @@ package pvesim
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"mime/multipart"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/google/uuid"
@@ -22,38 +19,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 )
 
-// pipeListener serves over in-memory connections, since real sockets would stop the fake clock.
-type pipeListener struct {
-	conns  chan net.Conn
-	closed chan struct{}
-	once   sync.Once
-}
-
-func (l *pipeListener) Accept() (net.Conn, error) {
-	select {
-	case conn := <-l.conns:
-		return conn, nil
-	case <-l.closed:
-		return nil, net.ErrClosed
-	}
-}
-
-func (l *pipeListener) Close() error   { l.once.Do(func() { close(l.closed) }); return nil }
-func (l *pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
-
-func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
-	client, server := net.Pipe()
-	l.conns <- server
-	return client, nil
-}
-
-// inMemoryClient serves the simulator's first node without a socket.
+// inMemoryClient serves the simulator without a socket, which would stop the fake clock.
 func inMemoryClient(sim *Sim) *http.Client {
-	listener := &pipeListener{conns: make(chan net.Conn), closed: make(chan struct{})}
-	server := &http.Server{Handler: sim.server.Handler(sim.cluster.Nodes[0])}
-	go func() { _ = server.Serve(listener) }()
-	sim.closers = append(sim.closers, server, listener)
-	return &http.Client{Transport: &http.Transport{DialContext: listener.dial, DisableKeepAlives: true}}
+	sim.listenInMemory()
+	return &http.Client{Transport: sim.Transport()}
 }
 
 type replayClient struct {

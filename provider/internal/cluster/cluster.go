@@ -80,7 +80,7 @@ func Open(config Config, getenv func(string) string) (*Cluster, error) {
 		Endpoint: config.Endpoint, FailoverEndpoints: config.FailoverEndpoints,
 		APIToken: config.APIToken, Username: config.Username, Password: config.Password, TOTPSecret: config.TOTPSecret, OTP: config.OTP,
 		Insecure: isTrue(config.Insecure), CACert: caCert, TLSFingerprint: config.TLSFingerprint,
-		Headers: config.Headers, Proxy: proxyFrom(getenv),
+		Headers: config.Headers, Proxy: proxyFrom(getenv), Transport: config.transport,
 	})
 	if err != nil {
 		return nil, err

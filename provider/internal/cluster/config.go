@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/http"
 	"os"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -25,8 +26,9 @@ type Config struct {
 	SSH               *SSH              `pulumi:"ssh,optional"`
 	PreviewChecks     *bool             `pulumi:"previewChecks,optional"`
 
-	cluster *Cluster
-	missing error
+	cluster   *Cluster
+	transport http.RoundTripper
+	missing   error
 }
 
 // SSH says how to reach the nodes for what the API cannot do.
@@ -98,8 +100,16 @@ func (s *SSH) Annotate(a infer.Annotator) {
 	a.Describe(&s.Nodes, "Addresses by node name, as `host` or `host:port`. By default the cluster is asked for them.")
 }
 
+type transportKey struct{}
+
+// WithTransport makes a provider that is configured under ctx send its API requests through transport.
+func WithTransport(ctx context.Context, transport http.RoundTripper) context.Context {
+	return context.WithValue(ctx, transportKey{}, transport)
+}
+
 // Configure reads the environment and prepares the clients, without connecting.
-func (c *Config) Configure(context.Context) error {
+func (c *Config) Configure(ctx context.Context) error {
+	c.transport, _ = ctx.Value(transportKey{}).(http.RoundTripper)
 	opened, err := Open(*c, os.Getenv)
 	c.cluster, c.missing = opened, nil
 	// Checks and diffs work without a cluster, so missing settings fail only the calls that need one.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"testing"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 )
 
@@ -24,6 +26,8 @@ type Stack struct {
 	Name string
 	// Context is given to every call. Cancelling it is what Ctrl-C does.
 	Context context.Context
+	// Transport, if set, carries the API requests in place of the network.
+	Transport http.RoundTripper
 
 	t      testing.TB
 	shared rpc.ResourceProviderServer
@@ -89,7 +93,7 @@ func (s *Stack) provider() (rpc.ResourceProviderServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx := new(Result).listen(context.Background())
+	ctx := new(Result).listen(cluster.WithTransport(context.Background(), s.Transport))
 	checked, err := server.CheckConfig(ctx, &rpc.CheckRequest{
 		Urn: s.urn("pulumi:providers:"+provider.Name, "default"), News: valuesOf(s.Config).marshal(),
 	})

@@ -32,6 +32,9 @@ type Options struct {
 	// Proxy picks the proxy for a URL. Nil means the process's HTTPS_PROXY and NO_PROXY.
 	Proxy func(*url.URL) (*url.URL, error)
 
+	// Transport, if set, carries the requests, and the TLS and proxy options go unused.
+	Transport http.RoundTripper
+
 	Timeouts Timeouts
 }
 
@@ -102,6 +105,9 @@ func New(o Options) (*Client, error) {
 	}
 	if c.http, err = newHTTPClient(o, c.timeouts); err != nil {
 		return nil, err
+	}
+	if o.Transport != nil {
+		c.http.Transport = o.Transport
 	}
 	if err := c.setCredentials(o); err != nil {
 		return nil, err
