@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -134,4 +135,19 @@ func touchesNetwork(key string) bool {
 // IsAgentSilent reports a guest agent that may yet come up.
 func IsAgentSilent(err error) bool {
 	return pve.Mentions(err, "guest agent is not running", "got timeout")
+}
+
+// concealAddresses makes secret the outputs that repeat part of a secret address or MAC.
+func concealAddresses(r *lifecycle.Request) {
+	for input, outputs := range map[string][]string{
+		"ipv4":       {"ipv4Address", "ipv4Addresses", "sshHostKeys"},
+		"ipv6":       {"ipv6Address", "ipv6Addresses", "sshHostKeys"},
+		"macAddress": {"macAddresses", "fingerprint"},
+	} {
+		if slices.ContainsFunc(r.Inputs.Expand("networks.*."+input), func(path lifecycle.Path) bool { return r.IsSecret(path...) }) {
+			for _, output := range outputs {
+				r.MarkSecret(output)
+			}
+		}
+	}
 }

@@ -73,6 +73,7 @@ func (m *Manager) job(ctx context.Context, driver Driver, previous Outputs) (*Jo
 	if err != nil {
 		return nil, err
 	}
+	concealAddresses(lifecycle.Current(ctx))
 	return &Job{
 		Guest:   &Guest{Kind: m.Kind, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
 		Cluster: connected, Request: lifecycle.Current(ctx), Written: map[string]bool{},

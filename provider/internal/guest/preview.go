@@ -26,7 +26,9 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	}
 	checks.Node(b.home)
 	checks.FreeID(j.number("vmId"))
-	checks.GuestPrivilege(j.number("vmId"), r.Inputs.Text("pool"), "create a "+j.Noun, "VM.Allocate")
+	j.VMID = j.number("vmId")
+	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
+	j.Needs(checks, "mark the "+j.Noun+" while it is being made", "VM.Config.Options")
 	checks.Pool(r.Inputs.Text("pool"))
 	if r.Inputs.Has("clone") {
 		j.previewClone(ctx, checks, b)
@@ -41,7 +43,6 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	} else {
 		plan, err = j.vet(ctx, from)
 	}
-	j.VMID = j.number("vmId")
 	j.checkPlan(ctx, checks, plan, from.Live, b.home)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
 	if nics := j.driver.NICs(plan.Result(from.Live)); len(nics) > 0 && len(plan.Undecided) == 0 && (b.source != nil || !r.Inputs.Has("clone")) {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
@@ -87,6 +88,16 @@ func TestMissingAgentPrivilegeEndsTheWaitAtOnce(t *testing.T) {
 		assert.Equal(t, map[int]string{vm.id(): "pve1"}, l.guests())
 		assert.Equal(t, 1, l.agentRequests())
 	})
+}
+
+func TestSecretAddressStaysSecretInTheOutputs(t *testing.T) {
+	l := newLab(t)
+	vm := l.up(clone(props{"networks": props{"net0": props{"ipv4": providertest.Secret("192.0.2.7/24")}}}))
+	vm.Refresh()
+	for _, path := range []string{"networks.net0.ipv4", "ipv4Address", "ipv4Addresses.net0"} {
+		assert.True(t, vm.Outputs.IsSecret(path), path)
+	}
+	assert.False(t, vm.Outputs.IsSecret("macAddresses"))
 }
 
 func TestWaitThatCouldNeverEndFailsAtOnce(t *testing.T) {
