@@ -104,10 +104,7 @@ func TestAdoptedResourcesPreviewCleanAndTheServerSeesNoWrite(t *testing.T) {
 
 func TestProgramInTheTerraformGuideDeploys(t *testing.T) {
 	t.Parallel()
-	guide, err := os.ReadFile(filepath.Join(engine.Root(), "docs", "terraform.md"))
-	require.NoError(t, err)
-	_, program, _ := strings.Cut(string(guide), "```yaml\n")
-	program, _, _ = strings.Cut(program, "```")
+	program := codeBlocks(manualPage(t, "terraform.md"), "yaml")[0]
 
 	sim := pvesim.Test(t, pvesim.Options{})
 	stack := engine.YAML(t, sim.Env(), strings.ReplaceAll(program, "192.0.2.", "127.0.0."))
