@@ -54,9 +54,14 @@ func New(root, pulumi string) (*Sandbox, error) {
 		os.MkdirAll(s.Env["PULUMI_HOME"], 0o700),
 		os.MkdirAll(s.path("backend"), 0o700),
 		os.MkdirAll(s.Dir(), 0o700),
-		// Only the CLI goes on PATH: with the checkout's whole bin/, its plugin would hide an installed one.
-		link(pulumi, s.path("bin", "pulumi")),
+		s.Expose(pulumi),
 	)
+}
+
+// Expose puts one program on the sandbox's PATH. With the checkout's whole bin/ there, its plugin
+// would hide an installed one.
+func (s *Sandbox) Expose(program string) error {
+	return link(program, s.path("bin", filepath.Base(program)))
 }
 
 // Dir is the project's directory.
