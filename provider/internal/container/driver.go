@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -44,39 +46,90 @@ func (driver) Birth(j *guest.Job, plan *planner.Plan, params pve.Params) error {
 
 // Refine fills in what Proxmox requires, and adds the environment.
 func (driver) Refine(in planner.Input, plan *planner.Plan) {
-	for key, value := range plan.Writes {
-		options := table.Parse(key, value)
+	protected := propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"])
+	for _, key := range plan.Keys() {
+		value := plan.Writes[key]
 		switch family := planner.Family(key); {
-		case key == "memory" && value == "":
-			// It cannot be deleted, only put back to its default.
-			if plan.Writes[key] = "512"; in.Live[key] == "512" {
+		case (key == "memory" || key == "swap") && value == "":
+			// Memory cannot be deleted, and a container without a swap key gets none.
+			if plan.Writes[key] = defaultMiB; in.Live[key] == defaultMiB {
 				delete(plan.Writes, key)
 			}
-		case family == "net" && value != "" && options["name"] == "":
-			plan.Writes[key] = "name=eth" + strings.TrimPrefix(key, "net") + "," + value
-		case family == "mp" && value != "" && options["mp"] == "" && !in.Now.Has("mounts", key, "path"):
+		case key == "entrypoint" && value == "" && isApplication(in.Live):
+			plan.Note("entrypoint: Proxmox does not remember the image's own command, so the container will run /sbin/init; " +
+				"if the image has none, declare its command")
+		case value == "":
+		case family == "net" && in.Live[key] == "":
+			plan.Writes[key] = completeNIC(in, key, value)
+		case family == "mp" && table.Parse(key, value)["mp"] == "" && !in.Now.Has("mounts", key, "path"):
 			plan.Fail("mounts."+key+".path", "is needed, to say where the mount appears in the container")
+		case family == "mp" && in.Live[key] == "" && protected:
+			plan.Fail("protection", "Proxmox does not let %s be added to a protected container; set protection to false for this update", key)
 		}
 	}
 	planEnvironment(in, plan)
 }
 
-// Check covers what a new container needs, and the raw lines.
-func (driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
-	in := j.Request.Inputs
-	var errs []error
-	if j.Live == nil && !in.Has("clone") {
-		if !in.Has("osTemplate") {
-			errs = append(errs, errors.New("osTemplate: a new container needs either osTemplate or clone"))
-		}
-		if !in.Has("rootfs") {
-			errs = append(errs, errors.New(`rootfs: a new container needs one, such as { storage: "local-lvm", size: "8G" }`))
-		}
+const defaultMiB = "512"
+
+// isApplication recognises what Proxmox makes of an OCI image that has a command of its own.
+func isApplication(config guest.Config) bool {
+	return config["entrypoint"] != "" && config["cmode"] == "console"
+}
+
+func completeNIC(in planner.Input, slot, value string) string {
+	options := table.Parse(slot, value)
+	options["name"] = cmp.Or(options["name"], defaultNICName(slot))
+	// Proxmox does this only for the NICs that are there when the image is unpacked.
+	if isApplication(in.Live) && !in.Now.Has("networks", slot, "hostManaged") && options["ip6"] != "auto" {
+		options["host-managed"] = "1"
 	}
-	if wanted, declared := in.Get("unprivileged").(bool); declared && j.Live == nil && live != nil && wanted != isUnprivileged(live) {
+	return options.Format("")
+}
+
+func defaultNICName(slot string) string { return "eth" + strings.TrimPrefix(slot, "net") }
+
+// Check covers what a new container needs, bind mounts and the raw lines.
+func (driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
+	noteNextStart(ctx, j)
+	return errors.Join(checkOrigin(j, live), checkBindMounts(j, live), checkRawLines(ctx, j))
+}
+
+func checkOrigin(j *guest.Job, source guest.Config) error {
+	in := j.Request.Inputs
+	if j.Live != nil {
+		return nil
+	}
+	var errs []error
+	if !in.Has("clone") && !in.Has("osTemplate") {
+		errs = append(errs, errors.New("osTemplate: a new container needs either osTemplate or clone"))
+	}
+	if !in.Has("clone") && !in.Has("rootfs") {
+		errs = append(errs, errors.New(`rootfs: a new container needs one, such as { storage: "local-lvm", size: "8G" }`))
+	}
+	if wanted, declared := in.Get("unprivileged").(bool); declared && source != nil && wanted != isUnprivileged(source) {
 		errs = append(errs, fmt.Errorf("unprivileged: a clone cannot differ from its source, where it is %t; leave it out, or use osTemplate", !wanted))
 	}
-	return errors.Join(append(errs, checkRawLines(ctx, j))...)
+	return errors.Join(errs...)
+}
+
+// noteNextStart tells of the changes that Proxmox records at once, although a running container does not follow them.
+func noteNextStart(ctx context.Context, j *guest.Job) {
+	r := j.Request
+	var inputs []string
+	if name := r.Inputs.Text("hostname"); name != "" && name != j.Name() && r.Manages("hostname") {
+		inputs = append(inputs, "hostname")
+	}
+	for _, slot := range guest.Slots(j.Current, "net") {
+		for _, option := range []string{"mtu", "trunks"} {
+			if r.Inputs.Has("networks", slot) && r.Changed("networks", slot, option) {
+				inputs = append(inputs, "networks."+slot+"."+option)
+			}
+		}
+	}
+	if j.Running && len(inputs) > 0 {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s follows these changes from its next start: %s", j, strings.Join(inputs, ", ")))
+	}
 }
 
 // Preview checks what only a new container needs.
@@ -85,11 +138,22 @@ func (driver) Preview(_ context.Context, j *guest.Job, checks *preflight.Checker
 	if r.Changed("environment") && r.Inputs.Has("environment") {
 		checks.Feature("environment", 9, 1)
 	}
+	for _, volume := range table.Volumes(j.Live) {
+		path := lifecycle.Path{"mounts", volume.Key, "size"}
+		if volume.Key == "rootfs" {
+			path = path[1:]
+		}
+		if size, err := propstr.ParseSize(r.Inputs.Text(path...)); err == nil && size > volume.Size {
+			j.Needs(checks, "grow "+volume.Key, "VM.Config.Options")
+		}
+	}
 	if j.Live != nil || r.Inputs.Has("clone") {
 		return
 	}
 	template := r.Inputs.Text("osTemplate")
-	checks.Storage(node, planner.Volume{ID: template}.Storage(), "vztmpl")
+	storage := planner.Volume{ID: template}.Storage()
+	checks.Storage(node, storage, "vztmpl")
+	checks.AnyPrivilege("/storage/"+storage, "read the OS template", "Datastore.Audit", "Datastore.AllocateSpace", "Datastore.Allocate")
 	if strings.HasSuffix(template, ".tar") {
 		checks.Feature("OCI images", 9, 1)
 	}

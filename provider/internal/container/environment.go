@@ -24,6 +24,8 @@ func validateEnvironment(v *lifecycle.Validation) {
 		}
 		if strings.ContainsFunc(v.Inputs.Text(path...), func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 			v.Fail(path.String(), "Proxmox cannot store a line break or other control character in a variable")
+		} else if value := v.Inputs.Text(path...); value != strings.TrimRight(value, " \t") {
+			v.Fail(path.String(), "Proxmox cannot store white space at the end of a variable")
 		}
 	}
 }

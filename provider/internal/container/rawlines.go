@@ -53,6 +53,8 @@ func validateRawLines(v *lifecycle.Validation) {
 	for _, line := range v.Inputs.Texts("lxcConfig") {
 		if canonicalLine(line) == "" {
 			v.Fail("lxcConfig", `%q is not a raw line; write one line such as "lxc.cgroup2.devices.allow: c 10:200 rwm"`, line)
+		} else if strings.HasPrefix(canonicalLine(line), "lxc.environment.runtime:") {
+			v.Fail("lxcConfig", "Proxmox keeps lxc.environment.runtime as a setting of its own; declare the variable under environment")
 		}
 	}
 	idMaps, _ := v.Inputs["idMaps"].([]any)
@@ -79,27 +81,56 @@ func managedLines(r *lifecycle.Request, inputs lifecycle.Tree) []string {
 	return rawLines(managed)
 }
 
+// rawEdit is what the declaration asks of the raw lines.
+type rawEdit struct {
+	request *lifecycle.Request
+	wanted  []string
+}
+
+func (e rawEdit) owns(line string) bool {
+	return line != "" && (slices.Contains(e.wanted, line) || e.request.Owes(removal(line)))
+}
+
+// planRawLines returns nil if the container has the lines that it should.
+func planRawLines(ctx context.Context, j *guest.Job) (*rawEdit, error) {
+	r := j.Request
+	edit := &rawEdit{request: r, wanted: managedLines(r, r.Inputs)}
+	if len(edit.wanted) == 0 && !r.Before.Has("idMaps") && !r.Before.Has("lxcConfig") {
+		return nil, nil
+	}
+	var live []string
+	var err error
+	if j.Live != nil {
+		live, err = liveLines(ctx, j)
+	}
+	if err != nil || slices.Equal(edit.wanted, slices.DeleteFunc(live, func(line string) bool { return !edit.owns(line) })) {
+		return nil, err
+	}
+	if !j.Cluster.HasSSH() {
+		return nil, errNeedsSSH
+	}
+	return edit, nil
+}
+
 func checkRawLines(ctx context.Context, j *guest.Job) error {
 	r := j.Request
-	wanted := managedLines(r, r.Inputs)
-	if !r.Imported {
+	if wanted := managedLines(r, r.Inputs); !r.Imported {
 		for _, line := range managedLines(r, r.Recorded) {
 			if !slices.Contains(wanted, line) {
 				r.Owe(removal(line))
 			}
 		}
 	}
-	if !r.Changed("idMaps") && !r.Changed("lxcConfig") || len(wanted)+len(rawLines(r.Recorded)) == 0 && r.Inputs.Known("idMaps") && r.Inputs.Known("lxcConfig") {
-		return nil
-	}
-	if !j.Cluster.HasSSH() {
+	changes := !r.Inputs.Known("idMaps") || !r.Inputs.Known("lxcConfig")
+	if changes && !j.Cluster.HasSSH() {
 		return errNeedsSSH
 	}
-	if j.Running {
-		outcome := map[bool]string{true: "will be restarted", false: "needs a restart, which allowRestart forbids,"}[j.AllowsRestart()]
-		pve.Report(ctx).Warn(fmt.Sprintf("%s %s for: idMaps, lxcConfig", j, outcome))
+	edit, err := planRawLines(ctx, j)
+	if (changes || edit != nil) && j.Running {
+		j.NoteRestart(ctx, "idMaps, lxcConfig")
+		r.MarkUnknown("pendingChanges")
 	}
-	return nil
+	return err
 }
 
 var errNeedsSSH = errors.New("idMaps, lxcConfig: Proxmox's API cannot set raw lxc lines, so the provider edits the config file on the node; " +
@@ -119,31 +150,42 @@ func liveLines(ctx context.Context, j *guest.Job) ([]string, error) {
 }
 
 func convergeRawLines(ctx context.Context, j *guest.Job) error {
-	r := j.Request
-	wanted := managedLines(r, r.Inputs)
-	if len(wanted) == 0 && !r.Before.Has("idMaps") && !r.Before.Has("lxcConfig") {
-		return nil
-	}
-	owned := func(line string) bool { return line != "" && (slices.Contains(wanted, line) || r.Owes(removal(line))) }
-	live, err := liveLines(ctx, j)
-	if err != nil || slices.Equal(wanted, slices.DeleteFunc(live, func(line string) bool { return !owned(line) })) {
+	edit, err := planRawLines(ctx, j)
+	if edit == nil {
 		return err
 	}
-	if !j.Cluster.HasSSH() {
-		return errNeedsSSH
-	}
-	path := fmt.Sprintf("/etc/pve/lxc/%d.conf", j.VMID)
-	file, err := j.Cluster.SSH.ReadFile(ctx, j.Node, path)
-	if err != nil {
-		return fmt.Errorf("reading the config file of %s: %w", j, err)
-	}
 	if j.Running {
-		r.Owe(guest.OwedRestart)
+		j.Request.Owe(guest.OwedRestart)
 	}
-	if err := j.Cluster.SSH.WriteFile(ctx, j.Node, path, strings.NewReader(replaceLines(string(file), owned, wanted)), 0o640); err != nil {
-		return fmt.Errorf("writing the config file of %s: %w", j, err)
+	if err := editConfigFile(ctx, j, func(file string) string { return replaceLines(file, edit.owns, edit.wanted) }); err != nil {
+		return err
 	}
-	return j.ReadConfig(ctx)
+	if err := errors.Join(rejectUnreadLines(ctx, j, edit.wanted), j.ReadConfig(ctx)); err != nil {
+		return err
+	}
+	if j.Running && !j.AllowsRestart() {
+		j.Pending, j.Written["lxc"] = append(j.Pending, "lxc"), true
+	}
+	return nil
+}
+
+// rejectUnreadLines takes out again the lines that Proxmox passes over, which would differ for ever.
+func rejectUnreadLines(ctx context.Context, j *guest.Job, written []string) error {
+	live, err := liveLines(ctx, j)
+	unread := slices.DeleteFunc(slices.Clone(written), func(line string) bool { return slices.Contains(live, line) })
+	if err != nil || len(unread) == 0 {
+		return err
+	}
+	var keys []string
+	for _, line := range unread {
+		key, _, _ := strings.Cut(line, ":")
+		keys = append(keys, key)
+	}
+	return errors.Join(
+		fmt.Errorf("lxcConfig: Proxmox does not accept %s in a container's config; check the spelling", strings.Join(keys, ", ")),
+		editConfigFile(ctx, j, func(file string) string {
+			return replaceLines(file, func(line string) bool { return slices.Contains(unread, line) }, nil)
+		}))
 }
 
 // replaceLines edits the file's main section, which ends where pending changes or snapshots begin.

@@ -70,8 +70,33 @@ func (*Container) Validate(v *lifecycle.Validation, args Args) {
 	if _, err := cloudinit.NormalizeSSHKeys(args.SSHKeys); err != nil {
 		v.Fail("sshKeys", "%v", err)
 	}
+	for key, input := range creationParameters {
+		if in.Has("extraConfig", key) {
+			v.Fail("extraConfig."+key, "is not a setting that extraConfig can hold; see %s", input)
+		}
+	}
+	validateNICNames(v)
+	validateBindMounts(v)
 	validateEnvironment(v)
 	validateRawLines(v)
+}
+
+// creationParameters are what the call that makes a container would take from extraConfig, and the input for each.
+var creationParameters = map[string]string{
+	"env": "environment", "unprivileged": "unprivileged", "ostemplate": "osTemplate", "restore": "osTemplate", "password": "password",
+	"ssh-public-keys": "sshKeys", "pool": "pool", "storage": "rootfs.storage", "start": "started", "ha-managed": "ha", "lxc": "lxcConfig",
+}
+
+// validateNICNames refuses what Proxmox accepts but cannot start.
+func validateNICNames(v *lifecycle.Validation) {
+	networks, slots := v.Inputs.Sub("networks"), map[string]string{}
+	for _, slot := range networks.Keys() {
+		name := networks.Text(slot, "name")
+		if other, taken := slots[name]; taken && name != "" {
+			v.Fail("networks."+slot+".name", "%s is called %s too; each NIC needs a name of its own", other, name)
+		}
+		slots[name] = slot
+	}
 }
 
 // Compare refines the diff.

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -37,7 +38,7 @@ func (driver) RootOnly(w guest.Write, live guest.Config) bool {
 	case "dev", "hookscript":
 		return true
 	case "mp":
-		return strings.HasPrefix(table.Volume(w.Key, w.New).ID, "/")
+		return isBind(w.Key, w.New)
 	case "features":
 		old, now := table.Parse(w.Key, w.Old), table.Parse(w.Key, w.New)
 		delete(old, "nesting")
@@ -72,7 +73,7 @@ func (d driver) Fingerprint(live guest.Config) string {
 	return strings.Join(parts, " ")
 }
 
-// Recognize goes by MAC addresses, and by the hostname only for a container that had none.
+// Recognize goes by MAC addresses, and by the hostname only for a container that had and has none.
 func (d driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.Tree) (bool, error) {
 	hostname, recorded, _ := strings.Cut(fingerprint, " ")
 	macs := strings.Fields(recorded)
@@ -83,12 +84,14 @@ func (d driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.T
 	switch {
 	case slices.ContainsFunc(append(d.NICs(g.Live), d.NICs(g.Current)...), func(nic guest.NIC) bool { return slices.Contains(macs, nic.MAC) }):
 		return true, nil
-	case recorded == "" || !sameName:
-		return sameName, nil
+	case !sameName:
+		return false, nil
+	case recorded == "" && len(d.NICs(g.Live)) == 0:
+		return true, nil
 	}
 	return false, fmt.Errorf("it has the expected hostname but none of the recorded MAC addresses (%s), so it may be another container and is left alone. "+
-		"If it is the same one, give one of its NICs a recorded address again, or remove the resource with `pulumi state delete` and import it; "+
-		"if it is not, `pulumi state delete` is enough", recorded)
+		"If it is the same one, put its NICs back as they were, or remove the resource with `pulumi state delete` and import it; "+
+		"if it is not, `pulumi state delete` is enough", cmp.Or(recorded, "it had no NIC"))
 }
 
 // NICs reads the network keys.

@@ -4,13 +4,27 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
+const haAdvice = "Look at `ha-manager status` and the node's task log."
+
 func (g *Guest) serviceID() string { return fmt.Sprintf("%s:%d", g.pick("vm", "ct"), g.VMID) }
+
+func (g *Guest) haIsMoving() bool {
+	return g.HAManaged && slices.Contains([]string{"migrate", "relocate", "request_start_balance"}, g.haState)
+}
+
+func (g *Guest) haGaveUp() bool { return g.HAManaged && g.haState == "error" }
+
+func (g *Guest) errHAGaveUp() error {
+	return fmt.Errorf("HA has put %s into its error state; find the cause in the node's task log, then set ha.state to disabled for one run", g)
+}
 
 func haSettings(inputs lifecycle.Tree) (*ha.Settings, error) {
 	if !inputs.Has("ha") {
@@ -20,32 +34,144 @@ func haSettings(inputs lifecycle.Tree) (*ha.Settings, error) {
 	return &settings, err
 }
 
+// prepareHA makes the changes that the other steps need HA to know of. The rest comes last,
+// because HA acts on its settings at once.
+func (j *Job) prepareHA(ctx context.Context) error {
+	if j.haIsMoving() {
+		if err := j.awaitHA(ctx, "finish moving", longestMigration, func() bool { return !j.haIsMoving() }); err != nil {
+			return err
+		}
+		if err := j.ReadConfig(ctx); err != nil {
+			return err
+		}
+	}
+	r := j.Request
+	state := r.Inputs.Text("ha", "state")
+	switch {
+	case r.Dropped("ha"), j.HAManaged && r.Manages("ha", "state") && (state == "ignored" || state == "disabled" && j.haGaveUp()):
+		return j.convergeHA(ctx)
+	case j.haGaveUp() && r.Owes(owedStart):
+		// It was this resource's own restart that failed, so the run that may mend it gets a try.
+		return j.resetHA(ctx)
+	case j.HAManaged && j.migrates() && r.Manages("ha") && r.Changed("ha"):
+		return j.writeHA(ctx, "")
+	}
+	return nil
+}
+
+func (j *Job) resetHA(ctx context.Context) error {
+	if err := ha.Converge(ctx, j.API, j.serviceID(), nil, &ha.Settings{State: new(ha.Disabled)}); err != nil {
+		return err
+	}
+	return j.awaitPower(ctx, false, haPatience, false)
+}
+
+// convergeHA applies the ha input, and waits until HA has brought about the wanted power state.
 func (j *Job) convergeHA(ctx context.Context) error {
 	r := j.Request
 	if !r.Manages("ha") && !r.Dropped("ha") {
 		return nil
 	}
-	earlier, declared := r.Before.Clone(), r.Inputs.Clone()
-	for _, field := range declared.Sub("ha").Keys() {
-		if r.Ignores("ha", field) {
-			earlier.Set(lifecycle.Path{"ha", field}, nil)
-			declared.Set(lifecycle.Path{"ha", field}, nil)
+	state, err := j.wantedHAState(ctx)
+	if err == nil {
+		err = j.writeHA(ctx, state)
+	}
+	switch {
+	case pve.IsForbidden(err) && !r.Changed("ha"):
+		// A login that has no say in HA can still change the guest itself.
+		return nil
+	case err != nil:
+		return err
+	case !r.Inputs.Has("ha") || state != "":
+		j.HAManaged = r.Inputs.Has("ha") && state != "ignored"
+	}
+	if j.HAManaged && j.wantedPower() == stopped && (j.Running || j.haState != "" && !j.haHasStopped()) {
+		return j.awaitPower(ctx, false, haPatience, state != "disabled")
+	}
+	return nil
+}
+
+// wantedHAState is "" if the state is to stay as it is.
+func (j *Job) wantedHAState(ctx context.Context) (string, error) {
+	r := j.Request
+	if r.Manages("ha", "state") || !r.Inputs.Has("ha") {
+		return r.Inputs.Text("ha", "state"), nil
+	}
+	if !r.Dropped("ha", "state") {
+		if j.HAManaged && (j.wantedPower() == unchanged || r.Ignores("ha", "state") || !j.Running && j.haHasStopped()) {
+			return "", nil
+		}
+		// An entry that does not manage the guest has been set to ignored by hand.
+		if !j.HAManaged && !r.Creating {
+			if entry, err := ha.Read(ctx, j.API, j.serviceID(), nil); entry != nil || err != nil {
+				return "", err
+			}
 		}
 	}
 	// HA starts what it is given, unless told otherwise.
-	if declared.Has("ha") && !declared.Has("ha", "state") && (!j.HAManaged || j.wantedPower() != unchanged) {
-		on := j.wantedPower() == running || j.Running && j.wantedPower() == unchanged
-		declared.Set(lifecycle.Path{"ha", "state"}, map[bool]string{true: "started", false: "stopped"}[on])
+	if power := j.wantedPower(); power == running || power == unchanged && j.Running {
+		return "started", nil
+	}
+	return "stopped", nil
+}
+
+// writeHA leaves the state alone if it is given as "".
+func (j *Job) writeHA(ctx context.Context, state string) error {
+	r := j.Request
+	earlier, declared := r.Before.Clone(), r.Inputs.Clone()
+	for _, field := range slices.Concat(earlier.Sub("ha").Keys(), declared.Sub("ha").Keys()) {
+		if field == "state" || r.Ignores("ha", field) {
+			delete(earlier.Sub("ha"), field)
+			delete(declared.Sub("ha"), field)
+		}
+	}
+	if state != "" {
+		declared.Set(lifecycle.Path{"ha", "state"}, state)
+	}
+	if earlier.Has("ha") && !earlier.Known("ha") {
+		earlier["ha"] = anyHASettings(earlier.Sub("ha"))
 	}
 	before, beforeErr := haSettings(earlier)
 	now, err := haSettings(declared)
 	if err = errors.Join(beforeErr, err); err != nil {
 		return err
 	}
-	if err := ha.Converge(ctx, j.API, j.serviceID(), before, now); err != nil {
-		return err
+	return ha.Converge(ctx, j.API, j.serviceID(), before, now)
+}
+
+// anyHASettings fills in the settings that a failed run left in doubt. An unknown would decode as
+// never declared, and so would not be removed; which value it had does not matter for that.
+func anyHASettings(earlier lifecycle.Tree) lifecycle.Tree {
+	filled := lifecycle.Tree{}
+	maps.Copy(filled, earlier)
+	for field, standIn := range (lifecycle.Tree{
+		"nodes": lifecycle.Tree{"": 0.0}, "strict": false, "group": "", "failback": false, "maxRestart": 0.0, "maxRelocate": 0.0, "comment": "",
+	}) {
+		if earlier.Has(field) && !earlier.Known(field) {
+			filled[field] = standIn
+		}
 	}
-	j.HAManaged = now != nil && declared.Text("ha", "state") != "ignored"
+	return filled
+}
+
+// checkPlacement compares the node that the guest is to go to with the nodes that HA prefers.
+func (j *Job) checkPlacement(ctx context.Context) error {
+	r := j.Request
+	node, preferred := r.Inputs.Text("node"), r.Inputs.Sub("ha", "nodes")
+	if !j.migrates() || r.Creating || len(preferred) == 0 || !r.Inputs.Known("ha") || r.Inputs.Text("ha", "state") == "ignored" {
+		return nil
+	}
+	own, listed := preferred[node].(float64)
+	if !listed && r.Inputs.Get("ha", "strict") == true {
+		return fmt.Errorf("node: ha.strict keeps %s on its ha.nodes, and %s is not among them; add it there", j, node)
+	}
+	for _, other := range preferred.Keys() {
+		if priority, _ := preferred[other].(float64); (!listed || priority > own) && r.Inputs.Get("ha", "failback") != false {
+			pve.Report(ctx).Warn(fmt.Sprintf("HA prefers %s, so it will not leave %s on %s; give %s the highest priority in ha.nodes, "+
+				"or set ha.failback to false", other, j, node, node))
+			break
+		}
+	}
 	return nil
 }
 
@@ -58,9 +184,6 @@ func (j *Job) observeHA(ctx context.Context, seen lifecycle.Tree) error {
 		}
 	}
 	live, err := ha.Read(ctx, j.API, j.serviceID(), declared)
-	if pve.IsForbidden(err) {
-		return nil
-	}
 	if err != nil {
 		return err
 	}

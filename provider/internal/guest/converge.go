@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -69,11 +68,11 @@ func (j *Job) explain(err error) error {
 func (j *Job) vet(ctx context.Context, from *Guest) (*planner.Plan, error) {
 	plan := j.plan(j.planInput(from))
 	if from.Running && !j.AllowsRestart() && j.wantedPower() != stopped {
-		if reason := j.stopReason(plan); reason != "" {
+		if reason := j.offlineReason(plan); reason != "" {
 			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
 		}
 	}
-	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.driver.Check(ctx, j, from.Live))
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.driver.Check(ctx, j, from.Live))
 	if err == nil {
 		for _, note := range plan.Notes {
 			pve.Report(ctx).Warn(note)
@@ -116,34 +115,33 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 // what is there, so the steps then simply run again on the new node.
 func (j *Job) converge(ctx context.Context) error {
 	for moves := 0; ; moves++ {
+		node := j.Node
 		err := j.runSteps(ctx)
 		if !pve.IsNotFound(err) || moves == 3 {
 			return err
 		}
-		node := j.Node
-		if j.locate(ctx, j.readAll) != nil || j.Node == node {
+		if last := j.Node; j.locate(ctx, j.readAll) != nil || j.Node == node && j.Node == last {
 			return err
 		}
 	}
 }
 
 func (j *Job) runSteps(ctx context.Context) error {
-	// HA acts on its settings at once, so they come last unless they must first let go of the guest.
-	haFirst := !j.Request.Creating && (j.wantedPower() == stopped || j.migrates() && j.Running || j.Request.Dropped("ha"))
 	steps := []struct {
 		when bool
 		run  func(context.Context) error
 	}{
-		{haFirst, j.convergeHA},
+		{true, j.prepareHA},
 		{j.wantedPower() == stopped, j.stop},
 		{true, j.migrate},
+		{j.Container, j.stopIfNeeded},
 		{true, j.configure},
 		{true, func(ctx context.Context) error { return j.driver.Finish(ctx, j) }},
 		{true, j.stopForRestart},
 		{true, j.convergePool},
 		{j.Request.Inputs.Get("template") == true, j.makeTemplate},
 		{true, j.startIfWanted},
-		{!haFirst, j.convergeHA},
+		{true, j.convergeHA},
 		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 		{true, j.awaitReady},
 		{true, j.unmark},
@@ -160,31 +158,6 @@ func (j *Job) runSteps(ctx context.Context) error {
 		pve.Report(ctx).Warn(fmt.Sprintf("these changes wait for the next restart of %s: %s", j, strings.Join(j.Pending, ", ")))
 	}
 	return nil
-}
-
-func (j *Job) makeTemplate(ctx context.Context) error {
-	if j.isTemplate() {
-		return nil
-	}
-	converted := func(ctx context.Context) (bool, error) {
-		err := j.ReadConfig(ctx)
-		return j.isTemplate() && j.Live["lock"] == "", err
-	}
-	err := j.API.Run(ctx, pve.Call{
-		Method: http.MethodPost, Path: j.Path("template"), What: fmt.Sprintf("convert %s to a template", j),
-		Task: j.task(j.taskType("template")), Done: converted, Limits: j.storageLimits(ctx, storagesOf(j.Table.Volumes(j.Live))...),
-	})
-	if err != nil {
-		return err
-	}
-	// A container's conversion is a task whose id Proxmox does not return.
-	return pve.Await(ctx, pve.Wait{
-		What: j.String() + " to become a template", Advice: "Look at the node's task log.",
-		Poll: func(ctx context.Context) (bool, string, error) {
-			done, err := converted(ctx)
-			return done, "", err
-		},
-	})
 }
 
 // noteCreationOnly warns of changed inputs that an existing guest cannot follow.

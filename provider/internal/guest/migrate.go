@@ -16,15 +16,37 @@ import (
 
 const longestMigration = 12 * time.Hour
 
-// migrates is true only when the declared node changes, so a move made by HA or by hand stands.
-func (j *Job) migrates() bool {
-	target := j.Request.Inputs.Text("node")
-	return target != "" && j.Node != "" && target != j.Node && j.Request.Changed("node")
+// Destination is the node that the job takes the guest to, or "". There is one only when the
+// declared node changes, so a move made by HA or by hand stands.
+func (j *Job) Destination() string {
+	r := j.Request
+	target := r.Inputs.Text("node")
+	if j.Node == "" || target == j.Node || !r.Changed("node") || j.HAManaged && r.Owes(placedOn(target)) {
+		return ""
+	}
+	return target
 }
 
+func (j *Job) migrates() bool { return j.Destination() != "" }
+
+// placedOn records that the guest has been on its declared node, so that the rest of the job does
+// not fetch it back from where HA then puts it.
+func placedOn(node string) string { return "leave to HA, after placing it on " + node }
+
 func (j *Job) migrate(ctx context.Context) error {
-	if !j.migrates() {
-		return nil
+	var err error
+	if j.migrates() {
+		err = j.migrateTo(ctx, j.Destination())
+	}
+	if err == nil && j.Request.Changed("node") && j.Request.Inputs.Text("node") == j.Node {
+		j.Request.Owe(placedOn(j.Node))
+	}
+	return err
+}
+
+func (j *Job) migrateTo(ctx context.Context, target string) error {
+	if j.haGaveUp() {
+		return j.errHAGaveUp()
 	}
 	if j.Container {
 		// Stopping it here lets the update's other changes share the one restart.
@@ -32,10 +54,29 @@ func (j *Job) migrate(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := j.driver.Depart(ctx, j); err != nil {
+	if j.Node == target {
+		return nil
+	}
+	err := j.driver.Depart(ctx, j)
+	if err == nil {
+		err = j.requestMigration(ctx, target)
+	}
+	if err == nil || ctx.Err() != nil || j.locate(ctx, j.readAll) != nil || j.Live["lock"] != "" {
 		return err
 	}
-	origin, target := j.Node, j.Request.Inputs.Text("node")
+	switch {
+	case j.Node == target && pve.IsNotFound(err):
+		// HA was quicker.
+		return nil
+	case j.Request.Creating:
+		return err
+	}
+	// The guest stays where it was, and should be whole and running there.
+	return errors.Join(err, j.driver.Finish(ctx, j), j.startIfWanted(ctx))
+}
+
+func (j *Job) requestMigration(ctx context.Context, target string) error {
+	origin := j.Node
 	params := pve.Params{"target": target}
 	if j.Running {
 		params["online"], params["with-local-disks"] = true, true
@@ -45,7 +86,7 @@ func (j *Job) migrate(ctx context.Context) error {
 	}
 	arrived := func(ctx context.Context) (bool, error) {
 		err := j.locate(ctx, j.readAll)
-		return j.Node == target && j.Live["lock"] != "migrate", err
+		return j.Node == target && j.Live["lock"] != "migrate" && !j.haIsMoving(), err
 	}
 	call := pve.Call{
 		Method: http.MethodPost, Path: j.Path("migrate"), Params: params, Done: arrived,
@@ -56,10 +97,6 @@ func (j *Job) migrate(ctx context.Context) error {
 		call.Task.Type = "hamigrate"
 	}
 	if err := j.API.Run(ctx, call); err != nil {
-		// The guest stays where it was, and should be whole and running there.
-		if ctx.Err() == nil && j.locate(ctx, j.readAll) == nil && j.Live["lock"] == "" && !j.Request.Creating {
-			err = errors.Join(err, j.driver.Finish(ctx, j), j.startIfWanted(ctx))
-		}
 		return err
 	}
 	if !j.HAManaged {
@@ -75,10 +112,9 @@ func (j *Job) awaitArrival(ctx context.Context, target string, arrived func(cont
 		What: fmt.Sprintf("%s to arrive on %s", j, target), Timeout: longestMigration, Advice: "Look at the task log of both nodes.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			done, err := arrived(ctx)
-			if j.Live["lock"] == "migrate" || j.haState == "migrate" || j.haState == "relocate" {
+			if j.Live["lock"] == "migrate" || j.haIsMoving() {
 				lastActive = time.Now()
-			}
-			if err == nil && !done && time.Since(lastActive) > haSilence {
+			} else if err == nil && !done && time.Since(lastActive) > haSilence {
 				err = fmt.Errorf("it is still on %s and no migration is running; the reason is in that node's task log, or an HA rule keeps it there", j.Node)
 			}
 			return done, "on " + j.Node, err

@@ -67,13 +67,13 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 	if grace < time.Second {
 		verb, params = "stop", nil
 	}
-	// A request of ours would overwrite the state that HA has just been given.
-	if !j.HAManaged || haPower(j.Request.Inputs) != stopped {
-		if err := j.switchPower(ctx, verb, params, false); err != nil {
-			return err
-		}
+	err := j.switchPower(ctx, verb, params, false)
+	if pve.Mentions(err, "not running") {
+		j.Running, err = false, nil
+	} else if err == nil {
+		err = j.awaitPower(ctx, false, grace+haPatience, true)
 	}
-	if err := j.awaitPower(ctx, false, grace+haPatience); err != nil {
+	if err != nil {
 		return err
 	}
 	// Stopping applies what was pending.
@@ -92,17 +92,20 @@ func (j *Job) startIfWanted(ctx context.Context) error {
 	if j.Running || j.wantedPower() != running {
 		return nil
 	}
-	if err := j.switchPower(ctx, "start", nil, true); err != nil {
+	if err := j.switchPower(ctx, "start", nil, true); err != nil && !pve.Mentions(err, "already running") {
 		return err
 	}
 	j.booted, j.Deferred = true, false
-	if err := j.awaitPower(ctx, true, haPatience); err != nil || len(j.Pending) == 0 {
+	if err := j.awaitPower(ctx, true, haPatience, true); err != nil || len(j.Pending) == 0 {
 		return err
 	}
 	return j.ReadConfig(ctx)
 }
 
 func (j *Job) switchPower(ctx context.Context, verb string, params pve.Params, on bool) error {
+	if j.haGaveUp() {
+		return j.errHAGaveUp()
+	}
 	call := pve.Call{
 		Method: http.MethodPost, Path: j.Path("status", verb), Params: params, What: verb + " " + j.String(), Repeatable: true,
 		Done: func(ctx context.Context) (bool, error) {
@@ -113,30 +116,55 @@ func (j *Job) switchPower(ctx context.Context, verb string, params pve.Params, o
 	if !j.HAManaged {
 		call.Task = j.task(j.taskType(verb))
 	}
-	err := j.API.Run(ctx, call)
-	if on && pve.Mentions(err, "already running") || !on && pve.Mentions(err, "not running") {
-		return nil
-	}
-	return err
+	return j.API.Run(ctx, call)
 }
 
-// awaitPower waits for HA, whose task only files the request.
-func (j *Job) awaitPower(ctx context.Context, on bool, timeout time.Duration) error {
+// haHasStopped tells a guest that HA keeps stopped from one that is down on its way to another node,
+// or whose stop request HA has yet to read.
+func (g *Guest) haHasStopped() bool { return g.haState == "stopped" || g.haState == "disabled" }
+
+// awaitPower waits for HA, whose task only files the request. Unless errorIsFinal, HA has been
+// told to leave its error state.
+func (j *Job) awaitPower(ctx context.Context, on bool, timeout time.Duration, errorIsFinal bool) error {
 	if !j.HAManaged {
 		j.Running = on
 		return nil
 	}
+	reached := func() bool { return j.Running == on && (on || !j.HAManaged || j.haHasStopped()) }
+	err := j.awaitHA(ctx, map[bool]string{true: "start", false: "stop"}[on], timeout, func() bool { return reached() || errorIsFinal && j.haGaveUp() })
+	if err == nil && !reached() {
+		return j.errHAGaveUp()
+	}
+	return err
+}
+
+func (j *Job) awaitHA(ctx context.Context, verb string, timeout time.Duration, done func() bool) error {
 	return pve.Await(ctx, pve.Wait{
-		What: fmt.Sprintf("HA to leave %s %s", j, powerName(on)), Timeout: timeout,
-		Advice: "Look at `ha-manager status` and the node's task log.",
+		What: fmt.Sprintf("HA to %s %s", verb, j), Timeout: timeout, Advice: haAdvice,
 		Poll: func(ctx context.Context) (bool, string, error) {
 			err := j.locate(ctx, j.readStatus)
-			if err == nil && j.Running != on && j.haState == "error" {
-				err = fmt.Errorf("HA has put %s into its error state; find the cause in the node's task log, then set ha.state to disabled for one run", j)
-			}
-			return j.Running == on, powerName(j.Running), err
+			return done(), fmt.Sprintf("%s on %s, HA state %q", powerName(j.Running), j.Node, j.haState), err
 		},
 	})
+}
+
+// offlineReason adds to stopReason a new volume in a container's occupied slot. Left pending, it
+// would be a mere request, with no volume id to track.
+func (j *Job) offlineReason(plan *planner.Plan) string {
+	for _, key := range plan.Keys() {
+		if j.Container && j.Current[key] != "" && j.Table.Allocates(key, plan.Writes[key]) {
+			return "a new volume in " + key
+		}
+	}
+	return j.stopReason(plan)
+}
+
+// stopIfNeeded stops the guest ahead of the config's changes, if one of them needs that.
+func (j *Job) stopIfNeeded(ctx context.Context) error {
+	if j.Running && j.offlineReason(j.plan(j.planInput(j.Guest))) != "" {
+		return j.pause(ctx)
+	}
+	return nil
 }
 
 // restartKeys returns those of the pending keys that are this program's to apply.
@@ -166,6 +194,11 @@ func (j *Job) stopForRestart(ctx context.Context) error {
 	return j.configure(ctx)
 }
 
+const (
+	willRestart  = "%s will be restarted for: %s. Set allowRestart to false to leave such changes pending"
+	staysPending = "%s needs a restart for: %s. As allowRestart is false, that stays pending"
+)
+
 // noteRestart says beforehand which changes need a restart, and returns whether there will be one.
 func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
 	if !j.Running || j.wantedPower() == stopped {
@@ -180,7 +213,7 @@ func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
 			keys = append(keys, key)
 		}
 	}
-	if reason := j.stopReason(plan); reason != "" {
+	if reason := j.offlineReason(plan); reason != "" {
 		keys = append(keys, reason)
 	}
 	undecided := slices.DeleteFunc(slices.Clone(plan.Undecided), func(key string) bool {
@@ -189,11 +222,22 @@ func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
 	report := pve.Report(ctx)
 	switch {
 	case len(keys) > 0 && j.AllowsRestart():
-		report.Warn(fmt.Sprintf("%s will be restarted for: %s. Set allowRestart to false to leave such changes pending", j, strings.Join(keys, ", ")))
+		report.Warn(fmt.Sprintf(willRestart, j, strings.Join(keys, ", ")))
 	case len(keys) > 0:
-		report.Warn(fmt.Sprintf("%s needs a restart for: %s. As allowRestart is false, that stays pending", j, strings.Join(keys, ", ")))
+		report.Warn(fmt.Sprintf(staysPending, j, strings.Join(keys, ", ")))
 	case len(undecided) > 0 && j.AllowsRestart():
 		report.Warn(fmt.Sprintf("%s may be restarted, depending on values that are not known yet: %s", j, strings.Join(undecided, ", ")))
 	}
 	return j.AllowsRestart() && len(keys)+len(undecided) > 0
+}
+
+// NoteRestart is noteRestart for a driver's own change, which Proxmox does not list as pending.
+func (j *Job) NoteRestart(ctx context.Context, what string) {
+	switch {
+	case !j.Running || j.wantedPower() == stopped:
+	case j.AllowsRestart():
+		pve.Report(ctx).Warn(fmt.Sprintf(willRestart, j, what))
+	default:
+		pve.Report(ctx).Warn(fmt.Sprintf(staysPending, j, what))
+	}
 }

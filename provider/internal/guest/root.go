@@ -6,10 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
+	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
+
+const lockPatience = 10 * time.Minute
 
 // rootKeys lists the planned keys that only root@pam's password login may write.
 func (j *Job) rootKeys(plan *planner.Plan, live Config) []string {
@@ -50,9 +55,15 @@ func (j *Job) writeAsRoot(ctx context.Context, params pve.Params) error {
 	for _, key := range slices.Sorted(maps.Keys(params)) {
 		argv = append(argv, fmt.Sprintf("--%s=%v", key, params[key]))
 	}
-	pve.Report(ctx).Status(fmt.Sprintf("applying root-only settings of %s over SSH", j))
-	if _, err := j.Cluster.SSH.Run(ctx, j.Node, nil, argv...); err != nil {
-		return fmt.Errorf("applying root-only settings of %s on node %s: %w", j, j.Node, err)
-	}
-	return nil
+	what := fmt.Sprintf("root-only settings of %s to be applied over SSH", j)
+	return pve.Await(ctx, pve.Wait{What: what, Timeout: lockPatience, Advice: "Another task holds the guest.",
+		Poll: func(ctx context.Context) (bool, string, error) {
+			_, err := j.Cluster.SSH.Run(ctx, j.Node, nil, argv...)
+			// As an answer of the API, a lock is waited out and a stale digest or a move is recognised.
+			if exit, failed := errors.AsType[*nodessh.ExitError](err); failed && exit.Stderr != "" {
+				err = &pve.Error{Method: "pvesh set", Path: j.Path("config"), Reason: strings.TrimSpace(exit.Stderr)}
+			}
+			return err == nil, "", err
+		},
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"sync"
 	"testing"
 
@@ -28,6 +29,8 @@ type Stack struct {
 	Context context.Context
 	// Transport, if set, carries the API requests in place of the network.
 	Transport http.RoundTripper
+	// OnMessage, if set, hears each message of a resource's calls, progress included, as it is sent.
+	OnMessage func(message string)
 
 	t      testing.TB
 	shared rpc.ResourceProviderServer
@@ -143,11 +146,27 @@ type Result struct {
 	Warnings, Messages string
 	// Preview is the result of the preview that came before an up.
 	Preview *Result
+
+	onMessage func(string)
+}
+
+// Once returns an OnMessage that acts at the first message that matches a pattern. The call that
+// sent the message waits for it, so a test can act at an exact point of a run.
+func Once(pattern string, act func()) func(string) {
+	matcher, once := regexp.MustCompile(pattern), sync.OnceFunc(act)
+	return func(message string) {
+		if matcher.MatchString(message) {
+			once()
+		}
+	}
 }
 
 func (r *Result) listen(ctx context.Context) context.Context {
 	var lock sync.Mutex
 	return lifecycle.WithLog(ctx, func(severity lifecycle.Severity, message string) {
+		if r.onMessage != nil {
+			r.onMessage(message)
+		}
 		lock.Lock()
 		defer lock.Unlock()
 		r.Messages += message + "\n"

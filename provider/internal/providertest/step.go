@@ -23,7 +23,7 @@ type step struct {
 }
 
 func (r *Resource) perform(verb func(*step) error) (*Result, error) {
-	result := &Result{Action: Same}
+	result := &Result{Action: Same, onMessage: r.stack.OnMessage}
 	server, err := r.stack.provider()
 	if err != nil {
 		return result, err

@@ -67,9 +67,7 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 			return core.Errorf("Quotas are not supported by unprivileged containers.")
 		}
 	}
-	for _, problem := range applyPending(t.Proc, g, append(sortedKeys(g.Pending), sortedKeys(g.PendingDelete)...)) {
-		t.Logf("%s", problem)
-	}
+	applyAllPending(t, g)
 	if script := g.Config["hookscript"]; script != "" {
 		if err := t.CheckHookScript(script); err != nil {
 			return core.Errorf("hookscript error for %d on pre-start: %v", g.VMID, err)
@@ -138,13 +136,20 @@ func requestStop(r *api.Request) (any, error) {
 	}), nil
 }
 
-// halt leaves pending changes pending: a container takes them at its next start.
+// halt applies pending changes, as the hook that runs after a container's stop does.
 func halt(t *core.Task, g *core.Guest) error {
 	if err := t.Work(); err != nil {
 		return err
 	}
 	g.Running = false
+	applyAllPending(t, g)
 	return nil
+}
+
+func applyAllPending(t *core.Task, g *core.Guest) {
+	for _, problem := range applyPending(t.Proc, g, append(sortedKeys(g.Pending), sortedKeys(g.PendingDelete)...)) {
+		t.Logf("%s", problem)
+	}
 }
 
 func requestShutdown(r *api.Request) (any, error) {

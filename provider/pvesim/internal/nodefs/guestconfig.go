@@ -17,8 +17,11 @@ import (
 var (
 	configFile = regexp.MustCompile(`^/etc/pve/nodes/([^/]+)/(lxc|qemu-server)/([1-9]\d{2,8})\.conf$`)
 	rawLine    = regexp.MustCompile(`^(lxc\.[a-z0-9_\-.]+)(?::|\s*=)\s*(.*?)\s*$`)
-	keyLine    = regexp.MustCompile(`^([a-z][a-z0-9_\-]*):\s*(.+?)\s*$`)
-	escaped    = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	// rawKey goes by a key's first part; the server knows whole keys.
+	rawKey = regexp.MustCompile(`^lxc\.(apparmor|arch|autodev|cap|cgroup2?|console|devtty|environment|group|hook|idmap|include|init|kmsg|limit|log|` +
+		`mount|net|prlimit|pty|rootfs\.mount|seccomp|selinux|signal|start|sysctl|tty|uts)(\.|$)`)
+	keyLine = regexp.MustCompile(`^([a-z][a-z0-9_\-]*):\s*(.+?)\s*$`)
+	escaped = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 
 	folders        = map[string]string{core.LXC: "lxc", core.QEMU: "qemu-server"}
 	pendingHeaders = map[string]string{core.LXC: "[pve:pending]", core.QEMU: "[PENDING]"}
@@ -118,7 +121,9 @@ func parseConfig(g *core.Guest, text string) {
 		case strings.HasPrefix(line, "#") && isMain:
 			description += escaped.ReplaceAllStringFunc(line[1:], unescape) + "\n"
 		case raw != nil && isMain && g.Kind == core.LXC:
-			g.RawLines = append(g.RawLines, [2]string{raw[1], raw[2]})
+			if rawKey.MatchString(raw[1]) {
+				g.RawLines = append(g.RawLines, [2]string{raw[1], raw[2]})
+			}
 		case pair != nil:
 			section[pair[1]] = pair[2]
 		}
