@@ -241,6 +241,9 @@ func checkNodeCanFetch(check *preflight.Checker, args DownloadArgs) {
 	if !check.Holds("/", "Sys.Audit") || !check.Holds("/", "Sys.Modify") {
 		check.Privilege("/nodes/"+args.Node, "Sys.AccessNetwork", "let the node download a URL, which fetchLocally avoids")
 	}
+	if args.compression(args.location().contentType()) == Bzip2 {
+		check.Feature("unpacking bz2 on the node, which fetchLocally avoids", 8, 3)
+	}
 	if u, err := url.Parse(args.address()); err == nil && u.User != nil {
 		check.Warn("Proxmox writes the URL, with its credentials, to the node's task log; set fetchLocally to keep it from the node.")
 	}

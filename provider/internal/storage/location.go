@@ -12,6 +12,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -168,7 +169,12 @@ func blobOf(content []byte) blob {
 
 // upload overwrites any file of that name. The server checks the hash before it does.
 func (l location) upload(ctx context.Context, api *pve.Client, content blob) error {
-	return api.Run(ctx, pve.Call{
+	var sentAll atomic.Bool
+	open := func() (io.ReadCloser, error) {
+		file, err := content.open()
+		return &watchedReader{ReadCloser: file, left: content.size, exhausted: &sentAll}, err
+	}
+	err := api.Run(ctx, pve.Call{
 		Method: http.MethodPost, Path: l.path("upload"), What: "upload " + l.String(),
 		// A file of the right size may still be the old one, so a lost answer is settled by sending it again.
 		Repeatable: true, Limits: []pve.Limit{pve.Exclusive("upload " + l.id())},
@@ -177,9 +183,32 @@ func (l location) upload(ctx context.Context, api *pve.Client, content blob) err
 				{Name: "content", Value: string(l.contentType())},
 				{Name: "checksum-algorithm", Value: "sha256"}, {Name: "checksum", Value: content.sha256},
 			},
-			FileName: l.fileName(), Size: content.size, Open: content.open,
+			FileName: l.fileName(), Size: content.size, Open: open,
 		},
 	})
+	if err != nil && content.size > 0 && !sentAll.Load() {
+		return unsentError{err}
+	}
+	return err
+}
+
+// unsentError is the failure of an upload whose last byte never left, and which so cannot have made a file.
+type unsentError struct{ error }
+
+func (e unsentError) Unwrap() error { return e.error }
+
+type watchedReader struct {
+	io.ReadCloser
+	left      int64
+	exhausted *atomic.Bool
+}
+
+func (r *watchedReader) Read(p []byte) (int, error) {
+	n, err := r.ReadCloser.Read(p)
+	if r.left -= int64(n); r.left <= 0 {
+		r.exhausted.Store(true)
+	}
+	return n, err
 }
 
 // UploadISO stores an ISO image under a name ending in .iso, overwriting any file of that name.

@@ -82,7 +82,8 @@ func (s site) filePath() string {
 }
 
 // hasChecksum asks the node to hash the file. The API does that only as part of a download, which it skips
-// if the file exists; the URL names no host, so nothing can be fetched in any case.
+// if the file exists, before it looks at the URL. The parameter's pattern asks only for the scheme, and without
+// a host nothing can be fetched even if the file has just been deleted.
 func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
 	if s.contentType() != Snippets {
 		err := s.API.Run(ctx, pve.Call{
@@ -220,6 +221,9 @@ func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile
 }
 
 func (s site) mayHaveWritten(ctx context.Context, failure error) bool {
+	if errors.As(failure, new(unsentError)) {
+		return false
+	}
 	// Someone else was quicker.
 	if pve.Mentions(failure, "refusing to override", ", aborting") && !pve.IsOutcomeUnknown(failure) {
 		return false
