@@ -26,7 +26,7 @@ NODE_SDK   := bin/sdk/$(PACKAGE).tgz
 PYTHON_SDK := bin/sdk/wheel/.built
 
 .DELETE_ON_ERROR:
-.PHONY: help build plugin tools sdks generate check-generated demo test bench lint install dist clean
+.PHONY: help build plugin tools sdks generate check-generated demo test test-live compat-fixture bench lint install dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -60,6 +60,15 @@ test: build tools sdks ## Run every test
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
 	@go run ./tests/bench $(BENCH)
+
+# The binary runs by itself, because `go test` would kill it on a timeout and not wait for its cleanup after Ctrl-C.
+test-live: ## Run the lifecycle tests against a real cluster; see docs/live-tests.md
+	go test -c -o bin/livetest ./provider/internal/livetest
+	exec bin/livetest -live -test.v -test.run '^TestLive$$/($(SCENARIOS))'
+
+compat-fixture: generate tools ## Record this version's stacks, which every later version must preview clean
+	PROXMOX_TEST_REQUIRE_TOOLS=1 go test -count=1 ./tests/compat -run '^TestRecord$$' -record
+	PROXMOX_TEST_REQUIRE_TOOLS=1 go test -count=1 ./tests/compat
 
 lint: $(GOLANGCI) sdks ## Run the linters and type checkers
 	$(GOLANGCI) run ./...
