@@ -87,7 +87,7 @@ func (r *rehearsal) command(args ...string) *exec.Cmd {
 }
 
 func only(scenarios string) []string {
-	return []string{"-live", "-test.run", "^TestLive$/" + scenarios}
+	return []string{"-live", "-test.run", "^TestLive$/(" + scenarios + ")"}
 }
 
 func (r *rehearsal) run(scenarios string) (output string, passed bool) {
@@ -271,7 +271,7 @@ func awaitHit(t *testing.T, fault *pvesim.Injection) {
 func TestCtrlCInTheMiddleOfCloningCleansUp(t *testing.T) {
 	r := rehearse(t, pvesim.Options{})
 	before, held := r.snapshot(), r.hold("PUT", "*/resize")
-	output, passed := r.runUntil("^(clone|import-vm)", func(cue string, suite *os.Process) {
+	output, passed := r.runUntil("^clone|import-vm", func(cue string, suite *os.Process) {
 		if cue == "cleaning up" {
 			held.Remove()
 			return

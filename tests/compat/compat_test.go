@@ -1,0 +1,128 @@
+package compat
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
+	"github.com/proxmox-native/pulumi-proxmox-native/tests/engine"
+)
+
+const (
+	programFile = "program.yaml"
+	exportFile  = "stack.json"
+	clusterFile = "cluster.json"
+	outputsFile = "outputs.json"
+
+	// Names of resources that the recorder treats specially.
+	unfinished = "unfinished"
+	imported   = "imported"
+
+	// passphrase unlocks the secrets of every fixture, and so can never change.
+	passphrase = "compatibility"
+)
+
+func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
+	t.Parallel()
+	for _, dir := range glob(t, "testdata/v*/*") {
+		t.Run(filepath.Base(filepath.Dir(dir))+"/"+filepath.Base(dir), func(t *testing.T) {
+			t.Parallel()
+			sim, stack := restore(t, dir)
+			recorded := stack.Resources()
+			want := map[string][]string{}
+			if _, exists := recorded[unfinished]; exists {
+				want[unfinished] = []string{"update"}
+			}
+
+			assert.Equal(t, want, stack.Preview().Steps, "before a refresh")
+			refreshed := stack.Refresh().Changes
+			assert.LessOrEqual(t, refreshed["update"], len(want), "drift")
+			assert.Zero(t, refreshed["delete"])
+			assert.Equal(t, want, stack.Preview().Steps, "after a refresh")
+			assert.Empty(t, writesTo(t, sim))
+
+			if len(want) > 0 {
+				assert.Equal(t, want, stack.Up().Steps)
+				guest := "/nodes/pve1/qemu/" + string(recorded[unfinished].ID)
+				assert.Equal(t, "running", sim.Get(t, guest+"/status/current", nil)["status"])
+				for _, write := range writesTo(t, sim) {
+					assert.True(t, strings.HasPrefix(write.Path, guest+"/"), "%v", write)
+				}
+				assert.Empty(t, stack.Preview().Steps, "once the failed resource is finished")
+			}
+			assert.Equal(t, readJSON[map[string]any](t, dir, outputsFile), stack.Outputs())
+		})
+	}
+}
+
+func restore(t *testing.T, dir string) (*pvesim.Sim, *engine.Stack) {
+	sim := readJSON[cluster](t, dir, clusterFile).restore(t)
+	stack := engine.YAML(t, environment(t, sim), readText(t, dir, programFile))
+	export, err := filepath.Abs(filepath.Join(dir, exportFile))
+	require.NoError(t, err)
+	stack.Pulumi("stack", "import", "--file", export)
+	return sim, stack
+}
+
+func TestFixturesOfThisVersionCoverTheProvider(t *testing.T) {
+	t.Parallel()
+	const advice = "add it to a program in testdata/programs, and run `make compat-fixture`"
+	schema := currentSchema(t)
+	var types []string
+	var hasSecret, hasImport, hasFailure bool
+	for _, dir := range glob(t, "testdata/v"+schema.Version+"/*") {
+		for _, r := range readJSON[struct{ Deployment apitype.DeploymentV3 }](t, dir, exportFile).Deployment.Resources {
+			types = append(types, string(r.Type))
+			if strings.HasPrefix(string(r.Type), "proxmox:") {
+				hasSecret = hasSecret || strings.Contains(asJSON(t, r.Inputs), `"ciphertext"`)
+				hasImport = hasImport || r.URN.Name() == imported
+				hasFailure = hasFailure || len(r.InitErrors) > 0
+			}
+		}
+	}
+	require.NotEmpty(t, schema.Resources)
+	for token := range schema.Resources {
+		assert.Contains(t, types, token, advice)
+	}
+	assert.True(t, hasSecret, "no fixture has a secret")
+	assert.True(t, hasImport, "no fixture has an imported guest")
+	assert.True(t, hasFailure, "no fixture has a partly failed resource")
+}
+
+func environment(t *testing.T, sim *pvesim.Sim) map[string]string {
+	env := engine.WithSSH(t, sim)
+	env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
+	return env
+}
+
+type schema struct {
+	Version   string
+	Resources map[string]struct{}
+}
+
+func currentSchema(t *testing.T) schema { return readJSON[schema](t, engine.Root(), "schema.json") }
+
+func glob(t *testing.T, pattern string) []string {
+	paths, err := filepath.Glob(pattern)
+	require.NoError(t, err)
+	require.NotEmpty(t, paths, "nothing matches %s: run `make compat-fixture`", pattern)
+	return paths
+}
+
+func readText(t *testing.T, path ...string) string {
+	text, err := os.ReadFile(filepath.Join(path...))
+	require.NoError(t, err)
+	return string(text)
+}
+
+func readJSON[T any](t *testing.T, path ...string) (value T) {
+	require.NoError(t, json.Unmarshal([]byte(readText(t, path...)), &value))
+	return value
+}
