@@ -153,6 +153,7 @@ func (driver) Preview(_ context.Context, j *guest.Job, checks *preflight.Checker
 	template := r.Inputs.Text("osTemplate")
 	storage := planner.Volume{ID: template}.Storage()
 	checks.Storage(node, storage, "vztmpl")
+	checks.File(node, template)
 	checks.AnyPrivilege("/storage/"+storage, "read the OS template", "Datastore.Audit", "Datastore.AllocateSpace", "Datastore.Allocate")
 	if strings.HasSuffix(template, ".tar") {
 		checks.Feature("OCI images", 9, 1)

@@ -68,8 +68,9 @@ func TestTokenAloneIsRefusedBeforeAnythingIsMade(t *testing.T) {
 		for _, verb := range []func(props) (*providertest.Result, error){ct.TryPreview, ct.TryApply} {
 			_, err := verb(mediaServer())
 			for _, want := range []string{"features.keyctl", "mounts.mp0.hostPath", "devices.dev1", "idMaps, lxcConfig", "root@pam and its password", "configure ssh"} {
-				assert.ErrorContains(t, err, want)
+				require.ErrorContains(t, err, want)
 			}
+			assert.NotContains(t, err.Error(), "nesting")
 		}
 	}))
 	ct.refuses(plain(props{"unprivileged": false, "features": props{"nesting": true}}), "features.nesting", "only root@pam")

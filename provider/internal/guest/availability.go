@@ -188,6 +188,9 @@ func (j *Job) observeHA(ctx context.Context, seen lifecycle.Tree) error {
 		return err
 	}
 	if delete(seen, "ha"); live != nil {
+		if listed, _ := j.listed(ctx); listed.HAState == "error" {
+			pve.Report(ctx).Warn(j.errHAGaveUp().Error())
+		}
 		seen["ha"], err = lifecycle.Encode(live)
 	}
 	return err

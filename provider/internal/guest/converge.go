@@ -72,7 +72,7 @@ func (j *Job) vet(ctx context.Context, from *Guest) (*planner.Plan, error) {
 			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
 		}
 	}
-	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.driver.Check(ctx, j, from.Live))
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.checkStorages(ctx), j.driver.Check(ctx, j, from.Live))
 	if err == nil {
 		for _, note := range plan.Notes {
 			pve.Report(ctx).Warn(note)

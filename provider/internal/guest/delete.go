@@ -32,6 +32,11 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 	}
 	if errors.Is(err, errReused) {
 		pve.Report(ctx).Warn(fmt.Sprintf("%s %v", j, err))
+	} else if errors.Is(err, errGone) && j.Request.Inputs.Has("ha", "nodes") {
+		// The group that holds its preferred nodes outlives a guest that was deleted by hand.
+		if err := ha.Remove(ctx, j.API, j.serviceID()); err != nil && !pve.IsForbidden(err) {
+			return err
+		}
 	} else if err != nil && !errors.Is(err, errGone) {
 		return err
 	}

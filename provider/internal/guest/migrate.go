@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -57,7 +58,10 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	if j.Node == target {
 		return nil
 	}
-	err := j.driver.Depart(ctx, j)
+	err := j.moveToSharedStorage(ctx)
+	if err == nil {
+		err = j.driver.Depart(ctx, j)
+	}
 	if err == nil {
 		err = j.requestMigration(ctx, target)
 	}
@@ -75,14 +79,36 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	return errors.Join(err, j.driver.Finish(ctx, j), j.startIfWanted(ctx))
 }
 
+func (j *Job) reachesShared(ctx context.Context, id string) bool {
+	storage := j.Storage(ctx, id)
+	return storage.Shared && storage.On(j.Node)
+}
+
+// moveToSharedStorage makes those moves first, so that the migration has less to copy. HA's cannot
+// change a storage at all, and Proxmox's own only between some types.
+func (j *Job) moveToSharedStorage(ctx context.Context) error {
+	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
+		plan := planner.NewPlan()
+		plan.Moves = slices.DeleteFunc(j.Table.Plan(in).Moves, func(move planner.Move) bool { return !j.reachesShared(ctx, move.To) })
+		return plan
+	})
+}
+
 func (j *Job) requestMigration(ctx context.Context, target string) error {
-	origin := j.Node
+	origin, taskType := j.Node, j.pick("qmigrate", "vzmigrate")
 	params := pve.Params{"target": target}
 	if j.Running {
 		params["online"], params["with-local-disks"] = true, true
 	}
-	if mapping := j.storageMapping(ctx, target); mapping != "" {
-		params[j.pick("targetstorage", "target-storage")] = mapping
+	mapping, limits := j.storageMapping(ctx, target), []pve.Limit{pve.NodeLimit(origin)}
+	if len(mapping) > 0 {
+		params[j.pick("targetstorage", "target-storage")] = formatMapping(mapping)
+	}
+	var copiedTo []string
+	for _, from := range storagesOf(j.Table.Volumes(j.Live)) {
+		if to := cmp.Or(mapping[from], from); to != "" && !j.Storage(ctx, to).Shared && !slices.Contains(copiedTo, to) {
+			copiedTo, limits = append(copiedTo, to), append(limits, pve.StorageLimit(target, to, false))
+		}
 	}
 	arrived := func(ctx context.Context) (bool, error) {
 		err := j.locate(ctx, j.readAll)
@@ -90,11 +116,12 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 	}
 	call := pve.Call{
 		Method: http.MethodPost, Path: j.Path("migrate"), Params: params, Done: arrived,
-		What: fmt.Sprintf("migrate %s from %s to %s", j, origin, target), Limits: []pve.Limit{pve.NodeLimit(origin)},
-		Task: j.task(j.pick("qmigrate", "vzmigrate")),
+		What: fmt.Sprintf("migrate %s from %s to %s", j, origin, target), Limits: limits,
+		Task: j.task(taskType),
 	}
+	var earlier sideTask
 	if j.HAManaged {
-		call.Task.Type = "hamigrate"
+		earlier, call.Task.Type = j.newestTask(ctx, origin, taskType), "hamigrate"
 	}
 	if err := j.API.Run(ctx, call); err != nil {
 		return err
@@ -102,7 +129,15 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 	if !j.HAManaged {
 		j.Node = target
 	}
-	return j.awaitArrival(ctx, target, arrived)
+	return j.awaitArrival(ctx, target, func(ctx context.Context) (bool, error) {
+		done, err := arrived(ctx)
+		if err == nil && j.Node == origin && !j.haIsMoving() {
+			if task := j.newestTask(ctx, origin, taskType); task.UPID != earlier.UPID {
+				err = task.failure(ctx, j.API)
+			}
+		}
+		return done, err
+	})
 }
 
 // awaitArrival follows a migration that HA runs in its own time.
@@ -125,8 +160,30 @@ func (j *Job) awaitArrival(ctx context.Context, target string, arrived func(cont
 // haSilence is several of HA's rounds.
 const haSilence = time.Minute
 
+// checkStorages finds the volumes that have no storage to go to, before the guest is stopped for nothing.
+func (j *Job) checkStorages(ctx context.Context) error {
+	target := j.Destination()
+	if target == "" || j.Request.Creating {
+		return nil
+	}
+	mapping := j.storageMapping(ctx, target)
+	for _, volume := range j.Table.Volumes(j.Live) {
+		from := volume.Storage()
+		switch {
+		case j.Storage(ctx, from).On(target), j.reachesShared(ctx, mapping[from]) && j.Storage(ctx, mapping[from]).On(target):
+		case j.HAManaged && !j.Request.Dropped("ha") && j.Request.Inputs.Text("ha", "state") != "ignored":
+			return fmt.Errorf("node: storage %q is not available on node %s, and HA cannot change a storage on the way; "+
+				"declare a shared storage for %s", from, target, volume.Key)
+		case mapping[from] == "" && j.Request.Inputs.Known(j.pick("disks", "mounts")) && j.Request.Inputs.Known("rootfs"),
+			mapping[from] == from:
+			return fmt.Errorf("node: storage %q is not available on node %s; declare one that is for %s", from, target, volume.Key)
+		}
+	}
+	return nil
+}
+
 // storageMapping redirects the volumes whose storage the target node lacks.
-func (j *Job) storageMapping(ctx context.Context, target string) string {
+func (j *Job) storageMapping(ctx context.Context, target string) map[string]string {
 	declared := j.Table.DeclaredStorages(j.Request.Inputs)
 	mapping := map[string]string{}
 	for _, volume := range j.Table.Volumes(j.Live) {
@@ -135,6 +192,10 @@ func (j *Job) storageMapping(ctx context.Context, target string) string {
 			mapping[from] = to
 		}
 	}
+	return mapping
+}
+
+func formatMapping(mapping map[string]string) string {
 	var pairs []string
 	for _, from := range slices.Sorted(maps.Keys(mapping)) {
 		pairs = append(pairs, from+":"+mapping[from])

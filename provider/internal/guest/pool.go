@@ -10,13 +10,19 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// listedPool is "" for a guest in no pool, and also without Pool.Audit.
-func (j *Job) listedPool(ctx context.Context) (string, error) {
+// listed is the guest in the cluster's shared listing, or zero.
+func (j *Job) listed(ctx context.Context) (pve.Guest, error) {
 	guests, err := j.API.Guests(ctx)
 	if at, found := slices.BinarySearchFunc(guests, j.VMID, func(g pve.Guest, id int) int { return g.VMID - id }); found {
-		return guests[at].Pool, nil
+		return guests[at], nil
 	}
-	return "", err
+	return pve.Guest{}, err
+}
+
+// listedPool is "" for a guest in no pool, and also without Pool.Audit.
+func (j *Job) listedPool(ctx context.Context) (string, error) {
+	listed, err := j.listed(ctx)
+	return listed.Pool, err
 }
 
 func (j *Job) convergePool(ctx context.Context) error {

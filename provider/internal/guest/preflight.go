@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strconv"
@@ -62,6 +63,9 @@ func (j *Job) checkWrite(checks *preflight.Checker, w Write, node string) {
 	}
 	if j.Table.Allocates(w.Key, w.New) {
 		j.checkStorage(checks, node, j.Table.Volume(w.Key, w.New).Storage())
+	}
+	if options := j.Table.Parse(w.Key, w.New); options["file"] != "" {
+		checks.File(node, cmp.Or(options["import-from"], options["file"]))
 	}
 	if planner.Family(w.Key) == "net" {
 		options := j.Table.Parse(w.Key, w.New)

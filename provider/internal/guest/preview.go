@@ -29,6 +29,7 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	j.VMID = j.number("vmId")
 	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
 	j.Needs(checks, "mark the "+j.Noun+" while it is being made", "VM.Config.Options")
+	checks.GuestPrivilege(j.number("vmId"), r.Inputs.Text("pool"), "read the "+j.Noun+" once it is made", "VM.Audit")
 	checks.Pool(r.Inputs.Text("pool"))
 	if r.Inputs.Has("clone") {
 		j.previewClone(ctx, checks, b)
@@ -111,6 +112,9 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		node, result.CurrentNode = r.Inputs.Text("node"), r.Inputs.Text("node")
 		checks.Node(node)
 		checks.GuestPrivilege(j.VMID, r.Inputs.Text("pool"), "migrate "+j.String(), "VM.Migrate")
+		for _, slot := range Slots(j.Live, "net") {
+			checks.Bridge(node, j.Table.Parse(slot, j.Live[slot])["bridge"])
+		}
 	}
 	if r.Changed("pool") {
 		checks.Pool(r.Inputs.Text("pool"))

@@ -18,13 +18,18 @@ const lockPatience = 10 * time.Minute
 
 // rootKeys lists the planned keys that only root@pam's password login may write.
 func (j *Job) rootKeys(plan *planner.Plan, live Config) []string {
-	after := plan.Result(live)
-	if unprivileged, declared := j.Request.Inputs.Get("unprivileged").(bool); j.Container && len(live) == 0 && (unprivileged || !declared) {
-		after["unprivileged"] = "1"
-	}
+	after := j.configAfter(plan, live)
 	return slices.DeleteFunc(plan.Keys(), func(key string) bool {
 		return !j.driver.RootOnly(Write{Key: key, Old: live[key], New: plan.Writes[key]}, after)
 	})
+}
+
+func (j *Job) configAfter(plan *planner.Plan, live Config) Config {
+	after := plan.Result(live)
+	if j.Container && len(live) == 0 && j.Request.Inputs.Get("unprivileged") != false {
+		after["unprivileged"] = "1"
+	}
+	return after
 }
 
 // IsRootOnly reports whether a key of a new guest's plan must wait until it can be set as root.
@@ -36,17 +41,32 @@ func (j *Job) checkRoot(plan *planner.Plan, live Config) error {
 	if j.API.IsRoot() || j.Cluster.HasSSH() {
 		return nil
 	}
-	var errs []error
+	var inputs []string
+	advice := ""
 	for _, key := range j.rootKeys(plan, live) {
-		advice := ""
 		if family := planner.Family(key); family == "hostpci" || family == "usb" {
-			advice = ". A token can use the device through a resource mapping: give mapping instead of host"
+			advice = ". A token can use a PCI or USB device through a resource mapping: give mapping instead of host"
 		}
-		errs = append(errs, fmt.Errorf("%s: Proxmox lets only root@pam's password login change this (%s); no API token can, not even root's. "+
-			"Either log in with the username root@pam and its password, or keep the token and configure ssh, "+
-			"so that the provider applies it on the node%s", j.Table.Describe(key, plan.Writes[key], j.Request.Inputs), key, advice))
+		inputs = append(inputs, j.Table.Describe(key, j.rootPart(key, plan, live), j.Request.Inputs))
 	}
-	return errors.Join(errs...)
+	if len(inputs) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s: Proxmox lets only root@pam's password login change this; no API token can, not even root's. "+
+		"Either log in with the username root@pam and its password, or keep the token and configure ssh, "+
+		"so that the provider applies it on the node%s", strings.Join(inputs, ", "), advice)
+}
+
+// rootPart leaves out of a container's features those that are not to blame.
+func (j *Job) rootPart(key string, plan *planner.Plan, live Config) string {
+	if key != "features" {
+		return plan.Writes[key]
+	}
+	blamed, before := j.Table.Parse(key, plan.Writes[key]), j.Table.Parse(key, live[key])
+	maps.DeleteFunc(blamed, func(option, value string) bool {
+		return before[option] == value || !j.driver.RootOnly(Write{Key: key, New: option + "=" + value}, j.configAfter(plan, live))
+	})
+	return blamed.Format("")
 }
 
 // writeAsRoot makes the config call on the node itself, where it runs as root@pam.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -29,25 +28,9 @@ func (j *Job) makeTemplate(ctx context.Context) error {
 		Poll: func(ctx context.Context) (bool, string, error) {
 			done, err := converted(ctx)
 			if err == nil && !done {
-				err = j.conversionFailure(ctx)
+				err = j.newestTask(ctx, j.Node, j.taskType("template")).failure(ctx, j.API)
 			}
 			return done, "", err
 		},
 	})
-}
-
-// conversionFailure looks up the task that converts a container, as Proxmox does not return its id.
-func (j *Job) conversionFailure(ctx context.Context) error {
-	var newest []struct {
-		UPID, Status pve.String
-		EndTime      pve.Int
-	}
-	params := pve.Params{"source": "all", "typefilter": j.taskType("template"), "vmid": j.VMID, "limit": 1}
-	if err := j.API.Get(ctx, pve.Path("nodes", j.Node, "tasks"), params, &newest); err != nil || len(newest) == 0 {
-		return err
-	}
-	if task := newest[0]; task.EndTime != 0 && task.Status != "OK" && !strings.HasPrefix(string(task.Status), "WARNINGS") {
-		return fmt.Errorf("%s (task %s)", task.Status, task.UPID)
-	}
-	return nil
 }

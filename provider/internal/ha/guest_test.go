@@ -13,7 +13,7 @@ func TestGuestWithPreferredNodesIsUnchangedByTheUpgrade(t *testing.T) {
 	t.Parallel()
 	f := setUp(t, pvesim.V8, 0)
 	vm := f.resource("VirtualMachine")
-	inputs := props{"node": "pve2", "vmId": 100, "ha": props{"state": "started", "nodes": props{"pve2": 2, "pve1": 1}, "strict": true}}
+	inputs := props{"node": "pve1", "vmId": 100, "ha": props{"state": "started", "nodes": props{"pve2": 2, "pve1": 1}, "strict": true}}
 	vm.Up(inputs)
 	f.awaitService(100, "pve2, started")
 	vm.RequireSettled(inputs)

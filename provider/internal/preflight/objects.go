@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -66,6 +67,29 @@ func (c *Checker) Storage(node, id, contentType string) {
 	case contentType != "" && !storages[i].Holds(contentType) && !c.run.expects(Content, id+"/"+contentType):
 		c.Warn("storage %q does not hold %s content; these do: %s. The update fails unless a StorageContent resource enables it first.",
 			id, contentType, listing(suitable))
+	}
+}
+
+// File checks that a node has an ISO, a container template or an image to import. It passes over other volumes.
+func (c *Checker) File(node, volumeID string) {
+	storage, name, _ := strings.Cut(volumeID, ":")
+	content, _, _ := strings.Cut(name, "/")
+	// A disk inside an OVA is not listed.
+	if !slices.Contains([]string{"iso", "vztmpl", "import"}, content) || strings.Count(name, "/") != 1 || c.run.expects(File, volumeID) || !c.Node(node) {
+		return
+	}
+	// Storage reports what is wrong with the storage itself, so a failure here is not worth a word.
+	files, err := read(c, "files "+node+" "+storage+" "+content, func(ctx context.Context) ([]string, error) {
+		var rows []struct{ VolID pve.String }
+		err := c.cluster.API.Get(ctx, pve.Path("nodes", node, "storage", storage, "content"), pve.Params{"content": content}, &rows)
+		var ids []string
+		for _, row := range rows {
+			ids = append(ids, string(row.VolID))
+		}
+		return ids, err
+	})
+	if err == nil && !slices.Contains(files, volumeID) {
+		c.Warn("%s does not exist on node %s, which has: %s. %s", volumeID, node, listing(files), unlessCreated)
 	}
 }
 

@@ -25,6 +25,7 @@ type Kind string
 const (
 	Bridge   Kind = "bridge"   // "node/name"
 	Content  Kind = "content"  // "storage/type"
+	File     Kind = "file"     // a volume id
 	Pool     Kind = "pool"     // the pool's id
 	Template Kind = "template" // a name or a VMID
 	ACL      Kind = "acl"      // any key: an ACL, role, user or group that may widen the login's privileges

@@ -218,6 +218,9 @@ func previewDownload(ctx context.Context, state DownloadState, creating, fetches
 	if err != nil || !fetches {
 		return err
 	}
+	if named {
+		preflight.Expect(c, preflight.File, state.VolumeID)
+	}
 	check := checkPlace(ctx, c, args.Node, args.Storage, state.ContentType)
 	if named && allKnown(r.Inputs, "url", "ociImage", "compression", "fetchLocally") && !args.isLocal(state.ContentType) {
 		checkNodeCanFetch(check, args)

@@ -13,6 +13,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -156,6 +157,9 @@ func previewFile(ctx context.Context, state *FileState, creating bool) error {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return err
+	}
+	if allKnown(r.Inputs, "storage", "contentType", "fileName") {
+		preflight.Expect(c, preflight.File, l.volumeID)
 	}
 	check := checkPlace(ctx, c, state.Node, state.Storage, state.ContentType)
 	if state.ContentType == Snippets && !c.HasSSH() {
