@@ -29,10 +29,12 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	j.VMID = j.number("vmId")
 	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
 	j.Needs(checks, "mark the "+j.Noun+" while it is being made", "VM.Config.Options")
-	checks.GuestPrivilege(j.number("vmId"), r.Inputs.Text("pool"), "read the "+j.Noun+" once it is made", "VM.Audit")
+	j.Needs(checks, "read the "+j.Noun+" once it is made", "VM.Audit")
 	checks.Pool(r.Inputs.Text("pool"))
 	if r.Inputs.Has("clone") {
 		j.previewClone(ctx, checks, b)
+	} else {
+		j.Needs(checks, j.pick("give the VM its disk controller", "name the container"), j.pick("VM.Config.HWType", "VM.Config.Network"))
 	}
 	from := cmp.Or(b.source, &Guest{Kind: j.Kind})
 	var plan *planner.Plan

@@ -133,7 +133,7 @@ func TestPreviewNamesEachMissingPrivilegeThatTheUpdateWouldHit(t *testing.T) {
 				assert.Regexp(t, `(?s)lacks .*`+missing+`.* on /.*pveum`, foreseen.Error())
 			}
 		}
-	}, pvesim.V8, pvesim.V9)
+	})
 }
 
 func TestPreviewCallsAPrivilegeSeparatedTokenWithNoACLThat(t *testing.T) {
