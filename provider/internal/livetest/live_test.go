@@ -1,6 +1,7 @@
 package livetest
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"flag"
@@ -142,11 +143,11 @@ func (s *session) read(path string, out any) (staged string, err error) {
 	return string(envelope.Changes), err
 }
 
-// refuseWhatIsInUse counts a disk without a guest too, as it would pass for one of a test guest's own.
+// refuseWhatIsInUse counts a disk or a permission without a guest too, as it could go with a test guest of that id.
 func (s *session) refuseWhatIsInUse(t *testing.T, before snapshot) {
 	var used []string
 	for name, object := range before {
-		if vmid, _ := strconv.Atoi(object["vmid"]); s.inRange(vmid) {
+		if vmid, _ := strconv.Atoi(cmp.Or(object["vmid"], strings.TrimPrefix(object["path"], "/vms/"))); s.inRange(vmid) {
 			used = append(used, name)
 		}
 	}

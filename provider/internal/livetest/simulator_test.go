@@ -211,11 +211,13 @@ func TestBadSettingsAreRefusedBeforeAnyWrite(t *testing.T) {
 		`no storage "tank"`:               {"DISK_STORAGE", "tank"},
 		"already has vmbr0":               {"NEW_BRIDGE", "vmbr0"},
 		"in use by guest 9899":            {"VMIDS", "9800-9909"},
+		"by permission /vms/666":          {"VMIDS", "600-699"},
 		"by volume local-lvm:vm-777-disk": {"VMIDS", "700-799"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := rehearse(t, pvesim.Options{})
 			r.Do(t, http.MethodPost, "/nodes/pve1/storage/local-lvm/content", pvesim.Params{"vmid": 777, "filename": "vm-777-disk-0", "size": "4M"})
+			r.Do(t, http.MethodPut, "/access/acl", pvesim.Params{"path": "/vms/666", "roles": "PVEAuditor", "users": "pulumi@pve"})
 			r.set(setting...)
 			output, passed := r.run("")
 			assert.False(t, passed)
