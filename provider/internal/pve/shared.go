@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -152,6 +153,18 @@ func (c *Client) FreshStorages(ctx context.Context) ([]Storage, error) {
 	return c.shared.storages.Fresh(ctx, c.readStorages)
 }
 
+// parseContentDirs takes the object that Proxmox sends, and the list of pairs that its schema describes.
+func parseContentDirs(text string) map[string]string {
+	dirs := map[string]string{}
+	if json.Unmarshal([]byte(text), &dirs) != nil {
+		for _, pair := range SplitList(text) {
+			content, dir, _ := strings.Cut(pair, "=")
+			dirs[content] = dir
+		}
+	}
+	return dirs
+}
+
 func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 	var rows []Values
 	if err := c.Get(ctx, "/storage", nil, &rows); err != nil {
@@ -163,11 +176,7 @@ func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 		s := Storage{
 			ID: row["storage"], Type: row["type"], Path: row["path"], Content: SplitList(row["content"]), Nodes: SplitList(row["nodes"]),
 			Shared: row["shared"] == "1" || slices.Contains(alwaysShared, row["type"]), Disabled: row["disable"] == "1",
-			ContentDirs: map[string]string{},
-		}
-		for _, pair := range SplitList(row["content-dirs"]) {
-			content, dir, _ := strings.Cut(pair, "=")
-			s.ContentDirs[content] = dir
+			ContentDirs: parseContentDirs(row["content-dirs"]),
 		}
 		byID[s.ID] = s
 	}

@@ -280,6 +280,7 @@ func TestOnSharedStorageAnotherNodeMovesNothing(t *testing.T) {
 	sim.Do(t, "POST", "/storage", pvesim.Params{
 		"storage": "nas", "type": "nfs", "server": "127.0.0.9", "export": "/x", "content": "snippets", "content-dirs": "snippets=ci",
 	})
+	require.JSONEq(t, `{"snippets": "ci"}`, sim.Get(t, "/storage/nas", nil)["content-dirs"])
 	file, inputs := stack.Resource("File", "file"), with(snippet, Props{"storage": "nas"})
 	file.Up(inputs)
 	assert.Equal(t, cloudConfig, shell(t, sim, "cat /mnt/pve/nas/ci/web.yaml"))

@@ -111,11 +111,11 @@ func entry(s *core.Storage) map[string]any {
 	for key, value := range s.Options {
 		section[key] = changeableKeys[key].Typed(value)
 	}
-	var dirs []string
-	for _, content := range slices.Sorted(maps.Keys(s.ContentDirs)) {
-		dirs = append(dirs, content+"="+s.ContentDirs[content])
+	// Proxmox turns content and nodes back into text, but not this.
+	if len(s.ContentDirs) > 0 {
+		section["content-dirs"] = maps.Clone(s.ContentDirs)
 	}
-	for key, value := range map[string]string{"path": s.Path, "nodes": strings.Join(s.Nodes, ","), "content-dirs": strings.Join(dirs, ",")} {
+	for key, value := range map[string]string{"path": s.Path, "nodes": strings.Join(s.Nodes, ",")} {
 		if value != "" {
 			section[key] = value
 		}
