@@ -1,0 +1,166 @@
+package tests
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"encoding/pem"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
+	"github.com/proxmox-native/pulumi-proxmox-native/tests/engine"
+)
+
+type schemaProperty struct {
+	Secret                      bool
+	Ref                         string `json:"$ref"`
+	Items, AdditionalProperties *schemaProperty
+}
+
+type schemaObject struct{ Properties, InputProperties, Variables map[string]schemaProperty }
+
+// secretInputs lists what the schema calls secret, such as config.ssh.password and User.password.
+func secretInputs(t *testing.T) (paths []string) {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(engine.Root(), "schema.json"))
+	require.NoError(t, err)
+	var schema struct {
+		Config           schemaObject
+		Resources, Types map[string]schemaObject
+		Functions        map[string]struct{ Inputs schemaObject }
+	}
+	require.NoError(t, json.Unmarshal(text, &schema))
+	var walk func(string, map[string]schemaProperty)
+	walk = func(path string, properties map[string]schemaProperty) {
+		for name, property := range properties {
+			if property.Secret {
+				paths = append(paths, strings.TrimPrefix(path, "proxmox:index:")+"."+name)
+			}
+			for _, held := range []*schemaProperty{&property, property.Items, property.AdditionalProperties} {
+				if held != nil {
+					walk(path+"."+name, schema.Types[strings.TrimPrefix(held.Ref, "#/types/")].Properties)
+				}
+			}
+		}
+	}
+	walk("config", schema.Config.Variables)
+	for token, resource := range schema.Resources {
+		walk(token, resource.InputProperties)
+	}
+	for token, function := range schema.Functions {
+		walk(token, function.Inputs.Properties)
+	}
+	return paths
+}
+
+// Each secret reaches its input through stack config of the same name, less the dots.
+const secretiveProgram = `config:
+  configpassword: {type: string, secret: true}
+  configtotpSecret: {type: string, secret: true}
+  UserPassword: {type: string, secret: true}
+  VmPassword: {type: string, secret: true}
+  ContainerPassword: {type: string, secret: true}
+resources:
+  login:
+    type: pulumi:providers:proxmox
+    properties: {apiToken: "", username: admin@pve, password: "${configpassword}", totpSecret: "${configtotpSecret}"}
+  user:
+    type: proxmox:User
+    properties: {name: app@pve, password: "${UserPassword}"}
+    options: {provider: "${login}"}
+  token:
+    type: proxmox:ApiToken
+    properties: {user: "${user.name}", name: app}
+  vm:
+    type: proxmox:VirtualMachine
+    properties: {clone: {vmId: 9000}, cloudInit: {password: "${VmPassword}"}}
+  seeded:
+    type: proxmox:VirtualMachine
+    properties: {clone: {vmId: 9000}, cloudInit: {password: "${VmPassword}", userData: "#cloud-config\n"}}
+  container:
+    type: proxmox:Container
+    properties: {osTemplate: "local:vztmpl/debian-12.tar.zst", rootfs: {storage: local-lvm, size: 2G}, password: "${ContainerPassword}"}
+  snippet:
+    type: proxmox:File
+    properties: {node: pve1, storage: local, contentType: snippets, fileName: a.yaml, content: "${VmPassword}"}
+outputs: {token: "${token.value}"}`
+
+func lockedKey(t *testing.T, passphrase string) string {
+	t.Helper()
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	block, err := ssh.MarshalPrivateKeyWithPassphrase(key, "", []byte(passphrase))
+	require.NoError(t, err)
+	return string(pem.EncodeToMemory(block))
+}
+
+func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	planted := map[string]struct{ key, value string }{
+		"config.apiToken":                   {"proxmox:apiToken", sim.APIToken()},
+		"config.password":                   {"configpassword", "planted-login"},
+		"config.totpSecret":                 {"configtotpSecret", "PLANTEDTOTPSECRETPLANTEDTOTPSECR"},
+		"config.otp":                        {"proxmox:otp", "918273"},
+		"config.headers":                    {"proxmox:headers.X-Gateway-Key", "planted-header"},
+		"config.ssh.password":               {"proxmox:ssh.password", "planted-ssh"},
+		"config.ssh.passphrase":             {"proxmox:ssh.passphrase", "planted-passphrase"},
+		"config.ssh.privateKey":             {"proxmox:ssh.privateKey", lockedKey(t, "planted-passphrase")},
+		"User.password":                     {"UserPassword", "planted-user"},
+		"VirtualMachine.cloudInit.password": {"VmPassword", "planted-vm"},
+		"Container.password":                {"ContainerPassword", "planted-container"},
+	}
+	require.ElementsMatch(t, secretInputs(t), slices.Collect(maps.Keys(planted)), "plant each secret input in this test")
+	sim.AddUser(t, pvesim.User{ID: "admin@pve", Password: planted["config.password"].value})
+	sim.Do(t, "PUT", "/access/acl", pvesim.Params{"path": "/", "roles": "Administrator", "users": "admin@pve"})
+	sim.StoreFile(t, "pve1", "local:vztmpl/debian-12.tar.zst", []byte("root file system"))
+	env := engine.WithSSH(t, sim)
+	delete(env, "PROXMOX_VE_API_TOKEN")
+	stack := engine.YAML(t, env, secretiveProgram)
+	set := []string{"config", "set-all", "--path"}
+	for _, secret := range planted {
+		set = append(set, "--secret", secret.key+"="+secret.value)
+	}
+	stack.Pulumi(set...)
+
+	verbose := []string{"--debug", "--logtostderr", "--logflow", "--verbose=11"}
+	said := map[string]string{"preview": stack.Preview(append(verbose, "--diff")...).Text}
+	// A server may repeat what it was sent.
+	echo := func(path, text string) {
+		sim.Inject(pvesim.Fault{Kind: pvesim.Respond, Method: "POST", Path: path, Message: "refused " + text})
+	}
+	echo("/access/users", "planted-user planted-login")
+	echo("/nodes/pve1/lxc", "planted-container planted-header "+sim.APIToken())
+	echo("*/status/start", "planted-vm planted-ssh")
+	failed, err := stack.Try("up", append(verbose, "--continue-on-error")...)
+	require.ErrorContains(t, err, "refused [secret]")
+	said["failed up"], said["state after the failure"] = failed.Text, stack.Pulumi("stack", "export")
+	said["up"] = stack.Up(append(verbose, "--refresh", "--diff")...).Text
+	said["state"] = stack.Pulumi("stack", "export") + stack.Stored()
+	token, _ := stack.Outputs()["token"].(string)
+
+	needles := map[string]string{"ApiToken.value": secretOf(token)}
+	for path, secret := range planted {
+		needles[path] = secret.value
+	}
+	needles["config.apiToken"] = secretOf(sim.APIToken())
+	needles["config.ssh.privateKey"] = strings.Split(needles["config.ssh.privateKey"], "\n")[3]
+	for where, text := range said {
+		for line := range strings.Lines(text) {
+			for path, needle := range needles {
+				if strings.Contains(line, needle) {
+					t.Errorf("LEAK %s | %s | %.260s", where, path, line)
+				}
+			}
+		}
+	}
+	assert.Contains(t, said["up"], "POST /nodes/pve1/lxc", "the provider's debug log is among what was searched")
+}
