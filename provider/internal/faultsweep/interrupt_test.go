@@ -158,3 +158,41 @@ func TestKilledFleetIsPickedUpGuestByGuest(t *testing.T) {
 		assert.Len(l.t, l.guests(), 6)
 	})
 }
+
+func TestKilledCreateIsPickedUpWhereHAHasMovedIt(t *testing.T) {
+	t.Parallel()
+	onFakeClock(t, slow, func(l *lab) {
+		program := with(clonedVM, props{
+			"clone": props{"vmId": 9000, "storage": "ceph"}, "disks": nil, "cloudInit": props{"storage": "ceph"},
+			"ha": props{"state": "started"}, "waitFor": props{"ipv4": true, "timeout": "20m"},
+		})
+		l.killCreate("VirtualMachine", "web", program, moments["address-wait"])
+		l.Do(l.t, http.MethodPost, "/nodes/pve1/qemu/100/migrate", params{"target": "pve2", "online": 1})
+		time.Sleep(time.Minute)
+		require.Equal(l.t, "pve2", l.guests()[0]["node"])
+		l.requireFinishes(l.stack.Resource("VirtualMachine", "web"), program)
+	})
+}
+
+// Proxmox claims a new guest's id before it starts the task, and keeps the claim if that fails.
+func TestIDThatProxmoxClaimedForATaskItCouldNotStartIsReported(t *testing.T) {
+	t.Parallel()
+	for name, vmID := range map[string]any{"assigned": nil, "pinned": 100} {
+		t.Run(name, func(t *testing.T) {
+			onFakeClock(t, pvesim.Options{}, func(l *lab) {
+				l.wire.target = point{"POST /nodes/pve1/qemu", 1}
+				l.wire.trouble = func(r *http.Request) (*http.Response, error) {
+					assert.NoError(l.t, l.Call(http.MethodPost, "/nodes/pve1/qemu", params{"vmid": 100, "lock": "create"}, nil))
+					return once(pvesim.NoWorker)(l, r)
+				}
+				began := time.Now()
+				result, err := l.stack.Resource("VirtualMachine", "web").TryApply(props{"node": "pve1", "vmId": vmID})
+				assert.Equal(l.t, vmID != nil, err != nil, "%v", err)
+				assert.Contains(l.t, result.Warnings, "qm unlock 100 && qm destroy 100")
+				_, err = l.stack.Resource("VirtualMachine", "next").TryApply(props{"node": "pve1", "vmId": 100})
+				require.ErrorContains(l.t, err, "another guest has the id 100")
+				assert.Less(l.t, time.Since(began), time.Minute)
+			})
+		})
+	}
+}

@@ -28,6 +28,8 @@ type lab struct {
 	t     *testing.T
 	stack *providertest.Stack
 	wire  *wire
+
+	realClock bool
 }
 
 // A task outlasts the first look at it, so that a run can be cut while its task goes on.

@@ -40,7 +40,9 @@ type update struct {
 	shows   []string
 }
 
-func (s *scenario) isGuest() bool { return s.resourceType == "VirtualMachine" || s.resourceType == "Container" }
+func (s *scenario) isGuest() bool {
+	return s.resourceType == "VirtualMachine" || s.resourceType == "Container"
+}
 
 func scenarios() []*scenario {
 	return slices.Concat(vmScenarios(), containerScenarios(), storageScenarios(), networkScenarios(), accessScenarios(), haScenarios())

@@ -59,7 +59,9 @@ func (o operation) try(t *testing.T, withPassword bool, body func(*trial)) {
 		body(&trial{lab: l, operation: o, resource: l.stack.Resource(o.resourceType, "web"), data: l.disks()})
 	}
 	if options := (pvesim.Options{Version: o.version}); o.usesSockets {
-		inLab(newLab(t, options))
+		l := newLab(t, options)
+		l.realClock = true
+		inLab(l)
 	} else {
 		onFakeClock(t, options, inLab)
 	}
@@ -191,11 +193,14 @@ func (o operation) meets(want *rehearsal, at point, w way) bool {
 	switch {
 	case w.writesOnly && at.isRead(), w.tasksOnly && !want.startsTask[at.request]:
 		return false
-	case w.forgets && o.from == nil:
+	case w.forgets && o.from == nil && o.isGuest():
 		// The last request takes off the mark by which the next run knows the guest.
-		return o.isGuest() && at != want.points[len(want.points)-1]
+		return at != want.points[len(want.points)-1]
+	case w.guestsOnly:
+		return false
 	}
-	return true
+	// Nothing else that a killed run made can be told from a stranger's; a NetworkLayout's update makes interfaces too.
+	return !w.forgets || o.from != nil && (o.to == nil || o.resourceType != "NetworkLayout")
 }
 
 func TestMain(m *testing.M) {

@@ -2,6 +2,7 @@ package faultsweep_test
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -13,6 +14,8 @@ type way struct {
 
 	// writesOnly ways make no difference to a read, and tasksOnly ones to a request that starts no task.
 	writesOnly, tasksOnly bool
+	// guestsOnly ways differ from another only while a guest is being made.
+	guestsOnly bool
 	// absorbed ways must not fail the run.
 	absorbed     bool
 	withPassword bool
@@ -37,6 +40,10 @@ var ways = []way{
 	{name: "ctrl-c", interrupts: true, trouble: func(l *lab, r *http.Request) (*http.Response, error) {
 		return l.wire.deliverThen(r, l.wire.cancel)
 	}},
+	// The provider outlives the engine by a moment, and cannot tell this from Ctrl-C.
+	{name: "kill-engine", forgets: true, guestsOnly: true, trouble: func(l *lab, r *http.Request) (*http.Response, error) {
+		return l.wire.deliverThen(r, l.wire.cancel)
+	}},
 	{name: "kill", forgets: true, trouble: func(l *lab, r *http.Request) (*http.Response, error) {
 		return l.wire.deliverThen(r, l.wire.kill)
 	}},
@@ -52,6 +59,10 @@ func once(kind pvesim.FaultKind) func(*lab, *http.Request) (*http.Response, erro
 // outageFrom fails the request in one way, and refuses all that follow.
 func outageFrom(kind pvesim.FaultKind) func(*lab, *http.Request) (*http.Response, error) {
 	return func(l *lab, r *http.Request) (*http.Response, error) {
+		if l.realClock {
+			// The provider would wait a minute and a half for a running task to come back in sight.
+			time.AfterFunc(time.Second, l.wire.cancel)
+		}
 		defer l.Inject(pvesim.Fault{Kind: pvesim.Refused, Count: pvesim.Always})
 		return once(kind)(l, r)
 	}

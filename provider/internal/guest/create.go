@@ -128,7 +128,11 @@ func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, er
 	}
 	// Whoever holds the new id's lock is making a guest there.
 	locks := []string{fmt.Sprintf("/lock-%d.conf", j.VMID), fmt.Sprintf("/pve-config-%d.lock", j.VMID)}
-	call.GiveUp = func(err error) bool { return pve.IsIDConflict(err) || !pinned && pve.Mentions(err, locks...) }
+	noWorker := false
+	call.GiveUp = func(err error) bool {
+		noWorker = noWorker || pve.Mentions(err, "got no worker upid")
+		return pve.IsIDConflict(err) || !pinned && pve.Mentions(err, locks...)
+	}
 	call.Task, call.Done = j.birthTask(b, j.VMID), j.wasMade
 	j.outputs.Fingerprint = j.ownMarker()
 	if err = j.API.Run(ctx, call); err == nil {
@@ -139,6 +143,12 @@ func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, er
 		return false, err
 	}
 	taken = call.GiveUp(err)
+	if taken && noWorker && j.isEmptyShell(ctx) {
+		pve.Report(ctx).Warn(fmt.Sprintf("Proxmox claimed the id of %s and then could not start the task that makes it. Only root can remove "+
+			"the empty, locked config: if it stays, run `%[2]s unlock %[3]d && %[2]s destroy %[3]d` on %[4]s", j, j.pick("qm", "pct"), j.VMID, j.Node))
+		j.VMID = 0
+		return true, err
+	}
 	if (taken && pinned || !taken && pve.WasAccepted(err)) && ctx.Err() == nil {
 		// A failed task normally removes its guest, and a conflict can be with our own request.
 		if made, _ := j.wasMade(ctx); made && taken {
@@ -149,6 +159,11 @@ func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, er
 	}
 	j.VMID = 0
 	return taken, err
+}
+
+func (j *Job) isEmptyShell(ctx context.Context) bool {
+	probe := *j.Guest
+	return probe.ReadConfig(ctx) == nil && probe.isUnborn()
 }
 
 func (j *Job) birthTask(b *birth, vmid int) *pve.TaskHint {
@@ -186,13 +201,17 @@ func (j *Job) complete(ctx context.Context, err error) (Result, error) {
 	}
 	if err != nil {
 		// What the failure left decides the fingerprint, and a tracked guest needs no marker.
+		// A call is also cancelled when the engine dies, and then nothing tracks the guest.
+		tracked := !errors.Is(ctx.Err(), context.Canceled)
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
 		defer cancel()
 		known := *j.Guest
 		if j.find(ctx, j.readAll) != nil {
 			*j.Guest = known
-		} else if unmarkErr := j.unmark(ctx); unmarkErr != nil {
-			pve.Report(ctx).Debug(unmarkErr.Error())
+		} else if tracked {
+			if unmarkErr := j.unmark(ctx); unmarkErr != nil {
+				pve.Report(ctx).Debug(unmarkErr.Error())
+			}
 		}
 	}
 	return j.result(), lifecycle.Partial(err)

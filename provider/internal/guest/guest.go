@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
@@ -109,7 +108,10 @@ func (g *Guest) readStatus(ctx context.Context) error {
 func (g *Guest) readAll(ctx context.Context) error {
 	var statusErr error
 	var both sync.WaitGroup
-	both.Go(func() { statusErr = g.readStatus(ctx) })
+	both.Go(func() {
+		defer pve.Recover(&statusErr)
+		statusErr = g.readStatus(ctx)
+	})
 	err := g.ReadConfig(ctx)
 	both.Wait()
 	return cmp.Or(err, statusErr)
@@ -163,16 +165,38 @@ func (g *Guest) explainAbsence(ctx context.Context) error {
 
 var errReused = fmt.Errorf("%w, and its id now belongs to another guest, which is left alone", errGone)
 
-// awaitUnlocked waits out the task that holds the guest's config.
-func (g *Guest) awaitUnlocked(ctx context.Context, timeout time.Duration) error {
+var errStillborn = errors.New("is locked for its creation, but no task is making it")
+
+// awaitBirth waits out the task that is making the guest. That task runs on the node that holds the config.
+func (g *Guest) awaitBirth(ctx context.Context) error {
 	return pve.Await(ctx, pve.Wait{
-		What: g.String() + " to be unlocked", Timeout: timeout,
-		Advice: fmt.Sprintf("If no task is working on it, run `%s unlock %d` on its node.", g.pick("qm", "pct"), g.VMID),
+		What: g.String() + " to be created", Timeout: longestBirth, Advice: "Look at the node's task log.",
 		Poll: func(ctx context.Context) (bool, string, error) {
-			err := g.locate(ctx, g.ReadConfig)
-			return g.Live["lock"] == "", "lock: " + g.Live["lock"], err
+			node := g.Node
+			tasks, err := g.activeTasks(ctx, node, g.taskType(g.Live["lock"]), g.taskType("clone"))
+			if err == nil {
+				err = g.locate(ctx, g.ReadConfig)
+			}
+			if err == nil && g.isUnborn() && len(tasks) == 0 && g.Node == node {
+				err = fmt.Errorf("it %w. Remove what is left with `%[2]s unlock %[3]d && %[2]s destroy %[3]d` on %[4]s",
+					errStillborn, g.pick("qm", "pct"), g.VMID, node)
+			}
+			return !g.isUnborn(), "lock: " + g.Live["lock"], err
 		},
 	})
+}
+
+// activeTasks lists a node's running tasks of the given types, as far as the login may see them.
+func (g *Guest) activeTasks(ctx context.Context, node string, types ...string) ([]pve.UPID, error) {
+	var rows []struct{ UPID pve.String }
+	err := g.API.Get(ctx, pve.Path("nodes", node, "tasks"), pve.Params{"source": "active", "limit": mostTasks}, &rows)
+	var tasks []pve.UPID
+	for _, row := range rows {
+		if task, err := pve.ParseUPID(string(row.UPID)); err == nil && slices.Contains(types, task.Type) {
+			tasks = append(tasks, task)
+		}
+	}
+	return tasks, err
 }
 
 // Slots returns a config's keys of one family, in order.

@@ -113,6 +113,7 @@ func (m *Manager) list(ctx context.Context, api *pve.Client) ([]Summary, error) 
 	for i, node := range nodes {
 		if node.Online && len(Filter{Node: node.Name}.apply(guests)) > 0 {
 			all.Go(func() (err error) {
+				defer pve.Recover(&err)
 				if byNode[i], err = m.listNode(ctx, api, node.Name, lookupAge); pve.IsUnreachable(err) {
 					return nil
 				}

@@ -108,7 +108,7 @@ func (j *Job) findForWriting(ctx context.Context) error {
 	if !errors.Is(err, errUnborn) {
 		return err
 	}
-	if err := j.awaitUnlocked(ctx, longestBirth); err != nil {
+	if err := j.awaitBirth(ctx); err != nil {
 		return err
 	}
 	return j.find(ctx, j.readAll)

@@ -21,6 +21,7 @@ var markerPattern = regexp.MustCompile(`\s*<!-- (being created by Pulumi: [0-9a-
 
 const (
 	longestBirth       = 2 * time.Hour
+	mostTasks          = 1000
 	longestDescription = 8192
 	// parting bounds what is still done for a call that has been cancelled.
 	parting = 3 * time.Second
@@ -70,9 +71,9 @@ func (j *Job) wasMade(ctx context.Context) (bool, error) {
 	probe := *j.Guest
 	err := probe.ReadConfig(ctx)
 	if err == nil && probe.isUnborn() {
-		err = probe.awaitUnlocked(ctx, longestBirth)
+		err = probe.awaitBirth(ctx)
 	}
-	if pve.IsNotFound(err) || pve.IsForbidden(err) || errors.Is(err, errGone) {
+	if pve.IsNotFound(err) || pve.IsForbidden(err) || errors.Is(err, errGone) || errors.Is(err, errStillborn) {
 		return false, nil
 	}
 	if err != nil || probe.marker != j.ownMarker() {
@@ -84,7 +85,11 @@ func (j *Job) wasMade(ctx context.Context) (bool, error) {
 
 // adoptLeftover looks for a guest that a killed run began for this resource.
 func (j *Job) adoptLeftover(ctx context.Context, b *birth) (bool, error) {
-	for _, node := range slices.Compact([]string{b.node, b.home}) {
+	nodes, err := j.leftoverNodes(ctx, b)
+	if err != nil {
+		return false, err
+	}
+	for _, node := range nodes {
 		guests, err := j.manager.leftovers.at(node).Get(ctx, longestBirth, func(ctx context.Context) ([]Summary, error) {
 			return j.manager.readNode(ctx, j.API, node)
 		})
@@ -102,12 +107,39 @@ func (j *Job) adoptLeftover(ctx context.Context, b *birth) (bool, error) {
 			} else if made {
 				*j.Guest = *candidate.Guest
 				j.manager.adopted.Store(j.VMID, true)
+				j.recallBootOrder(b)
 				pve.Report(ctx).Info(fmt.Sprintf("continuing with %s, which an interrupted run began", j))
 				return true, j.readStatus(ctx)
 			}
 		}
 	}
 	return false, nil
+}
+
+// leftoverNodes lists where an unfinished guest can be. HA may have taken it anywhere.
+func (j *Job) leftoverNodes(ctx context.Context, b *birth) ([]string, error) {
+	names := slices.Compact([]string{b.node, b.home})
+	if !j.Request.Inputs.Has("ha") {
+		return names, nil
+	}
+	nodes, err := j.API.Nodes(ctx)
+	for _, node := range nodes {
+		if node.Online && !slices.Contains(names, node.Name) {
+			names = append(names, node.Name)
+		}
+	}
+	return names, err
+}
+
+// recallBootOrder makes up for a run that was killed after Proxmox had appended a CD drive to the order, and before it undid that.
+func (j *Job) recallBootOrder(b *birth) {
+	inherited := Config{}
+	if b.source != nil {
+		inherited = b.source.Live
+	}
+	if born := b.plan.Result(inherited)["boot"]; strings.HasPrefix(j.Live["boot"], born+";") {
+		j.Request.Owe(owedKeep + "boot=" + born)
+	}
 }
 
 func (j *Job) mayBeLeftover(ctx context.Context, b *birth, listed Summary) bool {
@@ -120,14 +152,11 @@ func (j *Job) mayBeLeftover(ctx context.Context, b *birth, listed Summary) bool 
 	// A guest that is being made has no name yet. It is worth waiting for only while this login
 	// runs the kind of task that would make ours.
 	hint := j.birthTask(b, listed.VMID)
-	var tasks []struct{ UPID pve.String }
-	err := j.API.Get(ctx, pve.Path("nodes", hint.Node, "tasks"), pve.Params{"source": "active", "typefilter": hint.Type}, &tasks)
-	for _, row := range tasks {
-		if task, err := pve.ParseUPID(string(row.UPID)); err == nil && task.ID == hint.ID && task.User == j.API.Identity() {
-			return true
-		}
+	tasks, err := j.activeTasks(ctx, hint.Node, hint.Type)
+	if err != nil || slices.ContainsFunc(tasks, func(task pve.UPID) bool { return task.ID == hint.ID && task.User == j.API.Identity() }) {
+		return true
 	}
 	// The task may have ended since the listing.
 	probe := Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
-	return err == nil && probe.ReadConfig(ctx) == nil && probe.marker != ""
+	return probe.ReadConfig(ctx) != nil || probe.marker != ""
 }

@@ -17,6 +17,8 @@ const (
 	mostPasses = 12
 	// A key that Proxmox stores differently from what was sent is not written for ever.
 	mostWrites = 2
+	// owedKeep is followed by a key and the value to put back after a write's side effect.
+	owedKeep = "keep "
 )
 
 // configure writes the declaration. Once it has been written, its changes are no longer news.
@@ -34,6 +36,7 @@ func (j *Job) Settle(ctx context.Context, planFor func(planner.Input) *planner.P
 func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
 	j := s.Job
 	s.keep, s.tries = map[string]string{}, map[string]int{}
+	s.resumeKeeping(planFor)
 	for range mostPasses {
 		in := j.planInput(j.Guest)
 		if *s.done {
@@ -45,6 +48,7 @@ func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner
 		}
 		if s.amend(ctx, plan); plan.Empty() {
 			*s.done = true
+			j.Request.Paid(owedKeep)
 			return nil
 		}
 		if err := s.pass(ctx, plan); err != nil && !pve.IsDigestMismatch(err) {
@@ -62,6 +66,23 @@ type settling struct {
 	done  *bool
 	keep  map[string]string
 	tries map[string]int
+}
+
+// resumeKeeping takes over the side effects that a failed run had yet to undo, unless the program has its own plans for the key.
+func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
+	owed := s.Request.OwedAfter(owedKeep)
+	if len(owed) == 0 {
+		return
+	}
+	s.Request.Paid(owedKeep)
+	plan, declared := planFor(s.planInput(s.Guest)), s.Table.Keys(s.Request.Inputs)
+	for _, entry := range owed {
+		key, value, _ := strings.Cut(entry, "=")
+		if _, planned := plan.Writes[key]; !planned && !slices.Contains(declared, key) && s.Live[key] != value {
+			s.keep[key] = value
+			s.Request.Owe(owedKeep + entry)
+		}
+	}
 }
 
 // amend undoes the side effects of earlier passes, and gives up on keys that do not stick.
@@ -95,6 +116,7 @@ func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
 		for key, value := range plan.Keep {
 			if _, kept := s.keep[key]; !kept {
 				s.keep[key] = value
+				s.Request.Owe(owedKeep + key + "=" + value)
 			}
 		}
 		writes, asRoot := s.nextWrites(plan)

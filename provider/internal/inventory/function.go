@@ -107,7 +107,10 @@ func (f *GetAnsibleInventory) addAddresses(ctx context.Context, hosts []host) ([
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(concurrentReads)
 	for i := range hosts {
-		reads.Go(func() error { return f.addAddress(ctx, &hosts[i]) })
+		reads.Go(func() (err error) {
+			defer pve.Recover(&err)
+			return f.addAddress(ctx, &hosts[i])
+		})
 	}
 	if err := reads.Wait(); err != nil {
 		return nil, err

@@ -87,6 +87,21 @@ func (r *Request) Owe(step string) {
 // Owes reports whether this call or a failed one before it recorded the step.
 func (r *Request) Owes(step string) bool { return slices.Contains(r.owed, step) }
 
+// OwedAfter returns what follows the prefix in each owed step that has it.
+func (r *Request) OwedAfter(prefix string) (rests []string) {
+	for _, step := range r.owed {
+		if rest, found := strings.CutPrefix(step, prefix); found {
+			rests = append(rests, rest)
+		}
+	}
+	return rests
+}
+
+// Paid forgets the owed steps that have the prefix.
+func (r *Request) Paid(prefix string) {
+	r.owed = slices.DeleteFunc(r.owed, func(step string) bool { return strings.HasPrefix(step, prefix) })
+}
+
 // parseIgnored reads ignoreChanges paths. A list is one leaf here, so an index ignores all of it.
 func parseIgnored(texts []string) []Path {
 	var paths []Path

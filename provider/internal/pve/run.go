@@ -97,9 +97,8 @@ func (c *Client) try(ctx context.Context, call Call) (again bool, err error) {
 	c.noteEarlierTasks(ctx, call)
 	req := request{method: call.Method, path: call.Path, params: call.Params, upload: call.Upload}
 	sent := c.ledger.begin(call.Task)
-	rep, err := c.send(ctx, req)
+	rep, err := c.submit(ctx, req, sent)
 	task, isTask := taskOf(rep)
-	c.ledger.end(sent, task.Text, IsOutcomeUnknown(err))
 	c.outdate(call.Path)
 	if IsOutcomeUnknown(err) {
 		defer c.ledger.close(sent)
@@ -112,6 +111,15 @@ func (c *Client) try(ctx context.Context, call Call) (again bool, err error) {
 		}
 	}
 	return c.afterTimeout(ctx, call, err)
+}
+
+// submit sends a write and enters its answer in the ledger, even on a panic, as others may be waiting for it.
+func (c *Client) submit(ctx context.Context, req request, sent *submission) (rep *reply, err error) {
+	defer func() {
+		task, _ := taskOf(rep)
+		c.ledger.end(sent, task.Text, IsOutcomeUnknown(err))
+	}()
+	return c.send(ctx, req)
 }
 
 func taskOf(rep *reply) (UPID, bool) {

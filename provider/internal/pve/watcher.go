@@ -191,7 +191,8 @@ func (c *Client) worthWaiting(ctx context.Context, w *watch, err error) bool {
 	return failing < c.timeouts.TaskSilence && e.fault != faultOffline && (!e.hopFailed() || !c.nodeOffline(ctx, w.task.Node))
 }
 
-func (c *Client) taskExit(ctx context.Context, task UPID) (string, error) {
+func (c *Client) taskExit(ctx context.Context, task UPID) (_ string, err error) {
+	defer Recover(&err)
 	var state struct{ Status, ExitStatus String }
 	if err := c.getOnce(ctx, task.path("status"), nil, &state); err != nil || state.Status != "stopped" {
 		return "", err
@@ -205,7 +206,8 @@ func (c *Client) taskExit(ctx context.Context, task UPID) (string, error) {
 type listedTask struct{ UPID, Status String }
 
 // listStatuses maps UPIDs to their result, or to "" while they run. Running tasks come first, then the latest to end.
-func (c *Client) listStatuses(ctx context.Context, node string, watches []*watch) (map[string]string, error) {
+func (c *Client) listStatuses(ctx context.Context, node string, watches []*watch) (_ map[string]string, err error) {
+	defer Recover(&err)
 	since := watches[0].task.Started
 	for _, w := range watches {
 		since = min(since, w.task.Started)

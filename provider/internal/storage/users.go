@@ -52,6 +52,7 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string) ([]Vol
 	for i, guest := range guests {
 		if s.Shared && s.On(guest.Node) || guest.Node == node {
 			group.Go(func() (err error) {
+				defer pve.Recover(&err)
 				if found[i], err = usesIn(ctx, api, guest, volumeID); err != nil {
 					return fmt.Errorf("cannot tell whether guest %d on node %s uses %s: %w", guest.VMID, guest.Node, volumeID, err)
 				}
