@@ -109,6 +109,10 @@ func (c *Client) try(ctx context.Context, call Call) (again bool, err error) {
 		if err = rep.decode(req, call.Out); err == nil && isTask {
 			err = c.follow(ctx, call, task)
 		}
+		// An upload's task runs on the node that took the request, and is lost with it although its target is up.
+		if call.Upload != nil && call.Repeatable && IsUnreachable(err) && task.Node != nodeOf(call.Path) {
+			return true, err
+		}
 	}
 	return c.afterTimeout(ctx, call, err)
 }
