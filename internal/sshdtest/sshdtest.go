@@ -3,10 +3,12 @@ package sshdtest
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"encoding/pem"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"os/exec"
 	"os/user"
@@ -27,11 +29,13 @@ type Options struct {
 	Config []string
 	// Accounts adds the users of sandbox.go, with real passwords and sudo. The test is skipped where that cannot be done privately.
 	Accounts bool
+	// Listen is a loopback address and port, for standing in for a guest. The default is a free port of 127.0.0.1.
+	Listen netip.AddrPort
 }
 
 // Server is an sshd that lasts as long as its test.
 type Server struct {
-	// Address is 127.0.0.1 with Port.
+	// Address is the loopback address with Port.
 	Address string
 	Port    int
 	// User is whoever runs the test. If that is not root, its sudo is a stand-in that runs the command as it is.
@@ -68,7 +72,9 @@ func Start(t testing.TB, options Options) *Server {
 	s.configure(t, options.Config)
 	s.command = append(s.sandbox(t, options.Accounts), sshd, "-i", "-f", filepath.Join(dir, "sshd_config"), "-E", filepath.Join(dir, "log"))
 
-	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	address := cmp.Or(options.Listen, netip.MustParseAddrPort("127.0.0.1:0"))
+	require.True(t, address.Addr().IsLoopback(), "%s is not on loopback", address)
+	listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(address))
 	require.NoError(t, err)
 	s.Address, s.Port = listener.Addr().String(), listener.Addr().(*net.TCPAddr).Port
 	accepting := make(chan struct{})

@@ -1,0 +1,6 @@
+name: fleet
+description: Clones a table of VMs onto Ceph, under HA, for a Docker Swarm.
+runtime:
+  name: python
+  options:
+    virtualenv: venv
