@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -76,6 +77,10 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 }
 
 func serve(ctx context.Context) error {
+	// The heap is small and short-lived, so with the default a burst of calls spends a fifth of its time collecting it.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(300)
+	}
 	plugin, err := provider.New()
 	if err != nil {
 		return err

@@ -39,7 +39,9 @@ func Functions(provider p.Provider) p.Provider {
 		hidden := &secrets{}
 		hidden.collect(nil, req.Args)
 		defer finish(hidden, &err)
-		return invoke(withReporter(ctx, hidden), req)
+		ctx, flush := withReporter(ctx, hidden)
+		defer flush()
+		return invoke(ctx, req)
 	}
 	return provider
 }
@@ -54,13 +56,16 @@ func (r reporter) Status(message string) { r.log(Status, r.secrets.scrub(message
 func (r reporter) Info(message string)   { r.log(Info, r.secrets.scrub(message)) }
 func (r reporter) Warn(message string)   { r.log(Warning, r.secrets.scrub(message)) }
 
-func withReporter(ctx context.Context, hidden *secrets) context.Context {
+// withReporter also returns what the call must run as it ends.
+func withReporter(ctx context.Context, hidden *secrets) (_ context.Context, flush func()) {
+	flush = func() {}
 	log, ok := ctx.Value(logKey{}).(Log)
 	if !ok {
 		// What a cancelled call leaves behind is worth hearing about.
-		log = engineLog(p.GetLogger(context.WithoutCancel(ctx)))
+		batched := &batch{log: engineLog(p.GetLogger(context.WithoutCancel(ctx)))}
+		log, flush = batched.add, batched.close
 	}
-	return pve.WithReporter(ctx, reporter{log, hidden})
+	return pve.WithReporter(ctx, reporter{log, hidden}), flush
 }
 
 func engineLog(logger p.Logger) Log {

@@ -29,6 +29,7 @@ type Request struct {
 
 	ignored []Path
 	secrets *secrets
+	flush   func()
 	unknown []Path
 	owed    []string
 }

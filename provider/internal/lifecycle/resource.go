@@ -50,12 +50,14 @@ type wrapped[I, O any] struct {
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
 	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: &secrets{}}
 	r.secrets.collect(w.inputs, inputs)
-	return context.WithValue(withReporter(ctx, r.secrets), requestKey{}, r), r
+	ctx, r.flush = withReporter(ctx, r.secrets)
+	return context.WithValue(ctx, requestKey{}, r), r
 }
 
 func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.CheckResponse, err error) {
 	_, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	v := &Validation{Inputs: r.Inputs}
 	v.conformTree(nil, w.inputs, r.Inputs)
 	if len(v.failures) == 0 {
@@ -75,6 +77,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffResponse, err error) {
 	_, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	outputs := treeOf(req.State)
 	d := &Diff{Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
@@ -96,6 +99,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.CreateResponse, err error) {
 	ctx, r := w.begin(ctx, req.Urn, req.Properties)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	r.Creating = true
 	req.Properties = w.inputs.decodableTree(r.Inputs).properties()
 	response, err := w.InferredResource.Create(ctx, req)
@@ -118,6 +122,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.UpdateResponse, err error) {
 	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	w.collectState(r, req.State)
 	state := treeOf(req.State)
 	r.Recorded, r.ignored = visible(req.OldInputs), parseIgnored(req.IgnoreChanges)
@@ -143,6 +148,7 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadResponse, err error) {
 	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	w.collectState(r, req.Properties)
 	state := treeOf(req.Properties)
 	r.Importing, r.Imported = len(state) == 0, !isDeclared(req.Inputs)
@@ -170,6 +176,7 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err error) {
 	ctx, r := w.begin(ctx, req.Urn, req.OldInputs)
 	defer finish(r.secrets, &err)
+	defer r.flush()
 	w.collectState(r, req.Properties)
 	state := treeOf(req.Properties)
 	work := unfinishedIn(state)
