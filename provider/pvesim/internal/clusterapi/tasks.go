@@ -136,6 +136,8 @@ func listTasks(r *api.Request) (any, error) {
 			finished = append(finished, t)
 		}
 	}
+	// The archive is written as tasks end, and read from its end.
+	slices.SortStableFunc(finished, func(a, b *core.Task) int { return b.Ended.Compare(a.Ended) })
 	list := []object{}
 	for _, t := range pageOf(r, append(running, finished...)) {
 		entry := listEntry(t)

@@ -53,7 +53,7 @@ func (a actor) destroy(v vm, request params.Values) error {
 	}
 	for _, id := range doomed {
 		if err := a.free(id); err != nil {
-			a.task.Warnf("Could not remove disk '%s', check manually: %v", id, err)
+			a.logf("Could not remove disk '%s', check manually: %v", id, err)
 		}
 	}
 	if request.Bool("purge") {
