@@ -100,14 +100,48 @@ func (j *Job) cloneCall(ctx context.Context, b *birth, params pve.Params) pve.Ca
 	}
 }
 
-// findSource tries the cluster's listing, which is cheap but whose names lag, before the nodes' own.
+// sourceQuery is what a clone's source is chosen by.
+type sourceQuery struct {
+	vmid       int
+	name, home string
+}
+
+type foundSource struct {
+	guest  *Guest
+	writes uint64 // the client's count when the search began
+}
+
 func (j *Job) findSource(ctx context.Context, home string) (*Guest, error) {
-	wanted := Filter{VMID: j.number("clone", "vmId"), Name: j.Request.Inputs.Text("clone", "name")}
+	query := sourceQuery{j.number("clone", "vmId"), j.Request.Inputs.Text("clone", "name"), home}
+	// The search is shared, and may outlive this job.
+	searcher := &Job{Guest: &Guest{Kind: j.Kind, API: j.API}, manager: j.manager}
+	search := func(ctx context.Context) (found foundSource, err error) {
+		found.writes = searcher.API.Writes()
+		found.guest, err = searcher.searchSource(ctx, query)
+		return found, err
+	}
+	memo := j.manager.sources.at(query)
+	found, err := memo.Get(ctx, sourceAge, search)
+	if ctx.Err() == nil && j.API.SourceChanged(cmp.Or(found.guest, &Guest{VMID: query.vmid}).VMID, found.writes) {
+		found, err = memo.Fresh(ctx, search)
+	}
+	return found.guest, err
+}
+
+// searchSource looks in the cheapest places first: the clone's own node, the cluster's listing, whose
+// names lag, and the nodes' listings.
+func (j *Job) searchSource(ctx context.Context, query sourceQuery) (*Guest, error) {
+	if query.vmid != 0 && query.home != "" {
+		if source, err := j.readSource(ctx, Summary{VMID: query.vmid, Node: query.home}); err == nil {
+			return source, nil
+		}
+	}
+	wanted := Filter{VMID: query.vmid, Name: query.name}
 	lagging, err := j.manager.listCluster(ctx, j.API)
 	if err != nil {
 		return nil, err
 	}
-	if listed, err := j.chooseSource(lagging, wanted, home); err == nil {
+	if listed, err := j.chooseSource(lagging, wanted, query.home); err == nil {
 		source, err := j.readSource(ctx, listed)
 		if err == nil && (wanted.Name == "" || source.Name() == wanted.Name && source.isTemplate()) {
 			return source, nil
@@ -117,22 +151,19 @@ func (j *Job) findSource(ctx context.Context, home string) (*Guest, error) {
 	if err != nil {
 		return nil, err
 	}
-	listed, err := j.chooseSource(current, wanted, home)
+	listed, err := j.chooseSource(current, wanted, query.home)
 	if err != nil {
 		return nil, err
 	}
-	j.manager.sources.at(listed.VMID).Forget()
 	return j.readSource(ctx, listed)
 }
 
 func (j *Job) readSource(ctx context.Context, listed Summary) (*Guest, error) {
-	return j.manager.sources.at(listed.VMID).Get(ctx, sourceAge, func(ctx context.Context) (*Guest, error) {
-		source := &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
-		if err := source.ReadConfig(ctx); err != nil {
-			return nil, fmt.Errorf("reading %s on node %s, to clone it: %w", source, source.Node, err)
-		}
-		return source, nil
-	})
+	source := &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
+	if err := source.ReadConfig(ctx); err != nil {
+		return nil, fmt.Errorf("reading %s on node %s, to clone it: %w", source, source.Node, err)
+	}
+	return source, nil
 }
 
 func (j *Job) chooseSource(guests []Summary, wanted Filter, home string) (Summary, error) {

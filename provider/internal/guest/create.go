@@ -37,6 +37,7 @@ func (m *Manager) Create(ctx context.Context, driver Driver, preview bool) (Resu
 	if preview {
 		return j.previewCreate(ctx)
 	}
+	defer j.readAhead(ctx)()
 	b, err := j.conceive(ctx)
 	if err != nil {
 		return Result{}, err
@@ -101,7 +102,7 @@ func (j *Job) bear(ctx context.Context, b *birth, pinned int) error {
 		id, release := pinned, func() {}
 		if pinned == 0 {
 			var err error
-			if id, release, err = j.API.ReserveID(ctx); err != nil {
+			if id, release, err = j.reserve(ctx); err != nil {
 				return err
 			}
 		}

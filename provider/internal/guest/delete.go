@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
@@ -21,6 +24,7 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 	if _, adopted := m.adopted.LoadAndDelete(j.VMID); adopted && j.Request.Creating {
 		return nil
 	}
+	j.destroyLimits(pve.Ahead(ctx), slices.Collect(maps.Values(previous.VolumeIDs)))
 	for attempt := 1; ; attempt++ {
 		if err = j.findForWriting(ctx); err == nil {
 			err = j.destroy(ctx)
@@ -44,6 +48,25 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 	return driver.CleanUp(ctx, j)
 }
 
+// destroyLimits takes storage or volume ids. A VM's destruction leaves a disk behind if the storage's lock times
+// out, so a login that could not remove that disk afterwards keeps well clear of the lock.
+func (j *Job) destroyLimits(ctx context.Context, ids []string) []pve.Limit {
+	var limits []pve.Limit
+	for _, id := range ids {
+		if id, _, _ = strings.Cut(id, ":"); id == "" || strings.HasPrefix(id, "/") {
+			continue
+		}
+		limit := pve.StorageLimit(j.Node, id, j.Storage(ctx, id).Shared)
+		if !j.Container {
+			if mayRemove, _ := j.Holds(ctx, "/storage/"+id, "Datastore.Allocate"); !mayRemove {
+				limit = limit.Cautious()
+			}
+		}
+		limits = append(limits, limit)
+	}
+	return limits
+}
+
 func (j *Job) destroy(ctx context.Context) error {
 	if propstr.Bool(j.Live["protection"]) {
 		return fmt.Errorf("%s is protected, so it was neither stopped nor destroyed; set protection to false and run `pulumi up` first", j)
@@ -61,7 +84,7 @@ func (j *Job) destroy(ctx context.Context) error {
 	}
 	return j.API.Run(ctx, pve.Call{
 		Method: http.MethodDelete, Path: j.Path(), Params: pve.Params{"purge": true}, What: "destroy " + j.String(),
-		Limits: j.storageLimits(ctx, storagesOf(j.Table.Volumes(j.Live))...), Task: j.task(j.taskType("destroy")),
+		Limits: j.destroyLimits(ctx, storagesOf(j.Table.Volumes(j.Live))), Task: j.task(j.taskType("destroy")),
 		// The id may be taken again at once, so a repeat needs the fingerprint checked too.
 		Done: func(ctx context.Context) (bool, error) {
 			err := j.find(ctx, j.ReadConfig)

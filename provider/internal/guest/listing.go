@@ -125,12 +125,16 @@ func (m *Manager) list(ctx context.Context, api *pve.Client) ([]Summary, error) 
 		return nil, err
 	}
 	for _, current := range slices.Concat(byNode...) {
-		if at, found := slices.BinarySearchFunc(guests, current.VMID, func(g Summary, id int) int { return g.VMID - id }); found {
+		if at, found := indexOf(guests, current.VMID); found {
 			current.Pool = guests[at].Pool
 			guests[at] = current
 		}
 	}
 	return guests, nil
+}
+
+func indexOf(sorted []Summary, vmid int) (at int, found bool) {
+	return slices.BinarySearchFunc(sorted, vmid, func(g Summary, id int) int { return g.VMID - id })
 }
 
 // listing is a node's guests, good until this provider's next write.
@@ -147,6 +151,12 @@ func (m *Manager) listNode(ctx context.Context, api *pve.Client, node string, ma
 	return l.Get(ctx, maxAge, func(ctx context.Context) ([]Summary, error) { return m.readNode(ctx, api, node) })
 }
 
+// listLeftovers is a node's guests as they were before this provider made any there.
+func (m *Manager) listLeftovers(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
+	return m.leftovers.at(node).Get(ctx, longestBirth, func(ctx context.Context) ([]Summary, error) { return m.readNode(ctx, api, node) })
+}
+
+// readNode sorts by VMID.
 func (m *Manager) readNode(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
 	var rows []struct {
 		VMID                     pve.Int
@@ -163,5 +173,6 @@ func (m *Manager) readNode(ctx context.Context, api *pve.Client, node string) ([
 			Template: bool(row.Template), Tags: propstr.List(string(row.Tags)), lock: string(row.Lock),
 		}
 	}
+	slices.SortFunc(guests, func(a, b Summary) int { return a.VMID - b.VMID })
 	return guests, nil
 }

@@ -20,7 +20,7 @@ type Manager struct {
 
 	listings   perKey[string, listing]
 	leftovers  perKey[string, pve.Memo[[]Summary]]
-	sources    perKey[int, pve.Memo[*Guest]]
+	sources    perKey[sourceQuery, pve.Memo[foundSource]]
 	privileges perKey[string, pve.Memo[pve.Values]]
 	// adopted holds the ids of guests that an interrupted run left and this one has picked up.
 	adopted   sync.Map
@@ -63,6 +63,7 @@ type Job struct {
 	manager *Manager
 	driver  Driver
 	outputs Outputs
+	reserve pve.Reserver
 	// settled is set once the declaration has been written, booted once the job has started the
 	// guest, and joined when the guest was born into its pool.
 	settled, booted, joined bool
@@ -77,7 +78,7 @@ func (m *Manager) job(ctx context.Context, driver Driver, previous Outputs) (*Jo
 	return &Job{
 		Guest:   &Guest{Kind: m.Kind, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
 		Cluster: connected, Request: lifecycle.Current(ctx), Written: map[string]bool{},
-		manager: m, driver: driver, outputs: previous,
+		manager: m, driver: driver, outputs: previous, reserve: connected.API.ReserveID,
 	}, nil
 }
 

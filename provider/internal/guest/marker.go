@@ -90,9 +90,7 @@ func (j *Job) adoptLeftover(ctx context.Context, b *birth) (bool, error) {
 		return false, err
 	}
 	for _, node := range nodes {
-		guests, err := j.manager.leftovers.at(node).Get(ctx, longestBirth, func(ctx context.Context) ([]Summary, error) {
-			return j.manager.readNode(ctx, j.API, node)
-		})
+		guests, err := j.manager.listLeftovers(ctx, j.API, node)
 		if err != nil {
 			return false, err
 		}

@@ -26,6 +26,9 @@ func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous O
 			return Result{}, err
 		}
 	}
+	if j.Node != "" {
+		_, _ = m.listNode(pve.Ahead(ctx), j.API, j.Node, refreshAge)
+	}
 	if err = j.find(ctx, j.ReadConfig); err == nil {
 		err = j.observePower(ctx)
 	}
@@ -88,8 +91,8 @@ func (j *Job) forget(ctx context.Context, why error) {
 // observePower uses the node's listing, which all of its guests share.
 func (j *Job) observePower(ctx context.Context) error {
 	guests, err := j.manager.listNode(ctx, j.API, j.Node, refreshAge)
-	if listed := (Filter{VMID: j.VMID}).apply(guests); err == nil && len(listed) == 1 {
-		j.Running = listed[0].Status == "running"
+	if at, listed := indexOf(guests, j.VMID); err == nil && listed {
+		j.Running = guests[at].Status == "running"
 		return nil
 	}
 	return j.readStatus(ctx)

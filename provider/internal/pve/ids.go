@@ -20,8 +20,13 @@ const (
 
 type idRange struct{ lower, upper int } // upper is exclusive
 
+type lowestID struct {
+	id    int
+	asked time.Time
+}
+
 type idPool struct {
-	lowest Memo[int]
+	lowest Memo[lowestID]
 	bounds Memo[idRange]
 
 	mu        sync.Mutex
@@ -46,8 +51,11 @@ func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err e
 	p, began := &c.ids, time.Now()
 	p.mu.Lock()
 	p.active++
-	low := p.active <= lowIDs && !p.contested
+	low, alone := p.active <= lowIDs && !p.contested, p.active == 1
 	p.mu.Unlock()
+	if !alone {
+		c.idRange(Ahead(ctx))
+	}
 	if low {
 		vmid, err = c.reserveLow(ctx, began)
 	}
@@ -67,14 +75,50 @@ func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err e
 	return vmid, release, nil
 }
 
+// Reserver hands out ids as [Client.ReserveID] does.
+type Reserver func(context.Context) (vmid int, release func(), err error)
+
+// ReserveAhead begins to find an id while its one caller does other work. The first call of reserve
+// returns that id; abandon gives it up if there was no such call.
+func (c *Client) ReserveAhead(ctx context.Context) (reserve Reserver, abandon func()) {
+	var (
+		finding sync.WaitGroup
+		vmid    int
+		release func()
+		failure error
+		taken   bool
+	)
+	ctx, cancel := context.WithCancel(ctx)
+	finding.Go(func() {
+		defer Recover(&failure)
+		vmid, release, failure = c.ReserveID(ctx)
+	})
+	reserve = func(ctx context.Context) (int, func(), error) {
+		if taken {
+			return c.ReserveID(ctx)
+		}
+		finding.Wait()
+		taken = true
+		return vmid, release, failure
+	}
+	return reserve, func() {
+		cancel()
+		if finding.Wait(); !taken && failure == nil {
+			release()
+		}
+	}
+}
+
 // reserveLow returns 0 when the ids just above the lowest free one are all in use.
 func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
-	lowest, err := c.ids.lowest.Fresh(ctx, func(ctx context.Context) (int, error) {
+	told, err := c.ids.lowest.Get(ctx, 0, func(ctx context.Context) (lowestID, error) {
 		var id Int
+		asked := time.Now()
 		err := c.Get(ctx, "/cluster/nextid", nil, &id)
-		return int(id), err
+		return lowestID{int(id), asked}, err
 	})
-	if err != nil || c.ids.claim(lowest, began) {
+	lowest := told.id
+	if err != nil || c.ids.claim(lowest, told.asked) {
 		return lowest, err
 	}
 	bounds := c.idRange(ctx)

@@ -12,6 +12,7 @@ type Limit struct {
 	rank        int // limits are taken in one order, so that calls cannot deadlock
 	key         string
 	start, most int
+	storage     string
 }
 
 const (
@@ -32,9 +33,15 @@ func NodeLimit(node string) Limit {
 // storage's lock is cluster-wide and slow. The bound widens while tasks succeed and halves when one times out on the lock.
 func StorageLimit(node, storage string, shared bool) Limit {
 	if shared {
-		return Limit{rank: rankStorage, key: "storage " + storage, start: 12, most: 32}
+		return Limit{rank: rankStorage, key: "storage " + storage, start: 12, most: 32, storage: storage}
 	}
-	return Limit{rank: rankStorage, key: "storage " + storage + " on " + node, start: 32, most: 64}
+	return Limit{rank: rankStorage, key: "storage " + storage + " on " + node, start: 64, most: 64, storage: storage}
+}
+
+// Cautious is a storage's limit for calls that cannot recover from a timeout on its lock.
+func (l Limit) Cautious() Limit {
+	l.start, l.most = 8, 8
+	return l
 }
 
 type limiter struct {
@@ -114,6 +121,36 @@ func (g *gate) admit() {
 	}
 }
 
+func (g *gate) narrow() {
+	g.ceiling = max(g.width*3/4, 2)
+	g.width = max(g.width/2, 2)
+	g.narrowings++
+}
+
+// starve narrows the storages' gates for a task that timed out on a lock and succeeded all the same.
+func (l *limiter) starve(limits []Limit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, limit := range limits {
+		// A gate with more inside than its width has just been narrowed for the same burst.
+		if g := l.gates[limit]; g != nil && limit.rank == rankStorage && g.inside <= g.width {
+			g.narrow()
+		}
+	}
+}
+
+// hasStarved reports whether any storage's lock has timed out.
+func (l *limiter) hasStarved() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, g := range l.gates {
+		if g.narrowings > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (l *limiter) release(passes []pass, outcome error) {
 	starved := obstacleOf(outcome) == obstacleFileLock && Mentions(outcome, "storage")
 	l.mu.Lock()
@@ -124,9 +161,7 @@ func (l *limiter) release(passes []pass, outcome error) {
 		case p.limit.rank != rankStorage || p.narrowings != g.narrowings:
 			// Calls admitted before the last narrowing say nothing about the present width.
 		case starved:
-			g.ceiling = max(g.width*3/4, 2)
-			g.width = max(g.width/2, 2)
-			g.narrowings++
+			g.narrow()
 		case outcome == nil && len(g.queue) > 0:
 			g.width = min(g.width+1, g.ceiling)
 		}

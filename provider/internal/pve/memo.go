@@ -35,6 +35,13 @@ func (m *Memo[T]) Fresh(ctx context.Context, read func(context.Context) (T, erro
 	return m.get(ctx, read, func(*flight[T]) bool { return false })
 }
 
+// Ahead returns a context with which a shared read is begun but not awaited, for a caller that will need it soon.
+func Ahead(ctx context.Context) context.Context {
+	ended, end := context.WithCancel(ctx)
+	end()
+	return ended
+}
+
 // Forget makes later callers read again.
 func (m *Memo[T]) Forget() {
 	m.mu.Lock()

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -21,16 +23,46 @@ type sharedReads struct {
 	nodes    Memo[[]Node]
 	guests   Memo[[]Guest]
 	storages Memo[[]Storage]
+
+	mu sync.Mutex
+	// These hold the count of writes at each guest's last write, and at the last conversion to a template.
+	written   map[int]uint64
+	converted uint64
 }
 
 // outdate drops what a write to path may change.
 func (c *Client) outdate(path string) {
-	c.writes.Add(1)
+	c.shared.noteWrite(path, c.writes.Add(1))
 	c.shared.guests.Forget()
 	// Permissions decide which storages are listed.
 	if strings.HasPrefix(path, "/storage") || strings.HasPrefix(path, "/access") || strings.HasPrefix(path, "/pools") {
 		c.shared.storages.Forget()
 	}
+}
+
+func (s *sharedReads) noteWrite(path string, count uint64) {
+	guest := guestPath.FindString(path)
+	vmid, err := strconv.Atoi(guest[strings.LastIndex(guest, "/")+1:])
+	if err != nil || path == guest+"/clone" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.written == nil {
+		s.written = map[int]uint64{}
+	}
+	s.written[vmid] = max(s.written[vmid], count)
+	if path == guest+"/template" {
+		s.converted = max(s.converted, count)
+	}
+}
+
+// SourceChanged reports whether, since [Client.Writes] returned writes, this client has changed the guest
+// or made a template that could be chosen in its place. Cloning a guest does not change it.
+func (c *Client) SourceChanged(vmid int, writes uint64) bool {
+	c.shared.mu.Lock()
+	defer c.shared.mu.Unlock()
+	return max(c.shared.written[vmid], c.shared.converted) > writes
 }
 
 // Version is the version of Proxmox VE on the node that serves the API.

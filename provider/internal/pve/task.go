@@ -17,9 +17,14 @@ const (
 
 // follow waits for a task, showing its log as progress, and turns its end into an error or warnings.
 func (c *Client) follow(ctx context.Context, call Call, task UPID) error {
+	began := time.Now()
 	exit, err := c.awaitTask(ctx, call, task)
 	if err != nil {
 		return err
+	}
+	// A VM's destruction only logs a disk that it could not free, and a lock takes seconds to time out.
+	if exit == "OK" && task.Type == "qmdestroy" && (time.Since(began) > time.Second || c.limits.hasStarved()) {
+		c.removeStrays(ctx, call, task, c.readLogEnd(ctx, task))
 	}
 	return c.conclude(ctx, call, task, exit)
 }
@@ -85,6 +90,7 @@ func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string
 		return nil
 	}
 	lines := c.readLogEnd(ctx, task)
+	c.removeStrays(ctx, call, task, lines)
 	if strings.HasPrefix(exit, "WARNINGS") {
 		warnings := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasPrefix(line, "WARN") })
 		if len(warnings) == 0 {
@@ -102,6 +108,10 @@ func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string
 	// After an error of several lines, the cause is only in the log.
 	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "TASK ERROR") }); i >= 0 && exit == "unexpected status" {
 		e.raw = strings.Join(lines[i:], "\n")
+	}
+	// An aborted migration has been undone, so it can be tried again once the lock is free.
+	if i := slices.IndexFunc(lines, storageLockTimeout.MatchString); i >= 0 && exit == "migration aborted" {
+		e.raw = exit + ": " + lines[i]
 	}
 	e.Advice = c.adviseDenied(e)
 	return e

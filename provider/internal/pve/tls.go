@@ -32,7 +32,7 @@ func newHTTPClient(o Options, timeouts Timeouts) (*http.Client, error) {
 			TLSHandshakeTimeout: timeouts.FirstReply,
 			// Proxmox closes a connection after 5 idle seconds, and a write must not meet a closing socket.
 			IdleConnTimeout:        3 * time.Second,
-			MaxIdleConnsPerHost:    64,
+			MaxIdleConnsPerHost:    128,
 			MaxResponseHeaderBytes: 1 << 20,
 		},
 		// The API never redirects, and following a gateway's redirect would carry the headers elsewhere.

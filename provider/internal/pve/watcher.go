@@ -13,22 +13,50 @@ const (
 	minPollGap = 15 * time.Millisecond
 	maxPollGap = time.Second
 	// The gap is this fraction of the task's age, so waiting adds about 4% to a task of any length.
-	pollGapDivisor = 12
+	pollGapDivisor    = 12
+	rememberedLengths = 4
 	// Up to this many tasks are asked about one by one, which costs a node less than listing its history.
 	fewTasks = 2
+	// The list calls an ended task running for up to ten seconds if the API worker that began it has been replaced.
+	spotCheckEvery = time.Second
 )
 
 // watcher polls running tasks, with one loop for each node that has any.
 type watcher struct {
 	mu    sync.Mutex
 	nodes map[string]*nodeWatch
+	// lengths holds how long the latest tasks of each type took to succeed.
+	lengths map[string][]time.Duration
+}
+
+// gap is the time to a task's next poll. A young task is polled like one of the age at which its
+// kind has lately ended, or a steady stream of new tasks would keep a node polled at full rate.
+func (r *watcher) gap(w *watch) time.Duration {
+	age := time.Since(w.began)
+	if lengths := r.lengths[w.task.Type]; len(lengths) == rememberedLengths {
+		age = max(age, slices.Min(lengths))
+	}
+	return min(max(age/pollGapDivisor, minPollGap), maxPollGap)
+}
+
+func (r *watcher) remember(w *watch) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.lengths == nil {
+		r.lengths = map[string][]time.Duration{}
+	}
+	lengths := append(r.lengths[w.task.Type], time.Since(w.began))
+	r.lengths[w.task.Type] = lengths[max(0, len(lengths)-rememberedLengths):]
 }
 
 type nodeWatch struct {
 	name    string
 	watches map[*watch]bool
 	wake    chan struct{}
-	noList  bool // the node refused to list its tasks; used only by its loop
+
+	// These are used only by the node's loop.
+	noList    bool // the node refused to list its tasks
+	spotCheck time.Time
 }
 
 type watch struct {
@@ -39,7 +67,7 @@ type watch struct {
 	due    time.Time // guarded by watcher.mu, as is direct
 	direct bool
 
-	failingSince time.Time // used only by the node's loop
+	failingSince, checked time.Time // used only by the node's loop
 }
 
 type taskEnd struct {
@@ -49,16 +77,20 @@ type taskEnd struct {
 
 func (c *Client) watch(task UPID) *watch {
 	w := &watch{task: task, began: time.Now(), ended: make(chan taskEnd, 1)}
+	w.checked = w.began
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
 	n := c.watcher.nodes[task.Node]
 	if n == nil {
-		n = &nodeWatch{name: task.Node, watches: map[*watch]bool{}, wake: make(chan struct{}, 1)}
+		n = &nodeWatch{name: task.Node, watches: map[*watch]bool{}, wake: make(chan struct{}, 1), spotCheck: w.began.Add(spotCheckEvery)}
 		if c.watcher.nodes == nil {
 			c.watcher.nodes = map[string]*nodeWatch{}
 		}
 		c.watcher.nodes[task.Node] = n
 		go c.pollNode(n)
+	}
+	if len(n.watches) >= fewTasks {
+		w.due = w.began.Add(c.watcher.gap(w))
 	}
 	n.watches[w] = true
 	select {
@@ -85,7 +117,7 @@ func (c *Client) watching(node string) int {
 	return 0
 }
 
-// askDirectly is for a task whose log has ended: the list can go on calling it running for ten seconds.
+// askDirectly is for a task whose log has ended.
 func (c *Client) askDirectly(w *watch) {
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
@@ -141,10 +173,11 @@ func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
 		}
 		n.noList = err != nil && !IsTransient(err)
 	}
+	suspect := n.suspect(watches, listed)
 	var asking sync.WaitGroup
 	for _, w := range watches {
 		c.watcher.mu.Lock()
-		due, direct := time.Until(w.due) <= 0, w.direct
+		due, direct := time.Until(w.due) <= 0, w.direct || w == suspect
 		c.watcher.mu.Unlock()
 		// The list may cut an error short, and leaves out what is too old or not the caller's to see.
 		switch status, isListed := listed[w.task.Text]; {
@@ -153,6 +186,9 @@ func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
 		case isListed || due:
 			asking.Go(func() {
 				exit, err := c.taskExit(ctx, w.task)
+				if w == suspect && exit == "" {
+					n.spotCheck = time.Now().Add(spotCheckEvery)
+				}
 				c.settle(ctx, w, exit, err)
 			})
 		}
@@ -160,16 +196,36 @@ func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
 	asking.Wait()
 }
 
+// suspect picks the task to ask about although it is listed as running: the one longest unasked. While
+// the suspects turn out to have ended, every round has one.
+func (n *nodeWatch) suspect(watches []*watch, listed map[string]string) (oldest *watch) {
+	if time.Until(n.spotCheck) > 0 {
+		return nil
+	}
+	for _, w := range watches {
+		if status, isListed := listed[w.task.Text]; isListed && status == "" && (oldest == nil || w.checked.Before(oldest.checked)) {
+			oldest = w
+		}
+	}
+	if oldest != nil {
+		oldest.checked = time.Now()
+	}
+	return oldest
+}
+
 // settle ends a watch or schedules its next poll. An empty exit means that the task is running.
 func (c *Client) settle(ctx context.Context, w *watch, exit string, err error) {
-	gap := time.Since(w.began) / pollGapDivisor
+	var backOff time.Duration
 	switch {
 	case err == nil:
 		w.failingSince = time.Time{}
 	case w.failingSince.IsZero():
 		w.failingSince, err = time.Now(), nil
 	case c.worthWaiting(ctx, w, err):
-		gap, err = max(gap, time.Since(w.failingSince)/2), nil
+		backOff, err = min(time.Since(w.failingSince)/2, maxPollGap), nil
+	}
+	if exit == "OK" {
+		c.watcher.remember(w)
 	}
 	if exit != "" || err != nil {
 		c.unwatch(w)
@@ -178,7 +234,7 @@ func (c *Client) settle(ctx context.Context, w *watch, exit string, err error) {
 	}
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
-	w.due = time.Now().Add(min(max(gap, minPollGap), maxPollGap))
+	w.due = time.Now().Add(max(c.watcher.gap(w), backOff))
 }
 
 // worthWaiting rides out a restart of the API or of the network, which the task itself survives.
