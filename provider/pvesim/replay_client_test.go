@@ -53,7 +53,7 @@ func (c *replayClient) send(request *http.Request) answer {
 func (c *replayClient) request(s *step) *http.Request {
 	path, err := url.PathUnescape(s.Path)
 	require.NoError(c.t, err)
-	target := url.URL{Scheme: "http", Host: "127.0.0.1", Path: api.Prefix + c.varying.substitute(path)}
+	target := url.URL{Scheme: "https", Host: strings.TrimPrefix(c.sim.Endpoint(), "https://"), Path: api.Prefix + c.varying.substitute(path)}
 	object := c.varying.substitute(cmp.Or(strings.TrimPrefix(string(s.Params), "null"), "{}"))
 	if strings.Contains(object, "<") {
 		object = strings.NewReplacer("<root password>", RootPassword, "<current ticket>", c.ticket(acl.Root).Text).Replace(object)

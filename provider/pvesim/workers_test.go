@@ -16,7 +16,7 @@ func timedGetter(t *testing.T, sim *Sim) func(path, token string) time.Duration 
 	client := inMemoryClient(sim)
 	t.Cleanup(func() { assert.NoError(t, sim.Close()) })
 	return func(path, token string) time.Duration {
-		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://127.0.0.1/api2/json"+path, nil)
+		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, sim.Endpoint()+"/api2/json"+path, nil)
 		request.Header.Set("Authorization", "PVEAPIToken="+token)
 		began := time.Now()
 		if response, err := client.Do(request); assert.NoError(t, err) {
