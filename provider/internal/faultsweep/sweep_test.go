@@ -183,10 +183,26 @@ func (o operation) suffer(t *testing.T, want *rehearsal, at point, w way, refres
 				tr.resource.Refresh()
 			}
 			require.NoError(t, tr.run(), "the next run")
+			if w.forgets && refresh {
+				tr.restartIfPending()
+			}
 		}
 		tr.verify(want)
 	})
 	return refreshable
+}
+
+// restartIfPending does what the user must after a kill between a write and its restart. A refresh takes that
+// change as made, so only the output pendingChanges tells of it.
+func (tr *trial) restartIfPending() {
+	if pending, _ := tr.resource.Outputs.Get("pendingChanges").([]any); tr.to == nil || len(pending) == 0 {
+		return
+	}
+	guest := tr.guests()[0]
+	for _, verb := range []string{"stop", "start"} {
+		tr.Do(tr.t, http.MethodPost, "/nodes/"+guest["node"]+"/"+guest["id"]+"/status/"+verb, nil)
+	}
+	tr.resource.Refresh()
 }
 
 func (o operation) meets(want *rehearsal, at point, w way) bool {

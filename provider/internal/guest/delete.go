@@ -82,6 +82,9 @@ func (j *Job) destroy(ctx context.Context) error {
 	if err := j.shutDown(ctx, j.duration(destroyGrace, "shutdownTimeout")); err != nil {
 		return err
 	}
+	if err := j.driver.Release(ctx, j); err != nil {
+		return err
+	}
 	return j.API.Run(ctx, pve.Call{
 		Method: http.MethodDelete, Path: j.Path(), Params: pve.Params{"purge": true}, What: "destroy " + j.String(),
 		Limits: j.destroyLimits(ctx, storagesOf(j.Table.Volumes(j.Live))), Task: j.task(j.taskType("destroy")),

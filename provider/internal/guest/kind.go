@@ -63,6 +63,8 @@ type Driver interface {
 	AwaitReady(ctx context.Context, j *Job, timeout time.Duration) error
 	// Observe corrects seen for the inputs that the table does not map.
 	Observe(ctx context.Context, j *Job, seen lifecycle.Tree) error
+	// Release takes out of a stopped guest what was made for it, ahead of its destruction.
+	Release(ctx context.Context, j *Job) error
 	// CleanUp removes what was made for the guest and is no longer in its config.
 	CleanUp(ctx context.Context, j *Job) error
 	// Leftovers names what CleanUp would remove.
@@ -93,8 +95,8 @@ type Rules interface {
 // NoExtras is embedded by a driver whose guests have no files and no waits of their own.
 type NoExtras struct{}
 
-// Depart does nothing.
-func (NoExtras) Depart(context.Context, *Job) error { return nil }
+// Release does nothing.
+func (NoExtras) Release(context.Context, *Job) error { return nil }
 
 // AwaitReady does nothing.
 func (NoExtras) AwaitReady(context.Context, *Job, time.Duration) error { return nil }

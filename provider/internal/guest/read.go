@@ -39,7 +39,7 @@ func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous O
 	case errors.Is(err, errGone):
 		j.forget(ctx, err)
 		return Result{}, nil
-	case !r.Importing && (errors.Is(err, errUnborn) || j.isNodeDown(ctx, err)):
+	case !r.Importing && (errors.Is(err, errUnborn) || j.IsNodeDown(ctx, err)):
 		pve.Report(ctx).Warn(fmt.Sprintf("%s keeps its recorded state: %v", j, err))
 		return Result{Outputs: previous, ID: id, Name: name, Inputs: r.Inputs}, nil
 	default:
@@ -69,8 +69,8 @@ func (m *Manager) parseID(id string) (node string, vmid int, err error) {
 	return strings.Join(parts[:len(parts)-1], ""), vmid, nil
 }
 
-// isNodeDown tells a guest's node that does not answer from an API that does not.
-func (j *Job) isNodeDown(ctx context.Context, err error) bool {
+// IsNodeDown tells a node that does not answer from an API that does not.
+func (j *Job) IsNodeDown(ctx context.Context, err error) bool {
 	if !pve.IsUnreachable(err) {
 		return false
 	}

@@ -20,7 +20,8 @@ func (j *Job) makeTemplate(ctx context.Context) error {
 		Method: http.MethodPost, Path: j.Path("template"), What: fmt.Sprintf("convert %s to a template", j),
 		Task: j.task(j.taskType("template")), Done: converted, Limits: j.storageLimits(ctx, storagesOf(j.Table.Volumes(j.Live))...),
 	})
-	if err != nil {
+	// A conversion that an interrupted run began may have ended meanwhile.
+	if err != nil && !pve.Mentions(err, "convert a template to a template") {
 		return err
 	}
 	return pve.Await(ctx, pve.Wait{

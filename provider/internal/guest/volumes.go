@@ -94,12 +94,20 @@ func (j *Job) move(ctx context.Context, move planner.Move) error {
 		params["format"] = move.Format
 	}
 	before := j.Table.Volume(move.Key, j.Live[move.Key])
-	return j.API.Run(ctx, pve.Call{
+	moved := j.volumeIs(move.Key, func(v planner.Volume) bool { return v.ID != before.ID })
+	err := j.API.Run(ctx, pve.Call{
 		Method: http.MethodPost, Path: j.Path(j.pick("move_disk", "move_volume")), Params: params,
 		What:   fmt.Sprintf("move %s of %s to %s", move.Key, j, move.To),
 		Limits: append(j.storageLimits(ctx, move.To), pve.NodeLimit(j.Node)), Task: j.task(j.pick("qmmove", "move_volume")),
-		Done: j.volumeIs(move.Key, func(v planner.Volume) bool { return v.ID != before.ID }),
+		Done: moved,
 	})
+	// The task may have queued behind the same move of an interrupted run.
+	if pve.Mentions(err, "same storage") {
+		if done, lookErr := moved(ctx); done && lookErr == nil {
+			return nil
+		}
+	}
+	return err
 }
 
 func (j *Job) resize(ctx context.Context, resize planner.Resize) error {

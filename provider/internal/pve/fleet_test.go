@@ -246,3 +246,17 @@ func TestAwaitEndsOnSuccessPermanentErrorOrTimeout(t *testing.T) {
 		assert.EqualError(t, err, "timed out after 1m0s waiting for an address; last seen: only lo\nIs the agent installed?")
 	})
 }
+
+func TestLongWaitEndsOnceNobodyAnswers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		began := time.Now()
+		err := Await(t.Context(), Wait{What: "a migration", Timeout: 12 * time.Hour, Poll: func(context.Context) (bool, string, error) {
+			if time.Since(began) < time.Hour {
+				return false, "copying", nil
+			}
+			return false, "", &Error{Status: statusHopRefused, Reason: "no route to host"}
+		}})
+		require.ErrorContains(t, err, "no route to host")
+		assert.InDelta(t, 65, time.Since(began).Minutes(), 0.1)
+	})
+}

@@ -9,7 +9,11 @@ import (
 	"time"
 )
 
-const defaultWait = 5 * time.Minute
+const (
+	defaultWait = 5 * time.Minute
+	// longestOutage ends a wait that may take hours, such as a migration's, once there is nobody to ask.
+	longestOutage = 5 * time.Minute
+)
 
 // Wait is a named, bounded wait.
 type Wait struct {
@@ -47,16 +51,20 @@ func Await(ctx context.Context, w Wait) error {
 	bounded, cancel := context.WithTimeout(ctx, w.Timeout)
 	defer cancel()
 	began := time.Now()
+	reached := began
 	var seen, shown string
 	// However short the timeout, the first look is completed.
 	for pollCtx := ctx; ; pollCtx = bounded {
 		done, state, err := w.Poll(pollCtx)
+		if !IsUnreachable(err) {
+			reached = time.Now()
+		}
 		switch {
 		case err == nil && done:
 			return nil
 		case err == nil:
 			seen = cmp.Or(state, seen)
-		case IsTransient(err):
+		case IsTransient(err) && time.Since(reached) <= longestOutage:
 			seen = asError(err).Reason
 		case pollCtx.Err() == nil:
 			return fmt.Errorf("waiting for %s: %w", w.What, err)

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
@@ -122,9 +123,7 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 	_, attached := findSeed(j.Live)
 	isNew := !slices.ContainsFunc(d.isos, func(entry string) bool { return strings.HasSuffix(entry, name) })
 	// Recorded first, so that even an upload whose answer is lost gets removed.
-	if entry := j.Node + "/" + volumeID; !slices.Contains(d.isos, entry) && (attached != volumeID || !hadSeed) {
-		d.isos = append(slices.Clip(d.isos), entry)
-	}
+	d.record(ctx, j, volumeID)
 	if attached != volumeID {
 		image, err := seed.ISO()
 		if err != nil {
@@ -136,6 +135,25 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 		j.Deferred = j.Running && isNew
 	}
 	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
+}
+
+// record notes a seed on the VM's node for later removal.
+func (d *driver) record(ctx context.Context, j *guest.Job, volumeID string) {
+	if !slices.ContainsFunc(d.isos, func(entry string) bool {
+		node, id := whereIs(ctx, j, entry)
+		return node == j.Node && id == volumeID
+	}) {
+		d.isos = append(slices.Clip(d.isos), j.Node+"/"+volumeID)
+	}
+}
+
+// whereIs reads a recorded seed. One on shared storage is wherever the VM is.
+func whereIs(ctx context.Context, j *guest.Job, entry string) (node, volumeID string) {
+	node, volumeID, _ = strings.Cut(entry, "/")
+	if j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
+		node = j.Node
+	}
+	return node, volumeID
 }
 
 // planSeed takes the place of Proxmox's drive, since cloud-init would read only one of the two.
@@ -154,6 +172,10 @@ func (d *driver) planSeed(in planner.Input, volumeID string, mayBeEjected bool) 
 		plan.Fail("cloudInit.slot", "is needed and must be free, to attach the cloud-init ISO")
 	} else if attached != volumeID {
 		plan.Writes[slot] = volumeID + ",media=cdrom"
+	}
+	// A run that was killed between a write to the drive and keepBoot's repair has left this pending.
+	if order := in.Current["boot"]; in.Live["boot"] == order+";"+slot && !slices.Contains(in.Now.Texts("bootOrder"), slot) {
+		plan.Writes["boot"] = order
 	}
 	keepBoot(in.Live, plan)
 	return plan
@@ -190,21 +212,38 @@ func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
 	})
 }
 
+// Release removes the seeds while the VM still exists. Afterwards, a failure and a refresh would lose track of them.
+func (d *driver) Release(ctx context.Context, j *guest.Job) error {
+	slot, attached := findSeed(j.Live)
+	if slot == "" || seedPattern.FindStringSubmatch(attached)[1] != strconv.Itoa(j.VMID) {
+		return nil
+	}
+	d.record(ctx, j, attached)
+	err := j.Settle(ctx, func(in planner.Input) *planner.Plan {
+		plan := planner.NewPlan()
+		if in.Live[slot] != "" {
+			plan.Writes[slot] = ""
+		}
+		return plan
+	})
+	if err != nil && !pve.IsForbidden(err) {
+		return err
+	}
+	return d.CleanUp(ctx, j)
+}
+
 // CleanUp deletes the seeds that are no longer in the VM's drive.
 func (d *driver) CleanUp(ctx context.Context, j *guest.Job) error {
 	_, attached := findSeed(j.Live)
 	_, inEffect := findSeed(j.Current)
 	var errs []error
 	d.isos = slices.DeleteFunc(slices.Clone(d.isos), func(entry string) bool {
-		node, volumeID, _ := strings.Cut(entry, "/")
-		if j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
-			node = j.Node
-		}
+		node, volumeID := whereIs(ctx, j, entry)
 		if node == j.Node && (volumeID == attached || volumeID == inEffect) {
 			return false
 		}
 		err := storage.DeleteVolume(ctx, j.API, node, volumeID)
-		if pve.IsForbidden(err) || pve.IsUnreachable(err) && node != j.Node {
+		if pve.IsForbidden(err) || node != j.Node && j.IsNodeDown(ctx, err) {
 			pve.Report(ctx).Warn(fmt.Sprintf("%s on node %s is no longer needed, but could not be deleted: %v", volumeID, node, err))
 			return false
 		}
