@@ -38,13 +38,20 @@ func upUntil(t *testing.T, sim *pvesim.Sim, stack *engine.Stack, ending string) 
 	return up
 }
 
-// notePluginID puts a script in front of the plugin, and returns a function that finds the process that it last became.
+// intercept makes the stack's engine start a shell script in place of a plugin, whose path the script finds in $real.
+func intercept(t *testing.T, stack *engine.Stack, plugin, script string) {
+	t.Helper()
+	dir := t.TempDir()
+	script = fmt.Sprintf("#!/bin/sh\nreal='%s'\n%s\n", plugin, script)
+	require.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(plugin)), []byte(script), 0o700))
+	stack.Sandbox.Env["PATH"] = dir + string(os.PathListSeparator) + stack.Sandbox.Env["PATH"]
+}
+
+// notePluginID returns a function that finds the plugin's latest process.
 func notePluginID(t *testing.T, stack *engine.Stack) func() *os.Process {
 	t.Helper()
 	dir := t.TempDir()
-	script := fmt.Sprintf("#!/bin/sh\necho $$ > '%s/pid'\nexec '%s' \"$@\"\n", dir, pluginPath())
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "pulumi-resource-proxmox"), []byte(script), 0o700))
-	stack.Sandbox.Env["PATH"] = dir + string(os.PathListSeparator) + stack.Sandbox.Env["PATH"]
+	intercept(t, stack, pluginPath(), fmt.Sprintf(`echo $$ > '%s/pid'; exec "$real" "$@"`, dir))
 	return func() *os.Process {
 		text, err := os.ReadFile(filepath.Join(dir, "pid"))
 		require.NoError(t, err)

@@ -81,11 +81,23 @@ func serve(ctx context.Context) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
+	capVerbosity(os.Args)
 	plugin, err := provider.New()
 	if err != nil {
 		return err
 	}
 	return plugin.Run(ctx, provider.Name, provider.Version)
+}
+
+// capVerbosity edits the flag that the engine passes on. From level 9 Pulumi's SDK logs every property, secrets included.
+func capVerbosity(args []string) {
+	const highest = 8
+	for i, arg := range args {
+		var level int
+		if _, err := fmt.Sscanf(arg, "-v=%d", &level); err == nil && level > highest {
+			args[i] = fmt.Sprint("-v=", highest)
+		}
+	}
 }
 
 func printUsage(w io.Writer) {
