@@ -183,6 +183,7 @@ func TestBadInputsAreRefusedOffline(t *testing.T) {
 		{"ApiToken", props{"user": "a@pve", "name": "1x"}, "use a letter"},
 		{"Acl", props{"path": "/bogus", "role": "R", "user": "a@pve"}, "/storage"},
 		{"Acl", props{"path": "/", "role": "R"}, "exactly one"},
+		{"Acl", props{"path": "/", "role": "R", "user": "root@pam"}, "stores no ACL entry"},
 		{"Acl", props{"path": "/", "role": "R", "user": "a@pve,root@pam"}, "name@realm"},
 		{"Acl", props{"path": "/", "role": "R", "token": "a@pve!ci=planted"}, "without the secret"},
 	} {

@@ -61,6 +61,9 @@ func (*ACL) Validate(v *lifecycle.Validation, _ ACLArgs) {
 	entry.Match(v, "path", aclPath, "use / or a path below /access, /mapping, /nodes, /pool, /sdn, /storage or /vms")
 	validatePlainName(v, "role")
 	validateUserName(v, "user")
+	if v.Inputs.Get("user") == "root@pam" {
+		v.Fail("user", "root@pam always holds every privilege, and Proxmox stores no ACL entry for it; remove this resource")
+	}
 	validatePlainName(v, "group")
 	// The value is not quoted: it may be a whole token, secret included.
 	if token, known := v.Inputs.Get("token").(string); known && !tokenID.MatchString(token) {

@@ -118,6 +118,10 @@ func SplitToken(id string) (user, name string) {
 
 // Grant gives a role to a subject on a path.
 func (db *DB) Grant(path string, subject Subject, role string, propagate bool) {
+	// Proxmox accepts an entry for root, and leaves it out when it saves the file.
+	if subject == (Subject{Kind: KindUser, ID: Root}) {
+		return
+	}
 	if db.ACL[path] == nil {
 		db.ACL[path] = map[Subject]Grants{}
 	}
