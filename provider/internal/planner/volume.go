@@ -247,6 +247,8 @@ func (d *draft) planResize(at place, declared lifecycle.Tree, existing Volume) {
 	size, err := propstr.ParseSize(declared.Text(inputSize))
 	switch {
 	case err != nil || d.Ignored(input...) || existing.Size.Satisfies(size):
+	case size > existing.Size && cmp.Or(declared.Text(inputFormat), existing.format()) == "vmdk":
+		d.Fail(input.String(), "cannot grow from %s to %s, as Proxmox does not resize a vmdk; set format to qcow2 or raw", existing.Size, size)
 	case size > existing.Size:
 		if d.inEffect(existing) {
 			d.Resizes = append(d.Resizes, Resize{Key: at.key, Size: size})

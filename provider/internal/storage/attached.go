@@ -41,6 +41,9 @@ func requireUnused(ctx context.Context, api *pve.Client, l location) error {
 
 // grow resizes a disk through the VM that has it, as the API offers no other way.
 func grow(ctx context.Context, api *pve.Client, state VolumeState, preview bool) error {
+	if state.Format == "vmdk" {
+		return fmt.Errorf("size: Proxmox does not resize a vmdk such as %s; declare a larger Volume in another format and copy the data", state.VolumeID)
+	}
 	users, err := UsersOf(ctx, api, state.Node, state.VolumeID)
 	if err != nil {
 		return err

@@ -233,3 +233,13 @@ func TestVMRebuiltFromANewerImageKeepsItsGrownVolume(t *testing.T) {
 	disk.Destroy()
 	assert.Empty(t, volumes(t, sim, "pve1", "local-lvm"))
 }
+
+func TestVmdkVolumeIsRefusedGrowthInPreview(t *testing.T) {
+	sim, stack := startWithoutSSH(t)
+	sim.Do(t, "PUT", "/storage/local", pvesim.Params{"content": "images"})
+	disk, program := stack.Resource("Volume", "data"), with(dataDisk, Props{"storage": "local", "format": "vmdk"})
+	disk.Up(program)
+	attach(t, sim, "pve1", disk)
+	_, err := disk.TryPreview(with(program, Props{"size": "100"}))
+	require.ErrorContains(t, err, "does not resize a vmdk")
+}

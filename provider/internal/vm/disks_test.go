@@ -170,6 +170,21 @@ func TestCDDriveLeavesAnUndeclaredBootOrderAlone(t *testing.T) {
 	vm.RequireSettled(ejected)
 }
 
+func TestVmdkGrowsOnlyAsAnotherFormat(t *testing.T) {
+	l := newLab(t)
+	l.Do(t, "PUT", "/storage/local", pvesim.Params{"content": "images,iso,import"})
+	program := func(size string, format any) props {
+		return blank(props{"started": false, "disks": props{"scsi0": with(props{"storage": "local", "size": size}, props{"format": format})}})
+	}
+	vm := l.up(program("1G", "vmdk"))
+	for _, format := range []any{"vmdk", nil} {
+		_, err := vm.TryPreview(program("2G", format))
+		require.ErrorContains(t, err, "does not resize a vmdk")
+	}
+	vm.Up(program("2G", "qcow2"))
+	assert.Regexp(t, `\.qcow2,size=2G`, vm.config()["scsi0"])
+}
+
 func TestProtectionIsLiftedBeforeDisksChangeAndSetAfter(t *testing.T) {
 	l := newLab(t)
 	three := props{"scsi0": disk("4G"), "scsi1": disk("1G"), "scsi2": disk("1G")}

@@ -76,6 +76,8 @@ func (a actor) grow(v vm, slot, wanted string) error {
 		return core.Errorf("shrinking disks is not supported")
 	case size == volume.Size:
 		return nil
+	case volume.Format == "vmdk":
+		return core.Errorf("can't resize this image format")
 	case file && volume.IsBase():
 		a.logf("qemu-img: Could not open '%[1]s': Could not open '%[1]s': Operation not permitted", volume.Path())
 		preallocation := map[string]string{"qcow2": "metadata"}[volume.Format]
