@@ -109,6 +109,9 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		return result, j.Table.Shrinks(r.Recorded, r.Inputs)
 	}
 	plan, err := j.vet(ctx, j.Guest)
+	if r.Inputs.Known(j.nameKey()) && !r.Inputs.Has(j.nameKey()) {
+		result.Name = plan.Result(j.Live)[j.nameKey()]
+	}
 	node := j.Node
 	if j.migrates() {
 		node, result.CurrentNode = r.Inputs.Text("node"), r.Inputs.Text("node")

@@ -257,3 +257,10 @@ func TestExtraConfigSetsKeysThatHaveNoInput(t *testing.T) {
 	vm.Up(blank(props{"started": false}))
 	assert.NotContains(t, vm.config(), "autostart")
 }
+
+func TestPreviewKnowsThatADroppedNameGoes(t *testing.T) {
+	l := newLab(t)
+	vm := l.up(blank(props{"name": "web"}))
+	result := vm.Up(blank(nil))
+	assert.Equal(t, result.Outputs.Text("name"), result.Preview.Outputs.Text("name"))
+}
