@@ -38,11 +38,7 @@ func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner
 	s.keep, s.tries = map[string]string{}, map[string]int{}
 	s.resumeKeeping(planFor)
 	for range mostPasses {
-		in := j.planInput(j.Guest)
-		if *s.done {
-			in.Before, in.Changed = in.Now, func(path ...string) bool { return path[len(path)-1] == "size" && j.Request.Changed(path...) }
-		}
-		plan := planFor(in)
+		plan := s.next(planFor)
 		if err := plan.Err(); err != nil {
 			return err
 		}
@@ -68,6 +64,26 @@ type settling struct {
 	tries map[string]int
 }
 
+// next plans a pass. A key that is written only because the program changed it, such as a
+// password, is written once however many passes the rest takes.
+func (s *settling) next(planFor func(planner.Input) *planner.Plan) *planner.Plan {
+	in := s.planInput(s.Guest)
+	applied := in
+	applied.Before, applied.Changed = in.Now, func(path ...string) bool { return path[len(path)-1] == "size" && s.Request.Changed(path...) }
+	if *s.done {
+		return planFor(applied)
+	}
+	if len(s.tries) == 0 {
+		return planFor(in)
+	}
+	open, plan := planFor(applied).Writes, planFor(in)
+	maps.DeleteFunc(plan.Writes, func(key, _ string) bool {
+		_, differs := open[key]
+		return s.tries[key] > 0 && !differs
+	})
+	return plan
+}
+
 // resumeKeeping takes over the side effects that a failed run had yet to undo, unless the program has its own plans for the key.
 func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
 	owed := s.Request.OwedAfter(owedKeep)
@@ -88,7 +104,8 @@ func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
 // amend undoes the side effects of earlier passes, and gives up on keys that do not stick.
 func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
 	for key, value := range s.keep {
-		if _, planned := plan.Writes[key]; !planned && s.Live[key] != value {
+		value, possible := s.restorable(key, value, plan)
+		if _, planned := plan.Writes[key]; possible && !planned && s.Live[key] != value {
 			plan.Writes[key] = value
 		}
 	}
@@ -98,6 +115,18 @@ func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
 			delete(plan.Writes, key)
 		}
 	}
+}
+
+// restorable cuts a kept boot order down to the devices that exist, as Proxmox refuses any other.
+// A failed run may never have made them, or the program has dropped them since.
+func (s *settling) restorable(key, value string, plan *planner.Plan) (_ string, possible bool) {
+	order, isOrder := strings.CutPrefix(value, "order=")
+	if key != "boot" || !isOrder {
+		return value, true
+	}
+	after := plan.Result(s.Live)
+	devices := slices.DeleteFunc(propstr.List(order), func(slot string) bool { return after[slot] == "" })
+	return "order=" + strings.Join(devices, ";"), len(devices) > 0
 }
 
 func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {

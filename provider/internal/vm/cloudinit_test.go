@@ -153,3 +153,12 @@ func (m machine) requireRegenerated() {
 		require.Empty(m.lab.t, row["pending"]+row["delete"], row["key"])
 	}
 }
+
+func TestPasswordIsSentOnceWhenAnUpdateTakesSeveralWrites(t *testing.T) {
+	l := newLab(t)
+	vm := l.up(clone(props{"started": false}))
+	l.ClearRequests()
+	result := vm.Up(clone(props{"started": false, "protection": true, "cloudInit": props{"password": "hunter22"}}))
+	assert.Len(t, providertest.Writes(l.Sim), 2, "the password, then protection")
+	assert.NotContains(t, result.Warnings, "differently")
+}

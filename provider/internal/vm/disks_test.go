@@ -170,6 +170,18 @@ func TestCDDriveLeavesAnUndeclaredBootOrderAlone(t *testing.T) {
 	vm.RequireSettled(ejected)
 }
 
+func TestFailedUpdateOwesNoBootOrderForDevicesThatWereNeverMade(t *testing.T) {
+	l := newLab(t)
+	before := blank(props{"started": false})
+	vm := l.up(before)
+	l.Inject(pvesim.Fault{Kind: pvesim.Respond, Method: "PUT", Path: "*/config", Status: 500, Message: "no"})
+	_, err := vm.TryUp(with(before, props{"cdroms": props{"ide2": props{}}, "bootOrder": []any{"ide2", "scsi0", "net0"}}))
+	require.Error(t, err)
+	vm.Up(before)
+	assert.NotContains(t, vm.config()["boot"], "ide2")
+	vm.RequireSettled(before)
+}
+
 func TestVmdkGrowsOnlyAsAnotherFormat(t *testing.T) {
 	l := newLab(t)
 	l.Do(t, "PUT", "/storage/local", pvesim.Params{"content": "images,iso,import"})
