@@ -12,8 +12,10 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -55,10 +57,23 @@ type entry struct {
 	Size, CTime            pve.Int
 }
 
+// listings holds a *pve.Memo[[]entry] for each query.
+type listings struct{ sync.Map }
+
+// list shares a fresh listing among concurrent callers, as the node opens every image to make one.
 func list(ctx context.Context, api *pve.Client, node, storage string, filter pve.Params) ([]entry, error) {
-	var entries []entry
-	err := api.Get(ctx, pve.Path("nodes", node, "storage", storage, "content"), filter, &entries)
-	return entries, err
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return nil, err
+	}
+	content := pve.Path("nodes", node, "storage", storage, "content")
+	stored, _ := cluster.Local[listings](c).LoadOrStore(fmt.Sprint(content, filter), new(pve.Memo[[]entry]))
+	memo, _ := stored.(*pve.Memo[[]entry])
+	entries, err := memo.Fresh(ctx, func(ctx context.Context) (entries []entry, err error) {
+		err = api.Get(ctx, content, filter, &entries)
+		return entries, err
+	})
+	return slices.Clone(entries), err
 }
 
 // find returns nil only for a volume that is surely absent. Its size is 0 if only its existence is known.

@@ -3,6 +3,7 @@ package storage_test
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -242,4 +243,18 @@ func TestVmdkVolumeIsRefusedGrowthInPreview(t *testing.T) {
 	attach(t, sim, "pve1", disk)
 	_, err := disk.TryPreview(with(program, Props{"size": "100"}))
 	require.ErrorContains(t, err, "does not resize a vmdk")
+}
+
+func TestVolumesOfOneStorageShareTheirListings(t *testing.T) {
+	sim, stack := startWith(t, pvesim.Options{Latency: 20 * time.Millisecond})
+	var creations, refreshes []func() error
+	for i := range 10 {
+		disk := stack.Resource("Volume", "data"+strconv.Itoa(i))
+		creations = append(creations, func() error { _, err := disk.TryApply(dataDisk); return err })
+		refreshes = append(refreshes, func() error { _, err := disk.TryRefresh(); return err })
+	}
+	require.NoError(t, stack.Together(creations...))
+	sim.ClearRequests()
+	require.NoError(t, stack.Together(refreshes...))
+	assert.Less(t, len(sim.Requests()), len(refreshes))
 }
