@@ -136,7 +136,7 @@ var addressOutputs = []string{"ipv4Address", "ipv6Address", "ipv4Addresses", "ip
 
 func (j *Job) markAllUnknown() {
 	j.Request.MarkUnknown(addressOutputs...)
-	j.Request.MarkUnknown("currentNode", "status", "macAddresses", "volumeIds", "sshHostKeys", "pendingChanges")
+	j.Request.MarkUnknown("currentNode", "fingerprint", "status", "macAddresses", "volumeIds", "sshHostKeys", "pendingChanges")
 }
 
 // markUnknown leaves known every output that the update cannot change, as an unknown one makes
