@@ -28,6 +28,9 @@ func (j *Job) Destination() string {
 	return target
 }
 
+// Plan is what the job has yet to write.
+func (j *Job) Plan() *planner.Plan { return j.plan(j.planInput(j.Guest)) }
+
 func (j *Job) migrates() bool { return j.Destination() != "" }
 
 // placedOn records that the guest has been on its declared node, so that the rest of the job does
@@ -177,6 +180,13 @@ func (j *Job) checkStorages(ctx context.Context) error {
 		case mapping[from] == "" && j.Request.Inputs.Known(j.pick("disks", "mounts")) && j.Request.Inputs.Known("rootfs"),
 			mapping[from] == from:
 			return fmt.Errorf("node: storage %q is not available on node %s; declare one that is for %s", from, target, volume.Key)
+		}
+	}
+	for _, key := range Slots(j.Live, "unused") {
+		id, _, _ := strings.Cut(j.Live[key], ",")
+		if from := (planner.Volume{ID: id}).Storage(); mapping[from] == "" && !j.Storage(ctx, from).On(target) {
+			return fmt.Errorf("node: storage %q is not available on node %s, and holds the detached volume %s (%s); "+
+				"remove or move that in Proxmox first", from, target, id, key)
 		}
 	}
 	return nil

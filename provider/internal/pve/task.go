@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,8 @@ const (
 	logPageLines  = 500
 	progressEvery = 2 * time.Second
 )
+
+var lockTimeout = regexp.MustCompile(`can't lock file '[^']*' - got timeout|got lock request timeout`)
 
 // follow waits for a task, showing its log as progress, and turns its end into an error or warnings.
 func (c *Client) follow(ctx context.Context, call Call, task UPID) error {
@@ -110,7 +113,7 @@ func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string
 		e.raw = strings.Join(lines[i:], "\n")
 	}
 	// An aborted migration has been undone, so it can be tried again once the lock is free.
-	if i := slices.IndexFunc(lines, storageLockTimeout.MatchString); i >= 0 && exit == "migration aborted" {
+	if i := slices.IndexFunc(lines, lockTimeout.MatchString); i >= 0 && exit == "migration aborted" {
 		e.raw = exit + ": " + lines[i]
 	}
 	e.Advice = c.adviseDenied(e)

@@ -53,8 +53,13 @@ func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
 	}
 }
 
-// Check finds a place for the seed ISO, and says what its texts override.
+// Check looks for what would stop a migration or the seed ISO.
 func (d *driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
+	return errors.Join(checkAnchors(ctx, j), checkSeed(ctx, j, live))
+}
+
+// checkSeed finds a place for the seed ISO, and says what its texts override.
+func checkSeed(ctx context.Context, j *guest.Job, live guest.Config) error {
 	r := j.Request
 	if !usesSeed(r.Inputs) || j.Previewing && !j.Cluster.PreviewChecks || !r.Inputs.Known("cloudInit", "isoStorage") {
 		return nil

@@ -195,23 +195,6 @@ func slotForSeed(in planner.Input, mayBeEjected bool) string {
 	return freeSlot(in.Live, preferred)
 }
 
-// Depart ejects a seed that only this node can read, which would stop the migration.
-func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
-	slot, _ := findSeed(j.Live)
-	if slot == "" || j.Storage(ctx, table.Volume(slot, j.Live[slot]).Storage()).Shared {
-		return nil
-	}
-	d.ejected = slot
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
-		plan := planner.NewPlan()
-		if fileOf(in.Live[slot]) != "none" {
-			plan.Writes[slot] = emptyDrive
-		}
-		keepBoot(in.Live, plan)
-		return plan
-	})
-}
-
 // Release removes the seeds while the VM still exists. Afterwards, a failure and a refresh would lose track of them.
 func (d *driver) Release(ctx context.Context, j *guest.Job) error {
 	slot, attached := findSeed(j.Live)

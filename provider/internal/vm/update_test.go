@@ -183,12 +183,54 @@ func TestChangingNodeMigratesLiveWithTheData(t *testing.T) {
 	assert.Equal(t, data, vm.data("scsi0"))
 	assert.Equal(t, 1, vm.boots())
 
-	stuck := blank(props{"node": "pve2", "cdroms": props{"ide2": props{"volumeId": installer}}})
-	vm.Up(stuck)
-	_, err := vm.TryUp(with(stuck, props{"node": "pve3"}))
-	require.ErrorContains(t, err, "local cdrom image")
+	l.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/migrate"})
+	_, err := vm.TryUp(blank(props{"node": "pve3"}))
+	require.Error(t, err)
 	assert.Equal(t, "pve2", l.guests()[vm.id()])
 	assert.Equal(t, "running", vm.status())
+}
+
+func TestWhatOnlyOneNodeCanReadIsRefusedOrReleasedBeforeAMigration(t *testing.T) {
+	l := newLab(t)
+	data := l.stack.Resource("Volume", "data")
+	data.Up(props{"node": "pve1", "storage": "local-lvm", "size": "1G"})
+	anchored := blank(props{
+		"cdroms": props{"ide2": props{"volumeId": installer}},
+		"disks":  props{"scsi0": disk("4G"), "scsi1": props{"volumeId": data.Outputs.Text("volumeId")}},
+	})
+	vm := l.up(anchored)
+	boot := vm.config()["boot"]
+	_, err := vm.TryPreview(with(anchored, props{"node": "pve2"}))
+	require.ErrorContains(t, err, "while ide2 holds "+installer)
+	require.ErrorContains(t, err, "while scsi1 holds")
+
+	free := blank(props{"node": "pve2", "cdroms": props{"ide2": props{}}})
+	vm.Up(free)
+	assert.Equal(t, "pve2", l.guests()[vm.id()])
+	assert.Equal(t, boot, vm.config()["boot"])
+	assert.Equal(t, 1, vm.boots())
+	vm.RequireSettled(free)
+}
+
+func TestDetachedDiskOnAStorageThatTheTargetLacksFailsThePreview(t *testing.T) {
+	l := newLab(t)
+	l.Do(t, "POST", "/storage", pvesim.Params{"storage": "spare", "type": "dir", "path": "/spare", "content": "images", "nodes": "pve1"})
+	vm := l.up(blank(props{"disks": props{"scsi0": disk("4G"), "scsi1": props{"storage": "spare", "size": "1G"}}}))
+	vm.Up(blank(nil))
+	_, err := vm.TryPreview(blank(props{"node": "pve2"}))
+	require.ErrorContains(t, err, "holds the detached volume")
+}
+
+func TestMigrationWaitsOutTheLockOnTheConfig(t *testing.T) {
+	l := newLab(t, pvesim.Options{LockTimeout: 20 * time.Millisecond, TaskDurations: map[string]time.Duration{"qmclone": 500 * time.Millisecond}})
+	vm := l.up(blank(props{"started": false}))
+	// A clone holds its source's lock without writing one into the config.
+	cloned := make(chan error)
+	go func() { cloned <- l.Call("POST", "/nodes/pve1/qemu/"+vm.ID+"/clone", pvesim.Params{"newid": 500}, nil) }()
+	require.Eventually(t, func() bool { return l.guests()[500] != "" }, time.Second, time.Millisecond)
+	vm.Apply(blank(props{"started": false, "node": "pve2"}))
+	require.NoError(t, <-cloned)
+	assert.Equal(t, "pve2", l.guests()[vm.id()])
 }
 
 func TestVMMovedByOthersIsFoundAndNotMovedBack(t *testing.T) {

@@ -106,9 +106,10 @@ func (m *migration) note(format string, args ...any) {
 	m.logf("%s %s", time.Now().Format(time.DateTime), fmt.Sprintf(format, args...))
 }
 
+// run leaves the cause of a failure to the log, even a lock that it could not get.
 func (m *migration) run(a actor) error {
 	m.actor = a
-	return m.exclusively(m.vmid, func() error {
+	err := m.exclusively(m.vmid, func() error {
 		v, err := m.load()
 		if err != nil {
 			return err
@@ -117,20 +118,23 @@ func (m *migration) run(a actor) error {
 			return err
 		}
 		if m.target.Down {
-			m.note("ERROR: migration aborted (duration 00:00:00): Can't connect to destination address using public key")
-			return core.Errorf("migration aborted")
+			return core.Errorf("Can't connect to destination address using public key")
 		}
 		m.note("starting migration of VM %d to node '%s' (%s)", m.vmid, m.target.Name, m.target.Address)
 		v.Config["lock"] = "migrate"
 		defer delete(v.Config, "lock")
 		if err := m.relocate(v); err != nil {
 			m.note("ERROR: %v", err)
-			m.note("ERROR: migration aborted (duration 00:00:00): %v", err)
-			return core.Errorf("migration aborted")
+			return err
 		}
 		m.note("migration finished successfully (duration 00:00:00)")
 		return nil
 	})
+	if err != nil {
+		m.note("ERROR: migration aborted (duration 00:00:00): %v", err)
+		return core.Errorf("migration aborted")
+	}
+	return nil
 }
 
 func (m *migration) checkDevices(v vm) error {
