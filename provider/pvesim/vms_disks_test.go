@@ -154,12 +154,33 @@ func TestHAMigratesAManagedVM(t *testing.T) {
 	sim := withVM(t, vmParams{"scsi0": "local-lvm:1", "start": 1})
 	data := sim.VMDiskData(t, 100, "scsi0")
 	sim.Do(t, "POST", "/cluster/ha/resources", vmParams{"sid": "vm:100"})
+	awaitHAState(t, sim, "started")
 
 	sim.Do(t, "POST", vm100+"/migrate", vmParams{"target": "pve3", "online": 1})
 
 	require.Eventually(t, func() bool { return sim.Call("GET", "/nodes/pve3/qemu/100/config", nil, nil) == nil }, time.Minute, time.Millisecond)
 	assert.Len(t, sim.List(t, "/nodes/pve1/tasks", vmParams{"typefilter": "hamigrate"}), 1)
 	assert.Equal(t, data, sim.VolumeData(t, "pve3", "local-lvm:vm-100-disk-0"))
+}
+
+func awaitHAState(t *testing.T, sim *pvesim.Sim, state string) {
+	t.Helper()
+	require.Eventually(t, func() bool {
+		var status struct{ HA struct{ State string } }
+		return sim.Call("GET", vm100+"/status/current", nil, &status) == nil && status.HA.State == state
+	}, time.Minute, time.Millisecond)
+}
+
+func TestHARefusesAMigrationToAGuestThatARuleKeepsApart(t *testing.T) {
+	t.Parallel()
+	sim := withVM(t, vmParams{"start": 1})
+	sim.Do(t, "POST", "/nodes/pve2/qemu", vmParams{"vmid": 101, "start": 1})
+	for _, sid := range []string{"vm:100", "vm:101"} {
+		sim.Do(t, "POST", "/cluster/ha/resources", vmParams{"sid": sid})
+	}
+	sim.Do(t, "POST", "/cluster/ha/rules", vmParams{"rule": "apart", "type": "resource-affinity", "affinity": "negative", "resources": "vm:100,vm:101"})
+
+	require.ErrorContains(t, sim.Call("POST", vm100+"/migrate", vmParams{"target": "pve2", "online": 1}, nil), "ha-manager migrate vm:100 pve2")
 }
 
 func TestSnapshotKeepsItsDiskFromBeingDeleted(t *testing.T) {

@@ -22,6 +22,25 @@ func (g *Guest) haIsMoving() bool {
 
 func (g *Guest) haGaveUp() bool { return g.HAManaged && g.haState == "error" }
 
+// haListens reports whether a request to stop or move the guest would be acted on. HA drops the
+// requests that it has queued whenever the guest's state changes, as it does on taking a guest on.
+func (g *Guest) haListens() bool {
+	return !g.HAManaged || g.haState == "started" || g.haHasStopped() || g.haGaveUp()
+}
+
+func (j *Job) awaitHAListening(ctx context.Context) error {
+	for !j.haListens() {
+		moving, verb, timeout := j.haIsMoving(), "take charge of", haPatience
+		if moving {
+			verb, timeout = "finish moving", longestMigration
+		}
+		if err := j.awaitHA(ctx, verb, timeout, func() bool { return j.haListens() || j.haIsMoving() != moving }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (g *Guest) errHAGaveUp() error {
 	return fmt.Errorf("HA has put %s into its error state; find the cause in the node's task log, then set ha.state to disabled for one run", g)
 }

@@ -2,6 +2,7 @@ package guest_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -130,6 +131,19 @@ func TestGuestThatHAMovesDuringARunIsFollowed(t *testing.T) {
 		assert.Empty(t, s.Outputs.Get("pendingChanges"))
 		s.RequireSettled(program)
 	})
+}
+
+func TestRequestsWaitUntilHAHasTakenTheGuestOn(t *testing.T) {
+	for name, change := range map[string]props{"pve1 stopped stopped": {"started": false}, "pve2 running started": {"node": "pve2"}} {
+		t.Run(name, func(t *testing.T) {
+			onBothKinds(t, func(t *testing.T, s *arena) {
+				s.Timeout = 20 * time.Second
+				s.Apply(s.program(props{"ha": props{}}))
+				s.Apply(s.program(props{"ha": props{}}, change))
+				assert.Equal(t, name, s.whereabouts())
+			})
+		})
+	}
 }
 
 func TestMigrationThatHAHasBegunIsWaitedOut(t *testing.T) {

@@ -49,6 +49,9 @@ func (j *Job) migrate(ctx context.Context) error {
 }
 
 func (j *Job) migrateTo(ctx context.Context, target string) error {
+	if err := j.awaitHAListening(ctx); err != nil {
+		return err
+	}
 	if j.haGaveUp() {
 		return j.errHAGaveUp()
 	}

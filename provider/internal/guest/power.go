@@ -63,6 +63,9 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 	if !j.Running {
 		return nil
 	}
+	if err := j.awaitHAListening(ctx); err != nil {
+		return err
+	}
 	verb, params := "shutdown", pve.Params{"timeout": int(grace.Round(time.Second).Seconds()), "forceStop": true}
 	if grace < time.Second {
 		verb, params = "stop", nil

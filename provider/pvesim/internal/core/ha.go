@@ -97,17 +97,47 @@ func (c *Cluster) PurgeFromHA(sid string) {
 // RequestHAState answers a start or stop call on a managed guest: its task only files the request.
 func (p *Proc) RequestHAState(g *Guest, state string) UPID {
 	if state == "started" {
-		return p.requestHA("hastart", g, func(resource *HAResource) { resource.Config["state"] = state })
+		return p.requestHA("hastart", g, func(_ *Task, resource *HAResource) error {
+			resource.Config["state"] = state
+			return nil
+		})
 	}
-	return p.requestHA("hastop", g, func(resource *HAResource) { resource.StopAsked = true })
+	return p.requestHA("hastop", g, func(_ *Task, resource *HAResource) error {
+		resource.StopAsked = true
+		return nil
+	})
 }
 
 // RequestHAMigration answers a migrate call on a managed guest: its task only files the request.
 func (p *Proc) RequestHAMigration(g *Guest, target string) UPID {
-	return p.requestHA("hamigrate", g, func(resource *HAResource) { resource.MoveTo = target })
+	return p.requestHA("hamigrate", g, func(t *Task, resource *HAResource) error {
+		if rival := t.Cluster.rivalOn(target, g.SID()); rival != "" {
+			t.Logf("cannot migrate resource '%s' to node '%s':", g.SID(), target)
+			t.Logf("- resource '%s' on target node '%s' in negative affinity with resource '%s'", rival, target, g.SID())
+			return Errorf("command 'ha-manager migrate %s %s' failed: exit code 2", g.SID(), target)
+		}
+		resource.MoveTo = target
+		return nil
+	})
 }
 
-func (p *Proc) requestHA(taskType string, g *Guest, file func(*HAResource)) UPID {
+// rivalOn returns a guest on the node that a rule keeps apart from sid, or "".
+func (c *Cluster) rivalOn(node, sid string) string {
+	for _, rule := range c.HA.Rules {
+		members := rule.List("resources")
+		if rule["affinity"] != "negative" || rule.Bool("disable") || !slices.Contains(members, sid) {
+			continue
+		}
+		for _, g := range c.Guests {
+			if g.Node == node && g.SID() != sid && slices.Contains(members, g.SID()) && c.HAManaged(g) {
+				return g.SID()
+			}
+		}
+	}
+	return ""
+}
+
+func (p *Proc) requestHA(taskType string, g *Guest, file func(*Task, *HAResource) error) UPID {
 	return p.Fork(taskType, g.ID(), func(t *Task) error {
 		action := strings.TrimPrefix(taskType, "ha")
 		if action == "migrate" {
@@ -124,8 +154,7 @@ func (p *Proc) requestHA(taskType string, g *Guest, file func(*HAResource)) UPID
 		if resource.State == "error" {
 			return Errorf("service '%s' in error state, must be disabled and fixed first", g.SID())
 		}
-		file(resource)
-		t.Cluster.HA.Wake()
-		return nil
+		defer t.Cluster.HA.Wake()
+		return file(t, resource)
 	})
 }

@@ -45,6 +45,10 @@ func (m *manager) round() {
 	placement := newPlacement(c)
 	for _, sid := range sortedKeys(c.HA.Resources) {
 		resource := c.HA.Resources[sid]
+		// A change of the manager's state erases the requests that it has queued for the guest.
+		if resource.State == "" || resource.State == stateMigrate || resource.State == "request_stop" {
+			resource.StopAsked, resource.MoveTo = false, ""
+		}
 		if resource.StopAsked {
 			resource.Config["state"], resource.StopAsked = stateStopped, false
 		}
