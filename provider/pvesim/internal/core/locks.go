@@ -2,6 +2,7 @@ package core
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 )
@@ -20,15 +21,25 @@ const (
 )
 
 type namedLock struct {
-	holders  int
-	mode     LockMode
-	released chan struct{}
+	holders int
+	mode    LockMode
+	// queue holds each waiter's deadline.
+	queue   []*time.Time
+	changed chan struct{}
 }
+
+// The kernel hands an flock to its waiters in turn. A cluster lock is polled, so any waiter may win.
+type lockOrder bool
+
+const (
+	inTurn   lockOrder = true
+	anyOrder lockOrder = false
+)
 
 // Flock takes the lock on a file of the process's node, waiting as long as a real server would wait.
 // Locks are not reentrant. Calling unlock again does nothing.
 func (p *Proc) Flock(file string, mode LockMode, wait time.Duration) (unlock func(), err error) {
-	return p.acquire(p.Node.Name+":"+file, mode, wait, fmt.Errorf("can't lock file '%s' - got timeout", file))
+	return p.acquire(p.Node.Name+":"+file, mode, inTurn, wait, fmt.Errorf("can't lock file '%s' - got timeout", file))
 }
 
 // LockGuest takes the flock on a guest's configuration.
@@ -48,7 +59,7 @@ func GuestLockFile(kind string, vmid int) string {
 func (p *Proc) LockStorage(storage *Storage) (unlock func(), err error) {
 	if storage.Shared {
 		timeout := fmt.Errorf("cfs-lock 'storage-%s' error: got lock request timeout", storage.ID)
-		return p.acquire("storage-"+storage.ID, Exclusive, StandardLockWait, timeout)
+		return p.acquire("storage-"+storage.ID, Exclusive, anyOrder, StandardLockWait, timeout)
 	}
 	return p.Flock("/var/lock/pve-manager/pve-storage-"+storage.ID, Exclusive, StandardLockWait)
 }
@@ -58,26 +69,42 @@ func (p *Proc) Scaled(wait time.Duration) time.Duration {
 	return time.Duration(float64(wait) * float64(p.Cluster.Timing.LockTimeout) / float64(StandardLockWait))
 }
 
-func (p *Proc) acquire(key string, mode LockMode, wait time.Duration, timeout error) (func(), error) {
+func (p *Proc) acquire(key string, mode LockMode, order lockOrder, wait time.Duration, timeout error) (func(), error) {
 	c := p.Cluster
-	deadline := time.Now().Add(p.Scaled(wait))
-	for held := c.locks[key]; held != nil && (mode == Exclusive || held.mode == Exclusive); held = c.locks[key] {
+	if c.locks[key] == nil {
+		c.locks[key] = &namedLock{changed: make(chan struct{})}
+	}
+	lock, deadline := c.locks[key], time.Now().Add(p.Scaled(wait))
+	announce := func() {
+		close(lock.changed)
+		if lock.changed = make(chan struct{}); lock.holders+len(lock.queue) == 0 {
+			delete(c.locks, key)
+		}
+	}
+	lock.queue = append(lock.queue, &deadline)
+	defer func() {
+		lock.queue = slices.DeleteFunc(lock.queue, func(waiter *time.Time) bool { return waiter == &deadline })
+		announce()
+	}()
+	for !lock.admits(mode, order == anyOrder || lock.queue[0] == &deadline) {
 		if !time.Now().Before(deadline) {
 			return nil, timeout
 		}
-		if _, err := p.WaitFor(held.released, time.Until(deadline)); err != nil {
+		if _, err := p.WaitFor(lock.changed, time.Until(deadline)); err != nil {
 			return nil, err
 		}
 	}
-	if c.locks[key] == nil {
-		c.locks[key] = &namedLock{mode: mode, released: make(chan struct{})}
-	}
-	lock := c.locks[key]
 	lock.holders++
+	lock.mode = mode
 	return sync.OnceFunc(func() {
-		if lock.holders--; lock.holders == 0 {
-			delete(c.locks, key)
-			close(lock.released)
-		}
+		lock.holders--
+		announce()
 	}), nil
+}
+
+func (l *namedLock) admits(mode LockMode, isNext bool) bool {
+	if l.holders == 0 {
+		return isNext
+	}
+	return mode == Shared && l.mode == Shared
 }
