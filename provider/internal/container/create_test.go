@@ -3,6 +3,7 @@ package container_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -45,7 +46,7 @@ func TestContainerIsMadeAsDeclaredAndDestroyedToNothing(t *testing.T) {
 func TestNoUndeclaredKeyIsSent(t *testing.T) {
 	l := newLab(t)
 	l.container("My App_1").Up(plain(nil))
-	at := slices.IndexFunc(l.Requests(), func(r pvesim.Request) bool { return r.Method == "POST" })
+	at := slices.IndexFunc(l.Requests(), func(r pvesim.Request) bool { return r.Method == http.MethodPost })
 	sent := l.Requests()[at].Params
 	assert.ElementsMatch(t, []string{"vmid", "hostname", "description", "ostemplate", "unprivileged", "rootfs", "net0"}, slices.Collect(maps.Keys(sent)))
 	assert.Equal(t, "My-App-1", sent.Get("hostname"))

@@ -140,7 +140,7 @@ func must(t *testing.T, err error) {
 
 func (s *session) read(path string, out any) (staged string, err error) {
 	envelope, err := s.API.GetEnvelope(context.Background(), path, nil, out)
-	return string(envelope.Changes), err
+	return envelope.Changes, err
 }
 
 // refuseWhatIsInUse counts a disk or a permission without a guest too, as it could go with a test guest of that id.

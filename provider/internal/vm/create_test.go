@@ -3,6 +3,7 @@ package vm_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -73,7 +74,7 @@ func TestUndeclaredKeysAreNeverSent(t *testing.T) {
 	l := newLab(t)
 	l.up(clone(props{"cloudInit": props{"user": "ops"}}))
 	for _, request := range l.Requests() {
-		if request.Method != "GET" && strings.HasSuffix(request.Path, "/config") {
+		if request.Method != http.MethodGet && strings.HasSuffix(request.Path, "/config") {
 			assert.Subset(t, []string{"ciuser", "digest", "delete", "description"}, slices.Collect(maps.Keys(request.Params)))
 		}
 	}
