@@ -95,6 +95,16 @@ func TestGettingStartedDeploysOnAFreshInstallationWithItsRole(t *testing.T) {
 	assert.Empty(t, guestIDs(t, sim))
 }
 
+func TestGoTestInTheSimulatorsPagePasses(t *testing.T) {
+	t.Parallel()
+	project := engine.Example(t, nil, "quickstart/go").Sandbox
+	test := codeBlocks(manualPage(t, "simulator.md"), "go")[0]
+	require.NoError(t, os.WriteFile(filepath.Join(project.Dir(), "main_test.go"), []byte(test), 0o600))
+	output, err := project.Run(t.Context(), engine.Tool(t, "go"), "test", "-v", "-vet=off", ".")
+	require.NoError(t, err)
+	assert.Contains(t, output.Text, "--- PASS: TestWebServerSurvivesALostReply")
+}
+
 func TestManualLinksLeadSomewhere(t *testing.T) {
 	t.Parallel()
 	pages := manual(t)
