@@ -170,7 +170,7 @@ export class VirtualMachine extends pulumi.CustomResource {
     /**
      * Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
      */
-    declare public readonly hugePages: pulumi.Output<enums.HugePageSize | undefined>;
+    declare public readonly hugePages: pulumi.Output<enums.HugePages | undefined>;
     /**
      * Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
      */
@@ -667,7 +667,7 @@ export interface VirtualMachineArgs {
     /**
      * Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
      */
-    hugePages?: pulumi.Input<enums.HugePageSize | undefined>;
+    hugePages?: pulumi.Input<enums.HugePages | undefined>;
     /**
      * Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
      */

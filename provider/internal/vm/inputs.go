@@ -15,7 +15,7 @@ type Args struct {
 	Memory           *int                    `pulumi:"memory,optional" pve:"memory/current" default:"512" range:"16.."`
 	Balloon          *int                    `pulumi:"balloon,optional" pve:"balloon" range:"0.."`
 	BalloonShares    *int                    `pulumi:"balloonShares,optional" pve:"shares" default:"1000" range:"0..50000"`
-	HugePages        *HugePageSize           `pulumi:"hugePages,optional" pve:"hugepages"`
+	HugePages        *HugePages           `pulumi:"hugePages,optional" pve:"hugepages"`
 	KeepHugePages    *bool                   `pulumi:"keepHugePages,optional" pve:"keephugepages" default:"0"`
 	AllowKsm         *bool                   `pulumi:"allowKsm,optional" pve:"allow-ksm" default:"1" since:"9.1"`
 	NumaNodes        map[string]NumaNode     `pulumi:"numaNodes,optional" slots:"numa:8"`
@@ -140,12 +140,12 @@ func (w *WaitFor) Annotate(a infer.Annotator) {
 		" Proxmox 8). Default: false.")
 }
 
-// HugePageSize is the size of a huge page in MiB.
-type HugePageSize string
+// HugePages is the size of a huge page in MiB.
+type HugePages string
 
 // Values lists the members.
-func (HugePageSize) Values() []infer.EnumValue[HugePageSize] {
-	return []infer.EnumValue[HugePageSize]{{Name: "Any", Value: "any"}, {Name: "Size2M", Value: "2"}, {Name: "Size1G", Value: "1024"}}
+func (HugePages) Values() []infer.EnumValue[HugePages] {
+	return []infer.EnumValue[HugePages]{{Name: "Any", Value: "any"}, {Name: "Size2M", Value: "2"}, {Name: "Size1G", Value: "1024"}}
 }
 
 // OperatingSystem is the family of a VM's operating system.

@@ -4084,125 +4084,125 @@ func (in *haStatePtr) ToHaStatePtrOutputWithContext(ctx context.Context) HaState
 	return pulumi.ToOutputWithContext(ctx, in).(HaStatePtrOutput)
 }
 
-type HugePageSize string
+type HugePages string
 
 const (
-	HugePageSizeAny    = HugePageSize("any")
-	HugePageSizeSize2M = HugePageSize("2")
-	HugePageSizeSize1G = HugePageSize("1024")
+	HugePagesAny    = HugePages("any")
+	HugePagesSize2M = HugePages("2")
+	HugePagesSize1G = HugePages("1024")
 )
 
-func (HugePageSize) ElementType() reflect.Type {
-	return reflect.TypeOf((*HugePageSize)(nil)).Elem()
+func (HugePages) ElementType() reflect.Type {
+	return reflect.TypeOf((*HugePages)(nil)).Elem()
 }
 
-func (e HugePageSize) ToHugePageSizeOutput() HugePageSizeOutput {
-	return pulumi.ToOutput(e).(HugePageSizeOutput)
+func (e HugePages) ToHugePagesOutput() HugePagesOutput {
+	return pulumi.ToOutput(e).(HugePagesOutput)
 }
 
-func (e HugePageSize) ToHugePageSizeOutputWithContext(ctx context.Context) HugePageSizeOutput {
-	return pulumi.ToOutputWithContext(ctx, e).(HugePageSizeOutput)
+func (e HugePages) ToHugePagesOutputWithContext(ctx context.Context) HugePagesOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(HugePagesOutput)
 }
 
-func (e HugePageSize) ToHugePageSizePtrOutput() HugePageSizePtrOutput {
-	return e.ToHugePageSizePtrOutputWithContext(context.Background())
+func (e HugePages) ToHugePagesPtrOutput() HugePagesPtrOutput {
+	return e.ToHugePagesPtrOutputWithContext(context.Background())
 }
 
-func (e HugePageSize) ToHugePageSizePtrOutputWithContext(ctx context.Context) HugePageSizePtrOutput {
-	return HugePageSize(e).ToHugePageSizeOutputWithContext(ctx).ToHugePageSizePtrOutputWithContext(ctx)
+func (e HugePages) ToHugePagesPtrOutputWithContext(ctx context.Context) HugePagesPtrOutput {
+	return HugePages(e).ToHugePagesOutputWithContext(ctx).ToHugePagesPtrOutputWithContext(ctx)
 }
 
-func (e HugePageSize) ToStringOutput() pulumi.StringOutput {
+func (e HugePages) ToStringOutput() pulumi.StringOutput {
 	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
 }
 
-func (e HugePageSize) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+func (e HugePages) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
 	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
 }
 
-func (e HugePageSize) ToStringPtrOutput() pulumi.StringPtrOutput {
+func (e HugePages) ToStringPtrOutput() pulumi.StringPtrOutput {
 	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
 }
 
-func (e HugePageSize) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+func (e HugePages) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
 	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
 }
 
-type HugePageSizeOutput struct{ *pulumi.OutputState }
+type HugePagesOutput struct{ *pulumi.OutputState }
 
-func (HugePageSizeOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((*HugePageSize)(nil)).Elem()
+func (HugePagesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*HugePages)(nil)).Elem()
 }
 
-func (o HugePageSizeOutput) ToHugePageSizeOutput() HugePageSizeOutput {
+func (o HugePagesOutput) ToHugePagesOutput() HugePagesOutput {
 	return o
 }
 
-func (o HugePageSizeOutput) ToHugePageSizeOutputWithContext(ctx context.Context) HugePageSizeOutput {
+func (o HugePagesOutput) ToHugePagesOutputWithContext(ctx context.Context) HugePagesOutput {
 	return o
 }
 
-func (o HugePageSizeOutput) ToHugePageSizePtrOutput() HugePageSizePtrOutput {
-	return o.ToHugePageSizePtrOutputWithContext(context.Background())
+func (o HugePagesOutput) ToHugePagesPtrOutput() HugePagesPtrOutput {
+	return o.ToHugePagesPtrOutputWithContext(context.Background())
 }
 
-func (o HugePageSizeOutput) ToHugePageSizePtrOutputWithContext(ctx context.Context) HugePageSizePtrOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, v HugePageSize) *HugePageSize {
+func (o HugePagesOutput) ToHugePagesPtrOutputWithContext(ctx context.Context) HugePagesPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v HugePages) *HugePages {
 		return &v
-	}).(HugePageSizePtrOutput)
+	}).(HugePagesPtrOutput)
 }
 
-func (o HugePageSizeOutput) ToStringOutput() pulumi.StringOutput {
+func (o HugePagesOutput) ToStringOutput() pulumi.StringOutput {
 	return o.ToStringOutputWithContext(context.Background())
 }
 
-func (o HugePageSizeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, e HugePageSize) string {
+func (o HugePagesOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e HugePages) string {
 		return string(e)
 	}).(pulumi.StringOutput)
 }
 
-func (o HugePageSizeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+func (o HugePagesOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
 	return o.ToStringPtrOutputWithContext(context.Background())
 }
 
-func (o HugePageSizeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, e HugePageSize) *string {
+func (o HugePagesOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e HugePages) *string {
 		v := string(e)
 		return &v
 	}).(pulumi.StringPtrOutput)
 }
 
-type HugePageSizePtrOutput struct{ *pulumi.OutputState }
+type HugePagesPtrOutput struct{ *pulumi.OutputState }
 
-func (HugePageSizePtrOutput) ElementType() reflect.Type {
-	return reflect.TypeOf((**HugePageSize)(nil)).Elem()
+func (HugePagesPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**HugePages)(nil)).Elem()
 }
 
-func (o HugePageSizePtrOutput) ToHugePageSizePtrOutput() HugePageSizePtrOutput {
+func (o HugePagesPtrOutput) ToHugePagesPtrOutput() HugePagesPtrOutput {
 	return o
 }
 
-func (o HugePageSizePtrOutput) ToHugePageSizePtrOutputWithContext(ctx context.Context) HugePageSizePtrOutput {
+func (o HugePagesPtrOutput) ToHugePagesPtrOutputWithContext(ctx context.Context) HugePagesPtrOutput {
 	return o
 }
 
-func (o HugePageSizePtrOutput) Elem() HugePageSizeOutput {
-	return o.ApplyT(func(v *HugePageSize) HugePageSize {
+func (o HugePagesPtrOutput) Elem() HugePagesOutput {
+	return o.ApplyT(func(v *HugePages) HugePages {
 		if v != nil {
 			return *v
 		}
-		var ret HugePageSize
+		var ret HugePages
 		return ret
-	}).(HugePageSizeOutput)
+	}).(HugePagesOutput)
 }
 
-func (o HugePageSizePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+func (o HugePagesPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
 	return o.ToStringPtrOutputWithContext(context.Background())
 }
 
-func (o HugePageSizePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
-	return o.ApplyTWithContext(ctx, func(_ context.Context, e *HugePageSize) *string {
+func (o HugePagesPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *HugePages) *string {
 		if e == nil {
 			return nil
 		}
@@ -4211,44 +4211,44 @@ func (o HugePageSizePtrOutput) ToStringPtrOutputWithContext(ctx context.Context)
 	}).(pulumi.StringPtrOutput)
 }
 
-// HugePageSizeInput is an input type that accepts values of the HugePageSize enum
-// A concrete instance of `HugePageSizeInput` can be one of the following:
+// HugePagesInput is an input type that accepts values of the HugePages enum
+// A concrete instance of `HugePagesInput` can be one of the following:
 //
-//	HugePageSizeAny
-//	HugePageSizeSize2M
-//	HugePageSizeSize1G
-type HugePageSizeInput interface {
+//	HugePagesAny
+//	HugePagesSize2M
+//	HugePagesSize1G
+type HugePagesInput interface {
 	pulumi.Input
 
-	ToHugePageSizeOutput() HugePageSizeOutput
-	ToHugePageSizeOutputWithContext(context.Context) HugePageSizeOutput
+	ToHugePagesOutput() HugePagesOutput
+	ToHugePagesOutputWithContext(context.Context) HugePagesOutput
 }
 
-var hugePageSizePtrType = reflect.TypeOf((**HugePageSize)(nil)).Elem()
+var hugePagesPtrType = reflect.TypeOf((**HugePages)(nil)).Elem()
 
-type HugePageSizePtrInput interface {
+type HugePagesPtrInput interface {
 	pulumi.Input
 
-	ToHugePageSizePtrOutput() HugePageSizePtrOutput
-	ToHugePageSizePtrOutputWithContext(context.Context) HugePageSizePtrOutput
+	ToHugePagesPtrOutput() HugePagesPtrOutput
+	ToHugePagesPtrOutputWithContext(context.Context) HugePagesPtrOutput
 }
 
-type hugePageSizePtr string
+type hugePagesPtr string
 
-func HugePageSizePtr(v string) HugePageSizePtrInput {
-	return (*hugePageSizePtr)(&v)
+func HugePagesPtr(v string) HugePagesPtrInput {
+	return (*hugePagesPtr)(&v)
 }
 
-func (*hugePageSizePtr) ElementType() reflect.Type {
-	return hugePageSizePtrType
+func (*hugePagesPtr) ElementType() reflect.Type {
+	return hugePagesPtrType
 }
 
-func (in *hugePageSizePtr) ToHugePageSizePtrOutput() HugePageSizePtrOutput {
-	return pulumi.ToOutput(in).(HugePageSizePtrOutput)
+func (in *hugePagesPtr) ToHugePagesPtrOutput() HugePagesPtrOutput {
+	return pulumi.ToOutput(in).(HugePagesPtrOutput)
 }
 
-func (in *hugePageSizePtr) ToHugePageSizePtrOutputWithContext(ctx context.Context) HugePageSizePtrOutput {
-	return pulumi.ToOutputWithContext(ctx, in).(HugePageSizePtrOutput)
+func (in *hugePagesPtr) ToHugePagesPtrOutputWithContext(ctx context.Context) HugePagesPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(HugePagesPtrOutput)
 }
 
 type IdMapType string
@@ -6893,8 +6893,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*HaAffinityPtrInput)(nil)).Elem(), HaAffinity("together"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HaStateInput)(nil)).Elem(), HaState("started"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HaStatePtrInput)(nil)).Elem(), HaState("started"))
-	pulumi.RegisterInputType(reflect.TypeOf((*HugePageSizeInput)(nil)).Elem(), HugePageSize("any"))
-	pulumi.RegisterInputType(reflect.TypeOf((*HugePageSizePtrInput)(nil)).Elem(), HugePageSize("any"))
+	pulumi.RegisterInputType(reflect.TypeOf((*HugePagesInput)(nil)).Elem(), HugePages("any"))
+	pulumi.RegisterInputType(reflect.TypeOf((*HugePagesPtrInput)(nil)).Elem(), HugePages("any"))
 	pulumi.RegisterInputType(reflect.TypeOf((*IdMapTypeInput)(nil)).Elem(), IdMapType("uid"))
 	pulumi.RegisterInputType(reflect.TypeOf((*IdMapTypePtrInput)(nil)).Elem(), IdMapType("uid"))
 	pulumi.RegisterInputType(reflect.TypeOf((*KeyboardLayoutInput)(nil)).Elem(), KeyboardLayout("de"))
@@ -6973,8 +6973,8 @@ func init() {
 	pulumi.RegisterOutputType(HaAffinityPtrOutput{})
 	pulumi.RegisterOutputType(HaStateOutput{})
 	pulumi.RegisterOutputType(HaStatePtrOutput{})
-	pulumi.RegisterOutputType(HugePageSizeOutput{})
-	pulumi.RegisterOutputType(HugePageSizePtrOutput{})
+	pulumi.RegisterOutputType(HugePagesOutput{})
+	pulumi.RegisterOutputType(HugePagesPtrOutput{})
 	pulumi.RegisterOutputType(IdMapTypeOutput{})
 	pulumi.RegisterOutputType(IdMapTypePtrOutput{})
 	pulumi.RegisterOutputType(KeyboardLayoutOutput{})

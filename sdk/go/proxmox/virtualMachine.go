@@ -78,7 +78,7 @@ type VirtualMachine struct {
 	// What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. An empty list turns hot-plug off. Default: network, disk, usb.
 	Hotplug pulumi.StringArrayOutput `pulumi:"hotplug"`
 	// Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
-	HugePages HugePageSizePtrOutput `pulumi:"hugePages"`
+	HugePages HugePagesPtrOutput `pulumi:"hugePages"`
 	// Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
 	IntelTdx VmIntelTdxPtrOutput `pulumi:"intelTdx"`
 	// The IPv4 address of the first NIC that has one, or of waitFor.network. Empty while none is known.
@@ -282,7 +282,7 @@ type virtualMachineArgs struct {
 	// What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. An empty list turns hot-plug off. Default: network, disk, usb.
 	Hotplug []string `pulumi:"hotplug"`
 	// Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
-	HugePages *HugePageSize `pulumi:"hugePages"`
+	HugePages *HugePages `pulumi:"hugePages"`
 	// Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
 	IntelTdx *VmIntelTdx `pulumi:"intelTdx"`
 	// Whether huge pages stay reserved while the VM is off. Needs root@pam or SSH. Default: false.
@@ -424,7 +424,7 @@ type VirtualMachineArgs struct {
 	// What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. An empty list turns hot-plug off. Default: network, disk, usb.
 	Hotplug pulumi.StringArrayInput
 	// Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
-	HugePages HugePageSizePtrInput
+	HugePages HugePagesPtrInput
 	// Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
 	IntelTdx VmIntelTdxPtrInput
 	// Whether huge pages stay reserved while the VM is off. Needs root@pam or SSH. Default: false.
@@ -744,8 +744,8 @@ func (o VirtualMachineOutput) Hotplug() pulumi.StringArrayOutput {
 }
 
 // Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
-func (o VirtualMachineOutput) HugePages() HugePageSizePtrOutput {
-	return o.ApplyT(func(v *VirtualMachine) HugePageSizePtrOutput { return v.HugePages }).(HugePageSizePtrOutput)
+func (o VirtualMachineOutput) HugePages() HugePagesPtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) HugePagesPtrOutput { return v.HugePages }).(HugePagesPtrOutput)
 }
 
 // Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.

@@ -31,7 +31,7 @@ __all__ = [
     'FileType',
     'HaAffinity',
     'HaState',
-    'HugePageSize',
+    'HugePages',
     'IdMapType',
     'KeyboardLayout',
     'NicModel',
@@ -266,8 +266,8 @@ class HaState(_builtins.str, Enum):
     """
 
 
-@pulumi.type_token("proxmox:index:HugePageSize")
-class HugePageSize(_builtins.str, Enum):
+@pulumi.type_token("proxmox:index:HugePages")
+class HugePages(_builtins.str, Enum):
     ANY = "any"
     SIZE2_M = "2"
     SIZE1_G = "1024"

@@ -48,7 +48,7 @@ class VirtualMachineArgs:
                  ha: pulumi.Input[Optional['GuestHaArgs']] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hotplug: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 huge_pages: pulumi.Input[Optional['HugePageSize']] = None,
+                 huge_pages: pulumi.Input[Optional['HugePages']] = None,
                  intel_tdx: pulumi.Input[Optional['VmIntelTdxArgs']] = None,
                  keep_huge_pages: pulumi.Input[Optional[_builtins.bool]] = None,
                  keyboard: pulumi.Input[Optional['KeyboardLayout']] = None,
@@ -120,7 +120,7 @@ class VirtualMachineArgs:
         :param pulumi.Input['GuestHaArgs'] ha: Puts the guest under the high-availability manager. Default: not managed.
         :param pulumi.Input[_builtins.str] hook_script: Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hotplug: What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. An empty list turns hot-plug off. Default: network, disk, usb.
-        :param pulumi.Input['HugePageSize'] huge_pages: Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
+        :param pulumi.Input['HugePages'] huge_pages: Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
         :param pulumi.Input['VmIntelTdxArgs'] intel_tdx: Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
         :param pulumi.Input[_builtins.bool] keep_huge_pages: Whether huge pages stay reserved while the VM is off. Needs root@pam or SSH. Default: false.
         :param pulumi.Input['KeyboardLayout'] keyboard: The keyboard layout of the VNC server. Default: the datacenter's.
@@ -617,14 +617,14 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter(name="hugePages")
-    def huge_pages(self) -> pulumi.Input[Optional['HugePageSize']]:
+    def huge_pages(self) -> pulumi.Input[Optional['HugePages']]:
         """
         Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
         """
         return pulumi.get(self, "huge_pages")
 
     @huge_pages.setter
-    def huge_pages(self, value: pulumi.Input[Optional['HugePageSize']]):
+    def huge_pages(self, value: pulumi.Input[Optional['HugePages']]):
         pulumi.set(self, "huge_pages", value)
 
     @_builtins.property
@@ -1164,7 +1164,7 @@ class VirtualMachine(pulumi.CustomResource):
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hotplug: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 huge_pages: pulumi.Input[Optional['HugePageSize']] = None,
+                 huge_pages: pulumi.Input[Optional['HugePages']] = None,
                  intel_tdx: pulumi.Input[Optional[Union['VmIntelTdxArgs', 'VmIntelTdxArgsDict', 'outputs.VmIntelTdx']]] = None,
                  keep_huge_pages: pulumi.Input[Optional[_builtins.bool]] = None,
                  keyboard: pulumi.Input[Optional['KeyboardLayout']] = None,
@@ -1243,7 +1243,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']] ha: Puts the guest under the high-availability manager. Default: not managed.
         :param pulumi.Input[_builtins.str] hook_script: Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] hotplug: What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. An empty list turns hot-plug off. Default: network, disk, usb.
-        :param pulumi.Input['HugePageSize'] huge_pages: Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
+        :param pulumi.Input['HugePages'] huge_pages: Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
         :param pulumi.Input[Union['VmIntelTdxArgs', 'VmIntelTdxArgsDict', 'outputs.VmIntelTdx']] intel_tdx: Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.
         :param pulumi.Input[_builtins.bool] keep_huge_pages: Whether huge pages stay reserved while the VM is off. Needs root@pam or SSH. Default: false.
         :param pulumi.Input['KeyboardLayout'] keyboard: The keyboard layout of the VNC server. Default: the datacenter's.
@@ -1341,7 +1341,7 @@ class VirtualMachine(pulumi.CustomResource):
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hotplug: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
-                 huge_pages: pulumi.Input[Optional['HugePageSize']] = None,
+                 huge_pages: pulumi.Input[Optional['HugePages']] = None,
                  intel_tdx: pulumi.Input[Optional[Union['VmIntelTdxArgs', 'VmIntelTdxArgsDict', 'outputs.VmIntelTdx']]] = None,
                  keep_huge_pages: pulumi.Input[Optional[_builtins.bool]] = None,
                  keyboard: pulumi.Input[Optional['KeyboardLayout']] = None,
@@ -1819,7 +1819,7 @@ class VirtualMachine(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter(name="hugePages")
-    def huge_pages(self) -> pulumi.Output[Optional['HugePageSize']]:
+    def huge_pages(self) -> pulumi.Output[Optional['HugePages']]:
         """
         Backs memory with huge pages of this size in MiB. Needs root@pam or SSH. Default: off.
         """

@@ -242,13 +242,13 @@ export const HaState = {
 
 export type HaState = (typeof HaState)[keyof typeof HaState];
 
-export const HugePageSize = {
+export const HugePages = {
     Any: "any",
     Size2M: "2",
     Size1G: "1024",
 } as const;
 
-export type HugePageSize = (typeof HugePageSize)[keyof typeof HugePageSize];
+export type HugePages = (typeof HugePages)[keyof typeof HugePages];
 
 export const IdMapType = {
     Uid: "uid",
