@@ -15,7 +15,7 @@ type Args struct {
 	Memory           *int                    `pulumi:"memory,optional" pve:"memory/current" default:"512" range:"16.."`
 	Balloon          *int                    `pulumi:"balloon,optional" pve:"balloon" range:"0.."`
 	BalloonShares    *int                    `pulumi:"balloonShares,optional" pve:"shares" default:"1000" range:"0..50000"`
-	HugePages        *HugePages           `pulumi:"hugePages,optional" pve:"hugepages"`
+	HugePages        *HugePages              `pulumi:"hugePages,optional" pve:"hugepages"`
 	KeepHugePages    *bool                   `pulumi:"keepHugePages,optional" pve:"keephugepages" default:"0"`
 	AllowKsm         *bool                   `pulumi:"allowKsm,optional" pve:"allow-ksm" default:"1" since:"9.1"`
 	NumaNodes        map[string]NumaNode     `pulumi:"numaNodes,optional" slots:"numa:8"`
