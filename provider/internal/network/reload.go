@@ -16,7 +16,7 @@ func (t *transaction) activate(ctx context.Context) {
 	case err == nil:
 		// The change is live, so failing to read it back must not lose track of it.
 		now, err := t.read(ctx)
-		if err == nil && !t.reached(now.interfaces) {
+		if err == nil && t.checkReached(now.interfaces) != nil {
 			err = errIntrusion
 		}
 		t.answerAll(outcome{after: now.interfaces, err: err, uncertain: err != nil})

@@ -241,24 +241,29 @@ func (t *transaction) confirmStaged(ctx context.Context) error {
 		return err
 	case t.interrupted():
 		return context.Canceled
-	case strict && len(t.intruders(now)) > 0, !t.reached(now.interfaces):
+	case strict && len(t.intruders(now)) > 0:
 		return errIntrusion
 	}
-	return nil
+	return t.checkReached(now.interfaces)
 }
 
-// reached reports whether the network has all that the tickets want.
-func (t *transaction) reached(now interfaces) bool {
+// checkReached fails unless the network has all that the tickets want.
+func (t *transaction) checkReached(now interfaces) error {
 	for _, member := range t.tickets {
 		for _, e := range member.edits {
 			target, live := t.target[e.name], now[e.name]
-			missed := slices.ContainsFunc(live.differing(target), func(key string) bool { _, owned := e.want[key]; return owned })
-			if missed || (target == nil) != (live == nil) {
-				return false
+			if (target == nil) != (live == nil) {
+				return errIntrusion
+			}
+			for _, key := range live.differing(target) {
+				if _, owned := e.want[key]; owned {
+					return fmt.Errorf("%s of %s was staged as %q but reads back as %q. Either Proxmox cannot store that value, or %w",
+						key, e.name, target[key], live[key], errIntrusion)
+				}
 			}
 		}
 	}
-	return true
+	return nil
 }
 
 // abort takes back what was staged, and answers the tickets that the cause concerns.

@@ -314,3 +314,10 @@ func TestTwoStacksChangeOneNodeAtOnce(t *testing.T) {
 
 	assert.Equal(t, "11", l.live("vmbr5")["active"]+l.live("vmbr6")["active"])
 }
+
+func TestValueThatProxmoxDropsIsNamed(t *testing.T) {
+	l := newLab(t)
+	_, err := l.Resource("Bridge", "lan").TryApply(on("vmbr2", props{"comment": "0"}))
+	require.ErrorContains(t, err, `comments of vmbr2 was staged as "0" but reads back as ""`)
+	assert.False(t, l.sim.HasStagedNetwork("pve1"))
+}

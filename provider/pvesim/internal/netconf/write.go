@@ -82,6 +82,10 @@ func (i *Interface) stanzas(name string) string {
 		for _, option := range append(options, i.Options[suffix]...) {
 			lines = append(lines, "\t"+option)
 		}
+		// Perl takes "0" for false.
+		if comments == "0" {
+			comments = ""
+		}
 		for comment := range strings.Lines(strings.TrimRight(comments, "\n")) {
 			lines = append(lines, "#"+strings.TrimSuffix(comment, "\n"))
 		}
