@@ -143,7 +143,7 @@ func liveLines(ctx context.Context, j *guest.Job) ([]string, error) {
 	var lines []string
 	for _, pair := range config.LXC {
 		if len(pair) == 2 {
-			lines = append(lines, canonicalLine(string(pair[0]+": "+pair[1])))
+			lines = append(lines, canonicalLine(pve.FromBytes(string(pair[0]+": "+pair[1]))))
 		}
 	}
 	return lines, err

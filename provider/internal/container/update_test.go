@@ -244,3 +244,16 @@ func TestPoolFollowsTheProgramAndIsOtherwiseLeftAlone(t *testing.T) {
 	l.Do(t, "PUT", "/pools", pvesim.Params{"poolid": "dev", "vms": ct.ID})
 	ct.RequireSettled(plain(nil))
 }
+
+func TestTextBeyondASCIIIsNoDrift(t *testing.T) {
+	l := newLab(t).withSSH()
+	for _, text := range []string{"é", "Ã©", "Привет — ✓"} {
+		program := plain(props{
+			"started": false, "description": text, "entrypoint": "/bin/echo " + text, "environment": props{"TITLE": text},
+			"lxcConfig": []any{"lxc.environment: RAW=" + text}, "ha": props{"comment": text},
+		})
+		ct := l.container(text)
+		assert.Empty(t, ct.Up(program).Warnings)
+		ct.RequireSettled(program)
+	}
+}

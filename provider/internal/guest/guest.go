@@ -63,6 +63,11 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 	g.Live, g.Current, g.Pending = make(Config, len(rows)), make(Config, len(rows)), nil
 	for _, row := range rows {
 		key := row["key"]
+		for field, value := range row {
+			if key != "description" {
+				row[field] = pve.AsWritten(value)
+			}
+		}
 		if value, set := row["value"]; set {
 			g.Live[key], g.Current[key] = value, value
 		}

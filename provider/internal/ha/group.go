@@ -136,7 +136,7 @@ func (*Group) Read(ctx context.Context, req infer.ReadRequest[GroupArgs, GroupSt
 		Name: req.ID, Nodes: live.nodes(),
 		Strict:   entry.Observed(r.Imported, req.Inputs.Strict, live.isStrict(), false),
 		Failback: entry.Observed(r.Imported, req.Inputs.Failback, !live.flag("nofailback", false), true),
-		Comment:  entry.ObservedText(r.Imported, req.Inputs.Comment, live["comment"]),
+		Comment:  entry.ObservedText(r.Imported, req.Inputs.Comment, pve.AsWritten(live["comment"])),
 	}
 	return response{ID: req.ID, Inputs: args, State: GroupState{args}}, nil
 }

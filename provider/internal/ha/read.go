@@ -47,7 +47,7 @@ func Read(ctx context.Context, api *pve.Client, sid string, declared *Settings) 
 		State:       entry.Observed(importing, want.State, resource.state(), ""),
 		MaxRestart:  entry.Observed(importing, want.MaxRestart, resource.number("max_restart", 1), 1),
 		MaxRelocate: entry.Observed(importing, want.MaxRelocate, resource.number("max_relocate", 1), 1),
-		Comment:     entry.ObservedText(importing, want.Comment, resource["comment"]),
+		Comment:     entry.ObservedText(importing, want.Comment, pve.AsWritten(resource["comment"])),
 	}
 	own := placement.isCalled(ownName(sid))
 	live.Failback = entry.Observed(importing && (own || placement["group"] == ""), want.Failback, failback, true)

@@ -138,6 +138,7 @@ func TestPreviewRefusesRulesThatCannotWork(t *testing.T) {
 		"at least one node":  {"name": "web", "vmIds": []any{100}, "nodes": props{}},
 		"not a node name":    {"name": "web", "vmIds": []any{100}, "nodes": props{"pve1:9,pve2": 1}},
 		"from 0 to 1000":     {"name": "web", "vmIds": []any{100}, "nodes": props{"pve1": -1}},
+		"garbles":            {"name": "web", "vmIds": []any{100}, "nodes": props{"pve1": 1}, "comment": "a — b"},
 		"one line":           {"name": "web", "vmIds": []any{100}, "nodes": props{"pve1": 1}, "comment": "a\nb"},
 		"pve1, pve2, pve3":   {"name": "web", "vmIds": []any{providertest.Unknown}, "nodes": props{"pve9": 1}},
 	} {

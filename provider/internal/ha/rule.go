@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -75,11 +76,17 @@ func (r *RuleArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.Comment, "A one-line note. Default: none.")
 }
 
+// Proxmox percent-decodes the comment of a rule as it arrives.
+var garbledInRules = regexp.MustCompile(`[^\x00-\x7f]|%[0-9A-Fa-f]{2}`)
+
 // Validate checks the inputs.
 func (*Rule) Validate(v *lifecycle.Validation, args RuleArgs) {
 	validateName(v, "name")
 	validateNodes(v, "nodes", args.Nodes)
 	validateComment(v, "comment")
+	if garbledInRules.MatchString(entry.Value(args.Comment, "")) {
+		v.Fail("comment", "Proxmox garbles a rule's comment unless it is ASCII without percent escapes such as %%20")
+	}
 	byNodes := v.Inputs.Has("nodes")
 	if byNodes == v.Inputs.Has("affinity") {
 		v.Fail("nodes", "set either nodes, to prefer some nodes, or affinity, to keep guests together or apart")

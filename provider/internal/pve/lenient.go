@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Proxmox is written in Perl, so whether a scalar arrives as a number or a string depends on how it was last used.
@@ -99,4 +101,33 @@ func (v *Values) UnmarshalJSON(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// FromBytes decodes text that Proxmox read from a UTF-8 file as one character for each byte.
+// Any other text is returned as it is.
+func FromBytes(text string) string {
+	if isWide(text) {
+		return text
+	}
+	raw := make([]byte, 0, len(text))
+	for _, r := range text {
+		raw = append(raw, byte(r)) //nolint:gosec // not wide
+	}
+	if !utf8.Valid(raw) {
+		return text
+	}
+	return string(raw)
+}
+
+// AsWritten recovers what was sent for a config value. Proxmox stores text as Latin-1 if it can and
+// as UTF-8 if not, but reads both as Latin-1. Sending the result stores the same bytes again.
+func AsWritten(text string) string {
+	if decoded := FromBytes(text); isWide(decoded) {
+		return decoded
+	}
+	return text
+}
+
+func isWide(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxLatin1 })
 }

@@ -88,7 +88,7 @@ func normalize(section params.Values) {
 
 func describe(section params.Values, options params.Schema, fixed object) object {
 	for key, value := range section {
-		fixed[key] = options[key].Typed(value)
+		fixed[key] = options[key].Typed(params.ReadBack(value))
 	}
 	return fixed
 }

@@ -69,6 +69,9 @@ func typed(key, value string) any {
 	if key == "cpulimit" {
 		return value
 	}
+	if key != "description" {
+		value = params.ReadBack(value)
+	}
 	return keysOf9[key].Typed(value)
 }
 
@@ -97,8 +100,12 @@ func showConfig(r *api.Request) (any, error) {
 	}
 	shown := readable(r, config)
 	shown["digest"] = g.Digest()
-	if len(g.RawLines) > 0 {
-		shown["lxc"] = g.RawLines
+	var lines [][2]string
+	for _, line := range g.RawLines {
+		lines = append(lines, [2]string{line[0], params.ReadAsBytes(line[1])})
+	}
+	if len(lines) > 0 {
+		shown["lxc"] = lines
 	}
 	return shown, nil
 }

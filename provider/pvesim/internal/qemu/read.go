@@ -53,10 +53,10 @@ func (read reader) value(key, value string) any {
 	switch key {
 	case "cipassword":
 		return maskedPassword
-	case "cpulimit", "migrate_downtime":
+	case "cpulimit", "migrate_downtime", "description":
 		return value
 	}
-	return read.specs[key].Typed(value)
+	return read.specs[key].Typed(params.ReadBack(value))
 }
 
 func (read reader) config(r *api.Request, v vm) (any, error) {
