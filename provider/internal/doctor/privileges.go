@@ -55,6 +55,10 @@ func (e *exam) checkPrivileges(ctx context.Context, version pve.Version) {
 		return
 	}
 	for _, n := range needs(version) {
+		// Proxmox still takes the privileges that downloads needed before 8.2.
+		if n.privileges == "Sys.AccessNetwork" && grants.Holds("/", "Sys.Audit") && grants.Holds("/", "Sys.Modify") {
+			n.privileges = ""
+		}
 		switch missing, only := n.against(grants); {
 		case len(missing) > 0 && n.essential:
 			e.fail("privileges", "cannot %s: lacks %s on %s. %s", n.to, strings.Join(missing, ", "), n.path,

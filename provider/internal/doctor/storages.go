@@ -55,6 +55,7 @@ func (e *exam) checkActive(ctx context.Context, node string) {
 	const nearlyFull = 0.95
 	var rows []struct {
 		Storage     pve.String
+		Enabled     pve.Bool
 		Active      pve.Bool
 		Used, Total pve.Float
 	}
@@ -62,7 +63,8 @@ func (e *exam) checkActive(ctx context.Context, node string) {
 		e.fail("storages", "on %s: %v", node, err)
 	}
 	for _, row := range rows {
-		if !row.Active {
+		// The storages of other nodes are listed too, as not enabled.
+		if row.Enabled && !row.Active {
 			e.warn("storages", "%s is not active on %s; `pvesm status` on that node says why", row.Storage, node)
 		} else if row.Total > 0 && row.Used/row.Total > nearlyFull {
 			e.warn("storages", "%s on %s is %.0f%% full", row.Storage, node, 100*row.Used/row.Total)

@@ -74,10 +74,11 @@ func passesFilters(r *api.Request, s *core.Storage) bool {
 		return false
 	case r.Params.Has("content") && !slices.ContainsFunc(r.Params.List("content"), s.Holds):
 		return false
-	case r.Params.Has("content") || r.Params.Bool("enabled"):
-		if !isEnabled(s, node) {
-			return false
-		}
+	case r.Params.Has("content") && !isEnabled(s, node):
+		return false
+	case r.Params.Bool("enabled") && s.Disabled:
+		// This filter lets the storages of other nodes pass.
+		return false
 	}
 	return target == node || s.Shared && isEnabled(s, target)
 }
