@@ -100,7 +100,7 @@ func (l *lab) guests() map[int]string {
 func (l *lab) volumes() []string {
 	var found []string
 	for _, node := range l.Nodes() {
-		for _, store := range l.List(l.t, "/nodes/"+node+"/storage", pvesim.Params{"enabled": 1}) {
+		for _, store := range l.List(l.t, "/nodes/"+node+"/storage", pvesim.Params{"content": "images,iso,import,snippets"}) {
 			for _, row := range l.List(l.t, "/nodes/"+node+"/storage/"+store["storage"]+"/content", nil) {
 				if id := row["volid"]; row["vmid"] != "9000" && !slices.Contains([]string{image, newerImage, installer}, id) && (store["shared"] != "1" || node == "pve1") {
 					found = append(found, node+"/"+id)
