@@ -10,6 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -34,6 +35,14 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 	for _, key := range plan.Keys() {
 		if !slices.Contains(rootKeys, key) {
 			j.checkWrite(checks, Write{Key: key, Old: live[key], New: plan.Writes[key]}, node)
+		}
+	}
+	if order := propstr.List(j.Table.Parse("boot", plan.Keep["boot"])["order"]); len(order) > 0 {
+		for _, key := range plan.Keys() {
+			isCD := j.Table.Parse(key, plan.Writes[key])["media"] == "cdrom" && r.Inputs.Has("cdroms", key)
+			if isCD && !slices.Contains(order, key) {
+				j.Needs(checks, "keep "+key+" out of the boot order", "VM.Config.Disk")
+			}
 		}
 	}
 	// A volume that waits for an unknown value is no write yet, but its storage can be checked.

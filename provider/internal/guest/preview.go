@@ -82,8 +82,22 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, b *bi
 		return
 	}
 	checks.GuestPrivilege(b.source.VMID, "", "clone "+b.source.String(), "VM.Clone")
+	targets := storagesOf(j.Table.Volumes(b.source.Live))
 	if target := j.cloneStorage(b.source); target != "" {
-		checks.Privilege("/storage/"+target, "Datastore.AllocateSpace", "put disks there")
+		targets = []string{target}
+	} else if !inputs.Known("disks") || !inputs.Known("rootfs") || !inputs.Known("mounts") {
+		targets = nil
+	}
+	for _, target := range targets {
+		if target != "" {
+			checks.Privilege("/storage/"+target, "Datastore.AllocateSpace", "put disks there")
+		}
+	}
+	// Proxmox checks the source's NICs, even those that the program then changes.
+	for _, slot := range Slots(b.source.Live, "net") {
+		nic := j.Table.Parse(slot, b.source.Live[slot])
+		vlan, _ := strconv.Atoi(nic["tag"])
+		checks.BridgeUse(nic["bridge"], vlan)
 	}
 	if b.node != "" && b.node != b.home {
 		checks.GuestPrivilege(j.number("vmId"), inputs.Text("pool"), "bring the clone from "+b.node+" to "+b.home, "VM.Migrate")

@@ -2,6 +2,7 @@ package guest_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,6 +36,19 @@ func TestPreviewFailsOnWhatNoResourceCanMake(t *testing.T) {
 		assert.Contains(t, s.refusal(s.program(props{"node": "pve9"})), `node "pve9" does not exist`)
 		assert.Contains(t, s.refusal(s.program(s.diskOn("tank"))), `storage "tank" does not exist`)
 	}, pvesim.V8)
+}
+
+func TestPreviewOfACloneNamesWhatItsSourceAndItsCDNeed(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	program := props{"clone": props{"vmId": 9000, "full": false}, "cdroms": props{"ide0": props{}}, "allowKsm": false}
+	for _, missing := range []string{"Datastore.AllocateSpace", "SDN.Use", "VM.Config.Disk", "VM.Config.Memory"} {
+		held := slices.DeleteFunc(append(guestPrivileges(), "Datastore.Audit"), func(privilege string) bool { return privilege == missing })
+		stack := providertest.On(t, sim)
+		stack.Config["apiToken"] = providertest.Secret(sim.NewToken(t, pvesim.Grants{"/": held}))
+		_, err := stack.Resource("VirtualMachine", "web").TryPreview(program)
+		assert.ErrorContains(t, err, "lacks "+missing)
+	}
 }
 
 func TestPreviewFailsOnAMigrationToANodeWithoutTheStorage(t *testing.T) {

@@ -23,11 +23,14 @@ var (
 	}
 	coldDriveOptions = []string{"aio", "cache", "discard", "iothread", "queues", "ssd", "ro", "vendor", "product"}
 	privilegeKeys    = map[string][]string{
-		"VM.Config.CPU":     {"cores", "sockets", "cpu", "numa", "vcpus", "cpulimit", "cpuunits"},
-		"VM.Config.Memory":  {"memory", "balloon", "shares"},
-		"VM.Config.HWType":  {"machine", "scsihw", "vga", "smbios", "hotplug", "tablet", "serial", "rng", "usb", "hostpci", "kvm", "acpi", "watchdog", "audio"},
-		"VM.Config.Options": {"name", "description", "agent", "bios", "ostype", "onboot", "protection", "tags", "startup", "keyboard", "localtime"},
-		"VM.Config.Disk":    {"boot", "efidisk", "tpmstate"},
+		"VM.Config.CPU":    {"cores", "sockets", "cpu", "numa", "vcpus", "cpulimit", "cpuunits"},
+		"VM.Config.Memory": {"memory", "balloon", "shares", "allow-ksm"},
+		"VM.Config.HWType": {"machine", "scsihw", "vga", "smbios", "hotplug", "tablet", "serial", "rng", "usb", "hostpci", "kvm", "acpi", "watchdog", "audio"},
+		"VM.Config.Options": {
+			"name", "description", "agent", "bios", "ostype", "onboot", "protection", "tags", "startup", "keyboard", "localtime",
+			"migrate_downtime", "migrate_speed", "reboot", "startdate", "tdf",
+		},
+		"VM.Config.Disk":    {"boot", "efidisk", "tpmstate", "vmstatestorage"},
 		"VM.Config.Network": {"net"},
 	}
 )
