@@ -375,3 +375,13 @@ func TestCancelledUploadIsTrackedAndFinishedByTheNextRun(t *testing.T) {
 	file.Destroy()
 	assert.Empty(t, volumes(t, sim, "pve1", "local"))
 }
+
+func TestUploadThatIsHungUpOnNamesTheMissingPrivilege(t *testing.T) {
+	sim, stack := startWithoutSSH(t)
+	stack.Config["apiToken"] = providertest.Secret(sim.NewToken(t, pvesim.Grants{"/": {"Datastore.Audit"}}))
+	sim.Inject(pvesim.Fault{Kind: pvesim.Refused, Path: "*/upload", Count: pvesim.Always})
+	_, err := stack.Resource("File", "iso").TryApply(Props{
+		"node": "pve1", "storage": "local", "contentType": "iso", "fileName": "large.iso", "content": "x",
+	})
+	require.ErrorContains(t, err, "lacks Datastore.AllocateTemplate on /storage/local")
+}

@@ -201,10 +201,28 @@ func (l location) upload(ctx context.Context, api *pve.Client, content blob) err
 			FileName: l.fileName(), Size: content.size, Open: open,
 		},
 	})
+	if pve.IsUnreachable(err) {
+		if refusal := l.checkMayUpload(ctx, api); refusal != nil {
+			return unsentError{refusal}
+		}
+	}
 	if err != nil && content.size > 0 && !sentAll.Load() {
 		return unsentError{err}
 	}
 	return err
+}
+
+// checkMayUpload recognises a refusal afterwards. Proxmox hangs up on an upload that it does not
+// allow, and its answer is lost while a large file is still being sent.
+func (l location) checkMayUpload(ctx context.Context, api *pve.Client) error {
+	const privilege = "Datastore.AllocateTemplate"
+	var held map[string]pve.Values
+	aclPath := "/storage/" + l.storage()
+	known := api.Get(ctx, "/access/permissions", pve.Params{"path": aclPath}, &held) == nil
+	if _, holds := held[aclPath][privilege]; holds || !known {
+		return nil
+	}
+	return fmt.Errorf("upload %s: %s lacks %s on %s. %s", l, api.Identity(), privilege, aclPath, pve.GrantAdvice(api.Identity(), aclPath, privilege))
 }
 
 // unsentError is the failure of an upload whose last byte never left, and which so cannot have made a file.
