@@ -109,11 +109,16 @@ func (d *driver) planCloudInit(in planner.Input, plan *planner.Plan) {
 			plan.Note("the cloud-init drive is removed: the guest keeps what cloud-init has set up, and will not run it again")
 		}
 		return
+	case driveSlot == "" && fileOf(in.Live[d.moving]) == "none":
+		plan.Writes[d.moving] = in.Now.Text("cloudInit", "storage") + ":cloudinit"
 	case driveSlot == "" && (in.Creating || changed):
 		addDrive(in, plan, seedSlot)
 	case driveSlot != "" && !in.Ignored("cloudInit", "storage"):
 		if wanted := in.Now.Text("cloudInit", "storage"); wanted != "" && wanted != table.Volume(driveSlot, in.Live[driveSlot]).Storage() {
-			plan.Writes[driveSlot] = wanted + ":cloudinit"
+			// A running VM's old volume is freed only if the drive is emptied first.
+			if plan.Writes[driveSlot] = wanted + ":cloudinit"; d.running {
+				d.moving, plan.Writes[driveSlot] = driveSlot, emptyDrive
+			}
 		}
 	}
 	noteNewInstance(in, plan, cmp.Or(seedSlot, driveSlot) != "")

@@ -162,3 +162,19 @@ func TestPasswordIsSentOnceWhenAnUpdateTakesSeveralWrites(t *testing.T) {
 	assert.Len(t, providertest.Writes(l.Sim), 2, "the password, then protection")
 	assert.NotContains(t, result.Warnings, "differently")
 }
+
+func TestRunningVMSwapsItsCloudInitDriveAndLeavesNoVolume(t *testing.T) {
+	l := newLab(t)
+	fields, text := clone(props{"cloudInit": props{"user": "ops"}}), clone(props{"cloudInit": props{"userData": userData}})
+	vm := l.up(fields)
+	boot := vm.config()["boot"]
+	on := func(storage string) props { return clone(props{"cloudInit": props{"user": "ops", "storage": storage}}) }
+	for _, program := range []props{text, fields, on("ceph"), on("local-lvm"), text} {
+		assert.NotContains(t, vm.Up(program).Warnings, "differently")
+		assert.Equal(t, boot, vm.config()["boot"])
+		vm.RequireSettled(program)
+	}
+	assert.Equal(t, 1, vm.boots())
+	vm.Destroy()
+	assert.Empty(t, l.volumes())
+}

@@ -17,8 +17,12 @@ type driver struct {
 	// isos lists the seed ISOs that may exist, as node/volume id.
 	isos           []string
 	ownNetworkData bool
-	// ejected is the slot that Depart took the seed from.
+	// ejected is the slot that was emptied for the seed to go into.
 	ejected string
+	// running is set for a real update of a running VM, and moving is the slot that its cloud-init
+	// drive has left on the way to another storage.
+	running bool
+	moving  string
 }
 
 func newDriver(ctx context.Context, isos []string) *driver {
@@ -55,6 +59,7 @@ func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
 
 // Check looks for what would stop a migration or the seed ISO.
 func (d *driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
+	d.running = j.Running && !j.Previewing
 	return errors.Join(checkAnchors(ctx, j), checkSeed(ctx, j, live))
 }
 

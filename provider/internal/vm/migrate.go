@@ -65,6 +65,11 @@ func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
 	if len(writes) == 0 {
 		return nil
 	}
+	return takeOut(ctx, j, writes)
+}
+
+// takeOut empties or removes drives, and leaves the boot order as it is.
+func takeOut(ctx context.Context, j *guest.Job, writes guest.Config) error {
 	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
 		for slot, value := range writes {

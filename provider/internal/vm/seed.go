@@ -134,6 +134,13 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 		}
 		j.Deferred = j.Running && isNew
 	}
+	// Proxmox frees a running VM's own drive when it is emptied, but not when another medium replaces it.
+	if slot, _ := findDrive(j.Live); slot != "" && j.Running && attached == "" {
+		d.ejected = slot
+		if err := takeOut(ctx, j, guest.Config{slot: emptyDrive}); err != nil {
+			return err
+		}
+	}
 	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
 }
 

@@ -116,6 +116,10 @@ func (a actor) plug(v vm, key string) error {
 		return err
 	}
 	v.noteCloudInitChange(key, &value)
+	// A change of medium frees a cloud-init drive only if it leaves the drive empty.
+	if qemuconf.IsDrive(key) && config.Drive(key).IsCloudInit() && v.pending().Drive(key).File != "none" {
+		delete(v.Config, key)
+	}
 	a.commit(v, key)
 	if qemuconf.IsDrive(key) && v.current().Drive(key).IsCloudInit() {
 		return a.generateCloudInit(v)
