@@ -257,3 +257,13 @@ func TestTextBeyondASCIIIsNoDrift(t *testing.T) {
 		ct.RequireSettled(program)
 	}
 }
+
+func TestPendingRequestForAVolumeIsCarriedOut(t *testing.T) {
+	l := newLab(t)
+	ct := l.up(plain(props{"mounts": props{"mp0": mount("/old", "1G")}}))
+	ct.set(pvesim.Params{"mp0": "local-lvm:2,mp=/data"})
+	program := plain(props{"mounts": props{"mp0": mount("/data", "2G")}})
+	ct.Up(program)
+	assert.Regexp(t, `^local-lvm:vm-\d+-disk-\d,mp=/data,size=2G$`, ct.config()["mp0"])
+	ct.RequireSettled(program)
+}

@@ -137,6 +137,10 @@ func (d *draft) declareVolume(at place, live string) bool {
 	if namesExisting(declared) {
 		return d.attach(at, declared, existing)
 	}
+	// A container's mount that could not be plugged in is still a request for a volume.
+	if d.Allocates(at.key, live) {
+		return d.allocate(at, declared)
+	}
 	// Going from a volume that was named to one that is described makes a new one, unless the
 	// named one is the guest's own.
 	if live != "" && !existing.BelongsTo(d.VMID) && (declared.Has(inputStorage) || declared.Has(inputSize)) {
