@@ -56,6 +56,8 @@ func (b *bare) create(ctx context.Context) (err error) {
 }
 
 func (b *bare) destroy(ctx context.Context) error {
+	// It is a command of its own, as for the other clients, and so starts without connections.
+	b.http.CloseIdleConnections()
 	return b.forEach(ctx, func(ctx context.Context, i int) error {
 		return b.runTask(ctx, http.MethodDelete, vmPath(b.firstID+i), nil)
 	})

@@ -29,7 +29,7 @@ func (m *Manager) Update(ctx context.Context, driver Driver, previous Outputs, n
 	if preview {
 		return j.previewUpdate(ctx, name)
 	}
-	err = j.findForWriting(ctx)
+	err = j.findForWriting(ctx, j.readAll)
 	switch {
 	case errors.Is(err, errGone) && !errors.Is(err, errReused) && j.Request.Creating:
 		return j.rebear(ctx)

@@ -25,12 +25,18 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 		return nil
 	}
 	j.destroyLimits(pve.Ahead(ctx), slices.Collect(maps.Values(previous.VolumeIDs)))
+	read := j.readAll
+	// Proxmox refuses to destroy a running guest, so a recorded "stopped" is worth a try without asking.
+	if previous.Status == powerName(false) && !j.Request.Inputs.Has("ha") && len(driver.Leftovers()) == 0 {
+		read = j.ReadConfig
+	}
 	for attempt := 1; ; attempt++ {
-		if err = j.findForWriting(ctx); err == nil {
+		if err = j.findForWriting(ctx, read); err == nil {
 			err = j.destroy(ctx)
 		}
+		read = j.readAll
 		// HA may have moved or started the guest just before it let go.
-		if attempt == 3 || !pve.IsNotFound(err) && !pve.Mentions(err, "is running") {
+		if attempt == 4 || !pve.IsNotFound(err) && !pve.Mentions(err, "is running") {
 			break
 		}
 	}

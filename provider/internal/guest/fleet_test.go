@@ -187,6 +187,22 @@ func TestUpWithoutChangesSendsNoRequest(t *testing.T) {
 	})
 }
 
+func TestStoppedGuestsAreDestroyedWithoutAskingAndEvenIfStartedByHand(t *testing.T) {
+	onSite(t, pvesim.Options{}, func(s site) {
+		stopped := providertest.Props{"node": "pve1", "started": false}
+		f := s.fleet("a").add(3, "VirtualMachine", vmClone(stopped)).add(3, "Container", providertest.With(containerClone, stopped))
+		f.run(apply, providertest.Create)
+		s.Do(s.t, http.MethodPost, "/nodes/pve1/qemu/"+f.members[0].ID+"/status/start", nil)
+		s.Do(s.t, http.MethodPost, "/nodes/pve1/lxc/"+f.members[3].ID+"/status/start", nil)
+
+		assert.Subset(s.t, f.count(destroy, providertest.Delete), map[string]int{
+			"GET /nodes/*/qemu/*/status/current": 1, "POST /nodes/*/qemu/*/status/shutdown": 1,
+			"GET /nodes/*/lxc/*/status/current": 1, "POST /nodes/*/lxc/*/status/shutdown": 1,
+		})
+		s.requireHolds()
+	})
+}
+
 func TestPreviewOfNewGuestsReadsTheSameForAnyNumber(t *testing.T) {
 	onSite(t, pvesim.Options{}, func(s site) {
 		few := s.fleet("few").add(3, "VirtualMachine", vmClone(nil)).count(preview, providertest.Create)

@@ -104,8 +104,8 @@ func (j *Job) find(ctx context.Context, read func(context.Context) error) error 
 var errUnborn = errors.New("is still being created")
 
 // findForWriting also waits for a guest whose creation an earlier run left going.
-func (j *Job) findForWriting(ctx context.Context) error {
-	err := j.find(ctx, j.readAll)
+func (j *Job) findForWriting(ctx context.Context, read func(context.Context) error) error {
+	err := j.find(ctx, read)
 	if !errors.Is(err, errUnborn) {
 		return err
 	}
