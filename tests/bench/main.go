@@ -48,19 +48,19 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	o := options{paces: paces}
+	o := options{paces: []pace{short, realistic}}
 	chosen := parts
 	flag.Func("part", "parts to run, of provider,up,scale,engine (default all)", func(list string) (err error) {
 		chosen, err = pick(list, parts, func(p part) string { return p.name })
 		return err
 	})
-	flag.Func("tasks", "task lengths for provider and up, of short,realistic (default both)", func(list string) (err error) {
+	flag.Func("tasks", "task lengths for provider and up, of short,realistic,uneven (default short,realistic)", func(list string) (err error) {
 		o.paces, err = pick(list, paces, func(p pace) string { return p.name })
 		return err
 	})
 	flag.Func("vms", "numbers of VMs, such as 1,10 (each part has its default)", o.parseSizes)
 	flag.IntVar(&o.parallel, "parallel", 64, "operations at once, for every client")
-	flag.IntVar(&o.runs, "runs", 3, "runs with short tasks, of which the median is shown; realistic tasks run once")
+	flag.IntVar(&o.runs, "runs", 3, "runs for provider and up, of which the median is shown")
 	flag.StringVar(&o.bin, "bin", "bin", "directory of the plugin, pulumi and pulumi-language-yaml")
 	flag.StringVar(&o.tofu, "tofu", "", "path of OpenTofu")
 	flag.StringVar(&o.bpg, "bpg", "", "path of bpg's terraform-provider-proxmox")

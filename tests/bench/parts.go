@@ -105,8 +105,6 @@ var engineSettings = []struct {
 	{name: "`--parallel 8`", parallel: 8},
 	{name: "`--skip-preview`", flags: []string{"--skip-preview"}},
 	{name: "`PULUMI_SKIP_CHECKPOINTS=true`", env: "PULUMI_SKIP_CHECKPOINTS"},
-	{name: "`PULUMI_DISABLE_JOURNALING=true`", env: "PULUMI_DISABLE_JOURNALING"},
-	{name: "`PULUMI_DIY_BACKEND_GZIP=true`", env: "PULUMI_DIY_BACKEND_GZIP"},
 	{name: "`PULUMI_PARALLEL_DIFF=true`", env: "PULUMI_PARALLEL_DIFF"},
 }
 

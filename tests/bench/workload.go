@@ -37,14 +37,14 @@ type pace struct {
 	clone, destroy, other time.Duration
 	// allocate is how long each volume holds the storage's lock.
 	allocate time.Duration
-	// steady paces are long enough for one run to tell.
-	steady bool
 }
 
 var (
 	short     = pace{name: "short", clone: 500 * time.Millisecond, destroy: 200 * time.Millisecond, other: 100 * time.Millisecond}
-	realistic = pace{name: "realistic", clone: 5 * time.Second, destroy: 2 * time.Second, other: time.Second, allocate: 10 * time.Millisecond, steady: true}
-	paces     = []pace{short, realistic}
+	realistic = pace{name: "realistic", clone: 5 * time.Second, destroy: 2 * time.Second, other: time.Second, allocate: 10 * time.Millisecond}
+	// Tasks of whole seconds end just as a client that polls once a second looks. These end between two looks.
+	uneven = pace{name: "uneven", clone: 5500 * time.Millisecond, destroy: 2500 * time.Millisecond, other: 1500 * time.Millisecond, allocate: realistic.allocate}
+	paces  = []pace{short, realistic, uneven}
 )
 
 // A client manages the VMs of one run.
@@ -146,9 +146,6 @@ func (o options) runOnce(ctx context.Context, p pace, vms int, start starter) (r
 
 // race gives each client's median. They take turns, so that a busy spell of the machine hits them all.
 func (o options) race(ctx context.Context, p pace, vms int, clients ...starter) ([]outcome, error) {
-	if p.steady {
-		o.runs = 1
-	}
 	creates, destroys := make([][]cost, len(clients)), make([][]cost, len(clients))
 	for range o.runs {
 		for i, start := range clients {
