@@ -52,7 +52,7 @@ export class HaRule extends pulumi.CustomResource {
      */
     declare public readonly affinity: pulumi.Output<enums.HaAffinity | undefined>;
     /**
-     * A one-line note. Default: none.
+     * A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
      */
     declare public readonly comment: pulumi.Output<string | undefined>;
     /**
@@ -123,7 +123,7 @@ export interface HaRuleArgs {
      */
     affinity?: pulumi.Input<enums.HaAffinity | undefined>;
     /**
-     * A one-line note. Default: none.
+     * A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
      */
     comment?: pulumi.Input<string | undefined>;
     /**

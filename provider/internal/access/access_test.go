@@ -177,6 +177,7 @@ func TestBadInputsAreRefusedOffline(t *testing.T) {
 		{"Pool", props{"name": "a", "vmIds": []any{5}}, "not a VMID"},
 		{"Role", props{"name": "pveMine", "privileges": []any{}}, "reserved"},
 		{"Role", props{"name": "Mine", "privileges": []any{"VM.Audit Sys.Modify"}}, "one per item"},
+		{"User", props{"name": "zoë@pve"}, "only ASCII"},
 		{"User", props{"name": "norealm"}, "name@realm"},
 		{"User", props{"name": "a@pve", "password": "short"}, "8 to 64"},
 		{"User", props{"name": "a@pve", "expiresAt": "tomorrow"}, "RFC 3339"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -64,6 +65,9 @@ func (*User) Validate(v *lifecycle.Validation, args UserArgs) {
 	validateExpiry(v)
 	if utf8.RuneCountInString(args.Name) > 64 {
 		v.Fail("name", "it can have at most 64 characters")
+	}
+	if strings.ContainsFunc(args.Name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		v.Fail("name", "use only ASCII; Proxmox would create this user and then not find it")
 	}
 	if password, known := v.Inputs.Get("password").(string); known {
 		if length := utf8.RuneCountInString(password); length < 8 || length > 64 {

@@ -73,7 +73,7 @@ func (r *RuleArgs) Annotate(a infer.Annotator) {
 	a.Describe(&r.Strict, "Whether the guests may run only on `nodes`. Default: false.")
 	a.Describe(&r.Affinity, "Whether to keep the guests together or apart. Set this or `nodes`.")
 	a.Describe(&r.Enabled, "Whether the rule is in force. Default: true.")
-	a.Describe(&r.Comment, "A one-line note. Default: none.")
+	a.Describe(&r.Comment, "A one-line note in ASCII, as Proxmox garbles other text here. Default: none.")
 }
 
 // Proxmox percent-decodes the comment of a rule as it arrives.

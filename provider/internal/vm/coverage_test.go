@@ -100,7 +100,7 @@ func everything() props {
 		"smbios": props{
 			"uuid": "7a4612e4-1b9c-47ab-b415-77876d7cf19a", "manufacturer": "A", "product": "B b", "version": "C,c", "serial": "D=d", "sku": "É", "family": "F",
 		},
-		"amdSev":   props{"type": "snp", "allowSmt": false, "kernelHashes": true, "noDebug": true, "noKeySharing": true},
+		"amdSev":   props{"type": "es", "allowSmt": false, "kernelHashes": true, "noDebug": true, "noKeySharing": true},
 		"intelTdx": props{"attestation": true, "vsockCid": 3, "vsockPort": 4}, "hotplug": []any{"cpu", "disk"},
 		"kvm": false, "acpi": false, "tablet": false, "keyboard": "de", "localTime": true, "startDate": "2006-06-17", "timeDriftFix": true, "freeze": true,
 		"allowGuestReboot": false, "migrateDowntime": 0.5, "migrateSpeed": 100, "stateStorage": "ceph",

@@ -57,6 +57,9 @@ func (*VirtualMachine) Validate(v *lifecycle.Validation, args Args) {
 			}
 		}
 	}
+	if v.Inputs.Has("efiDisk") && v.Inputs.Text("amdSev", "type") == "snp" {
+		v.Fail("efiDisk", "SEV-SNP has read-only firmware, so Proxmox refuses an EFI disk; remove efiDisk")
+	}
 	memory, hasMemory := v.Inputs.Get("memory").(float64)
 	if balloon, known := v.Inputs.Get("balloon").(float64); known && hasMemory && balloon > memory {
 		v.Fail("balloon", "is the least memory, so it cannot exceed memory (%.0f MiB)", memory)

@@ -28,6 +28,7 @@ func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
 		`disks.scsi0.volumeId: "local-lvm:8" is not a volume id`: {"disks": props{"scsi0": props{"volumeId": "local-lvm:8"}}},
 		`disks.scsi0.size: cannot be combined with hostPath`:     scsi(props{"hostPath": "/dev/sdb"}),
 		`disks.sata0.iothread: only devices on scsi or virtio`:   {"disks": props{"sata0": with(disk("1G"), props{"iothread": true})}},
+		`efiDisk: SEV-SNP has read-only firmware`:                {"efiDisk": props{"storage": "local-lvm"}, "amdSev": props{"type": "snp"}},
 		`slot scsi0 is also declared`:                            {"cdroms": props{"scsi0": props{}}},
 		`networks.net0.macAddress: "bc:24" is not a MAC`:         nic(props{"macAddress": "bc:24"}),
 		`is a multicast address`:                                 nic(props{"macAddress": "01:00:00:00:00:01"}),

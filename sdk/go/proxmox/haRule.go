@@ -18,7 +18,7 @@ type HaRule struct {
 
 	// Whether to keep the guests together or apart. Set this or `nodes`.
 	Affinity HaAffinityPtrOutput `pulumi:"affinity"`
-	// A one-line note. Default: none.
+	// A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
 	Comment pulumi.StringPtrOutput `pulumi:"comment"`
 	// Whether the rule is in force. Default: true.
 	Enabled pulumi.BoolPtrOutput `pulumi:"enabled"`
@@ -86,7 +86,7 @@ func HaRuleExists(ctx *pulumi.Context,
 type haRuleArgs struct {
 	// Whether to keep the guests together or apart. Set this or `nodes`.
 	Affinity *HaAffinity `pulumi:"affinity"`
-	// A one-line note. Default: none.
+	// A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
 	Comment *string `pulumi:"comment"`
 	// Whether the rule is in force. Default: true.
 	Enabled *bool `pulumi:"enabled"`
@@ -104,7 +104,7 @@ type haRuleArgs struct {
 type HaRuleArgs struct {
 	// Whether to keep the guests together or apart. Set this or `nodes`.
 	Affinity HaAffinityPtrInput
-	// A one-line note. Default: none.
+	// A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
 	Comment pulumi.StringPtrInput
 	// Whether the rule is in force. Default: true.
 	Enabled pulumi.BoolPtrInput
@@ -210,7 +210,7 @@ func (o HaRuleOutput) Affinity() HaAffinityPtrOutput {
 	return o.ApplyT(func(v *HaRule) HaAffinityPtrOutput { return v.Affinity }).(HaAffinityPtrOutput)
 }
 
-// A one-line note. Default: none.
+// A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
 func (o HaRuleOutput) Comment() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *HaRule) pulumi.StringPtrOutput { return v.Comment }).(pulumi.StringPtrOutput)
 }

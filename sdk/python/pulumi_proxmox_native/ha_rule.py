@@ -33,7 +33,7 @@ class HaRuleArgs:
         :param pulumi.Input[_builtins.str] name: The rule's name. Changing it replaces the rule.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.int]]] vm_ids: The VMs and containers, which must have `ha` set: at least one with `nodes`, and two with `affinity`. Guests that join by hand or through their `ha.group` are left alone.
         :param pulumi.Input['HaAffinity'] affinity: Whether to keep the guests together or apart. Set this or `nodes`.
-        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        :param pulumi.Input[_builtins.str] comment: A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
         :param pulumi.Input[_builtins.bool] enabled: Whether the rule is in force. Default: true.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.int]]] nodes: The nodes, each with a priority from 0 to 1000; the highest that is online wins. Set this or `affinity`.
         :param pulumi.Input[_builtins.bool] strict: Whether the guests may run only on `nodes`. Default: false.
@@ -91,7 +91,7 @@ class HaRuleArgs:
     @pulumi.getter
     def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        A one-line note. Default: none.
+        A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
         """
         return pulumi.get(self, "comment")
 
@@ -156,7 +156,7 @@ class HaRule(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input['HaAffinity'] affinity: Whether to keep the guests together or apart. Set this or `nodes`.
-        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        :param pulumi.Input[_builtins.str] comment: A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
         :param pulumi.Input[_builtins.bool] enabled: Whether the rule is in force. Default: true.
         :param pulumi.Input[_builtins.str] name: The rule's name. Changing it replaces the rule.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.int]]] nodes: The nodes, each with a priority from 0 to 1000; the highest that is online wins. Set this or `affinity`.
@@ -263,7 +263,7 @@ class HaRule(pulumi.CustomResource):
     @pulumi.getter
     def comment(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        A one-line note. Default: none.
+        A one-line note in ASCII, as Proxmox garbles other text here. Default: none.
         """
         return pulumi.get(self, "comment")
 
