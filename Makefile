@@ -54,12 +54,12 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 	@$(if $(usable_pulumi),,$(MAKE) -s bin/pulumi)
 	@go run ./tests/demo
 
-# The fault sweep's thousands of runs are too slow under the race detector. Its package's other tests do run under it.
-SWEEP := '^TestEveryFailedRequest'
+# The fault sweep and the largest fleet are too slow under the race detector. Smaller tests take the same code through it.
+HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones'
 
 test: build tools sdks ## Run every test
-	go test -race -skip $(SWEEP) ./provider/...
-	go test -run $(SWEEP) ./provider/internal/faultsweep
+	go test -race -skip $(HEAVY) ./provider/...
+	go test -run $(HEAVY) ./provider/internal/faultsweep ./provider/internal/guest
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -27,15 +28,20 @@ type arena struct {
 	kind  string
 }
 
-func newArena(t *testing.T, kind string, version pvesim.Version) *arena {
-	t.Helper()
+// inArena runs a test on a fake clock, so that HA's rounds fall alike on any machine.
+func inArena(t *testing.T, kind string, version pvesim.Version, test func(*testing.T, *arena)) {
 	t.Parallel()
-	sim := pvesim.Test(t, pvesim.Options{Version: version, HADelay: haRound})
-	for _, node := range sim.Nodes() {
-		sim.StoreFile(t, node, arenaOSTemplate, make([]byte, 4096))
-	}
-	stack := providertest.On(t, sim)
-	return &arena{Sim: sim, Resource: stack.Resource(kind, "db"), t: t, stack: stack, kind: kind}
+	synctest.Test(t, func(t *testing.T) {
+		sim := pvesim.Test(t, pvesim.Options{Version: version, HADelay: haRound, InMemory: true})
+		for _, node := range sim.Nodes() {
+			sim.StoreFile(t, node, arenaOSTemplate, make([]byte, 4096))
+		}
+		stack := providertest.On(t, sim)
+		stack.Transport = sim.Transport()
+		// Idle connections end.
+		defer time.Sleep(time.Minute)
+		test(t, &arena{Sim: sim, Resource: stack.Resource(kind, "db"), t: t, stack: stack, kind: kind})
+	})
 }
 
 func onBothKinds(t *testing.T, test func(*testing.T, *arena), versions ...pvesim.Version) {
@@ -45,7 +51,7 @@ func onBothKinds(t *testing.T, test func(*testing.T, *arena), versions ...pvesim
 	}
 	for _, kind := range []string{"VirtualMachine", "Container"} {
 		for _, version := range versions {
-			t.Run(kind+" on "+string(version), func(t *testing.T) { test(t, newArena(t, kind, version)) })
+			t.Run(kind+" on "+string(version), func(t *testing.T) { inArena(t, kind, version, test) })
 		}
 	}
 }

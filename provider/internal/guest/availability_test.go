@@ -194,12 +194,13 @@ func TestChangingTheNodeMigratesThroughHAAndAwaitsArrival(t *testing.T) {
 }
 
 func TestMigrationAgainstHAsPreferenceIsToldInPreview(t *testing.T) {
-	s := newArena(t, "VirtualMachine", pvesim.V9)
-	s.upUnderHA(nil)
-	away, preferred := props{"node": "pve2"}, props{"pve1": 2, "pve2": 1}
-	assert.Contains(t, s.refusal(s.program(away, underHA(props{"nodes": props{"pve1": 1}, "strict": true}))), "pve2 is not among them")
-	assert.Contains(t, s.Preview(s.program(away, underHA(props{"nodes": preferred}))).Warnings, "HA prefers pve1")
-	assert.Empty(t, s.Preview(s.program(away, underHA(props{"nodes": preferred, "failback": false}))).Warnings)
+	inArena(t, "VirtualMachine", pvesim.V9, func(t *testing.T, s *arena) {
+		s.upUnderHA(nil)
+		away, preferred := props{"node": "pve2"}, props{"pve1": 2, "pve2": 1}
+		assert.Contains(t, s.refusal(s.program(away, underHA(props{"nodes": props{"pve1": 1}, "strict": true}))), "pve2 is not among them")
+		assert.Contains(t, s.Preview(s.program(away, underHA(props{"nodes": preferred}))).Warnings, "HA prefers pve1")
+		assert.Empty(t, s.Preview(s.program(away, underHA(props{"nodes": preferred, "failback": false}))).Warnings)
+	})
 }
 
 func TestMigrationThatFailsUnderHAIsReportedWithItsReason(t *testing.T) {
@@ -221,7 +222,7 @@ func TestMigrationThatFailsUnderHAIsReportedWithItsReason(t *testing.T) {
 		_, err = s.TryApply(providertest.With(linked, props{"node": "pve2"}))
 		require.ErrorContains(t, err, "migration aborted")
 		require.ErrorContains(t, err, "-900-disk-0")
-		assert.Equal(t, "pve1 running started", s.whereabouts())
+		s.awaitHA("pve1 running started")
 	})
 }
 
@@ -315,11 +316,12 @@ func TestPreferredNodesAndGroupsSurviveTheUpgrade(t *testing.T) {
 }
 
 func TestOwnGroupGoesWithAGuestThatWasDeletedByHand(t *testing.T) {
-	s := newArena(t, "Container", pvesim.V8)
-	s.upUnderHA(props{"nodes": props{"pve1": 1}})
-	s.Do(t, "DELETE", s.path(""), pvesim.Params{"force": 1, "purge": 1})
-	s.requireDestroyed()
-	assert.Empty(t, s.placements())
+	inArena(t, "Container", pvesim.V8, func(t *testing.T, s *arena) {
+		s.upUnderHA(props{"nodes": props{"pve1": 1}})
+		s.Do(t, "DELETE", s.path(""), pvesim.Params{"force": 1, "purge": 1})
+		s.requireDestroyed()
+		assert.Empty(t, s.placements())
+	})
 }
 
 func TestMissingGroupIsExplainedAndTheGuestIsTracked(t *testing.T) {
@@ -331,15 +333,16 @@ func TestMissingGroupIsExplainedAndTheGuestIsTracked(t *testing.T) {
 }
 
 func TestSettingsThatAFailedRunWasToRemoveAreRemovedByTheNext(t *testing.T) {
-	s := newArena(t, "Container", pvesim.V9)
-	s.upUnderHA(props{"nodes": props{"pve1": 1}, "maxRestart": 4})
-	s.Inject(pvesim.Fault{Kind: pvesim.Respond, Method: "PUT", Path: "*/config", Message: "disk full"})
-	program := s.program(underHA(nil), props{"memory": 1024})
-	_, err := s.TryUp(program)
-	require.ErrorContains(t, err, "disk full")
-	s.Up(program)
-	assert.NotContains(t, s.haEntry(), "max_restart")
-	assert.Empty(t, s.placements())
+	inArena(t, "Container", pvesim.V9, func(t *testing.T, s *arena) {
+		s.upUnderHA(props{"nodes": props{"pve1": 1}, "maxRestart": 4})
+		s.Inject(pvesim.Fault{Kind: pvesim.Respond, Method: "PUT", Path: "*/config", Message: "disk full"})
+		program := s.program(underHA(nil), props{"memory": 1024})
+		_, err := s.TryUp(program)
+		require.ErrorContains(t, err, "disk full")
+		s.Up(program)
+		assert.NotContains(t, s.haEntry(), "max_restart")
+		assert.Empty(t, s.placements())
+	})
 }
 
 func TestHADriftShowsAndIsUndoneUnlessIgnored(t *testing.T) {
@@ -393,27 +396,28 @@ func TestContradictingHAIsRefused(t *testing.T) {
 }
 
 func TestInlineUserDataOfAnHAVMLivesOnSharedStorage(t *testing.T) {
-	s := newArena(t, "VirtualMachine", pvesim.V9)
-	const userData = "#cloud-config\npackages: [htop]\n"
-	seeded := props{"cloudInit": props{"userData": userData}}
-	assert.Contains(t, s.refusal(s.program(seeded, underHA(nil))), "needs a shared storage")
-	s.Up(s.program(seeded))
+	inArena(t, "VirtualMachine", pvesim.V9, func(t *testing.T, s *arena) {
+		const userData = "#cloud-config\npackages: [htop]\n"
+		seeded := props{"cloudInit": props{"userData": userData}}
+		assert.Contains(t, s.refusal(s.program(seeded, underHA(nil))), "needs a shared storage")
+		s.Up(s.program(seeded))
 
-	s.Do(t, "POST", "/storage", pvesim.Params{"storage": "nas", "type": "nfs", "server": "127.0.0.9", "export": "/isos", "content": "iso"})
-	program := s.program(seeded, underHA(nil))
-	s.Up(program)
-	isos := func(storage string) []map[string]string {
-		return s.List(t, "/nodes/pve2/storage/"+storage+"/content", pvesim.Params{"content": "iso"})
-	}
-	assert.Len(t, isos("nas"), 1)
-	assert.Empty(t, s.List(t, "/nodes/pve1/storage/local/content", pvesim.Params{"content": "iso"}))
+		s.Do(t, "POST", "/storage", pvesim.Params{"storage": "nas", "type": "nfs", "server": "127.0.0.9", "export": "/isos", "content": "iso"})
+		program := s.program(seeded, underHA(nil))
+		s.Up(program)
+		isos := func(storage string) []map[string]string {
+			return s.List(t, "/nodes/pve2/storage/"+storage+"/content", pvesim.Params{"content": "iso"})
+		}
+		assert.Len(t, isos("nas"), 1)
+		assert.Empty(t, s.List(t, "/nodes/pve1/storage/local/content", pvesim.Params{"content": "iso"}))
 
-	s.awaitHA("pve1 running started")
-	s.moveByHA("pve2")
-	s.awaitHA("pve2 running started")
-	s.RequireSettled(program)
-	s.Up(providertest.With(program, s.needsRestart()))
-	assert.Equal(t, userData, s.VMCloudInit(t, s.vmid()).UserData)
-	s.requireDestroyed()
-	assert.Empty(t, isos("nas"))
+		s.awaitHA("pve1 running started")
+		s.moveByHA("pve2")
+		s.awaitHA("pve2 running started")
+		s.RequireSettled(program)
+		s.Up(providertest.With(program, s.needsRestart()))
+		assert.Equal(t, userData, s.VMCloudInit(t, s.vmid()).UserData)
+		s.requireDestroyed()
+		assert.Empty(t, isos("nas"))
+	})
 }

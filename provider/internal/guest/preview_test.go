@@ -190,10 +190,11 @@ func TestTokenThatMayNotLookIsNotBlocked(t *testing.T) {
 
 func TestPreviewChecksCanBeTurnedOff(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.stack.WithSSH(s.Sim)
 		own := byKind(s, props{"cloudInit": props{"userData": "#cloud-config\n"}}, props{"lxcConfig": []any{"lxc.cap.drop: sys_time"}})
-		s.Up(s.program(own))
+		s.Up(s.program(byKind(s, own, nil)))
 		s.stack.Config["previewChecks"] = false
+		// Nothing listens there, so a preview that used SSH would fail.
+		s.stack.Config["ssh"] = props{"username": "root", "configFile": "none", "nodes": props{"pve1": "127.0.0.1:1"}}
 		s.ClearRequests()
 		everything := s.program(own, underHA(nil), props{"node": "pve9", "pool": "dev"})
 		assert.Equal(t, providertest.Update, s.Preview(everything).Action)

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -153,10 +154,11 @@ type Result struct {
 // Once returns an OnMessage that acts at the first message that matches a pattern. The call that
 // sent the message waits for it, so a test can act at an exact point of a run.
 func Once(pattern string, act func()) func(string) {
-	matcher, once := regexp.MustCompile(pattern), sync.OnceFunc(act)
+	// Waiting on a sync.Once would stop a fake clock.
+	matcher, acted := regexp.MustCompile(pattern), new(atomic.Bool)
 	return func(message string) {
-		if matcher.MatchString(message) {
-			once()
+		if matcher.MatchString(message) && !acted.Swap(true) {
+			act()
 		}
 	}
 }

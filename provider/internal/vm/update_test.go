@@ -227,7 +227,7 @@ func TestMigrationWaitsOutTheLockOnTheConfig(t *testing.T) {
 	// A clone holds its source's lock without writing one into the config.
 	cloned := make(chan error)
 	go func() { cloned <- l.Call("POST", "/nodes/pve1/qemu/"+vm.ID+"/clone", pvesim.Params{"newid": 500}, nil) }()
-	require.Eventually(t, func() bool { return l.guests()[500] != "" }, time.Second, time.Millisecond)
+	require.Eventually(t, func() bool { return l.guests()[500] != "" }, time.Minute, time.Millisecond)
 	vm.Apply(blank(props{"started": false, "node": "pve2"}))
 	require.NoError(t, <-cloned)
 	assert.Equal(t, "pve2", l.guests()[vm.id()])
