@@ -30,7 +30,7 @@ func Parse(text, defaultKey string) Options {
 func (o Options) Format(defaultKey string) string {
 	parts := make([]string, 0, len(o))
 	for _, name := range slices.Sorted(maps.Keys(o)) {
-		if value := o[name]; name == defaultKey && value != "" && !strings.Contains(value, "=") {
+		if value := o[name]; name == defaultKey && IsValue(value) {
 			parts = slices.Insert(parts, 0, value)
 		} else {
 			parts = append(parts, name+"="+value)

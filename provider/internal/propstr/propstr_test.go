@@ -31,7 +31,7 @@ func TestSizes(t *testing.T) {
 }
 
 func FuzzPropertyString(f *testing.F) {
-	for _, seed := range []string{"", "virtio=BC:24:11:00:00:01,bridge=vmbr0", "a,b", "=,,x=", "file=a=b", " ,\n"} {
+	for _, seed := range []string{"", "virtio=BC:24:11:00:00:01,bridge=vmbr0", "a,b", "=,,x=", "file=a=b", "file= 0", " ,\n"} {
 		f.Add(seed, "value")
 	}
 	f.Fuzz(func(t *testing.T, text, value string) {
