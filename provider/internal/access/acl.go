@@ -163,12 +163,12 @@ func (r ACLArgs) explainAbsence(ctx context.Context, api *pve.Client) error {
 		path       string
 		privileges []string
 	}{{path, editPrivileges(path)}, {"/access", []string{"Sys.Audit"}}} {
-		var held map[string]pve.Values
-		if err := api.Get(ctx, "/access/permissions", pve.Params{"path": need.path}, &held); err != nil {
+		held, err := api.Privileges(ctx, need.path)
+		if err != nil {
 			return err
 		}
 		for _, privilege := range need.privileges {
-			if _, holds := held[need.path][privilege]; holds {
+			if _, holds := held[privilege]; holds {
 				return entry.ErrMissing
 			}
 		}

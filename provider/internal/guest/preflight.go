@@ -95,9 +95,7 @@ func (j *Job) checkStorage(checks *preflight.Checker, node, id string) {
 // Holds reports whether the login has a privilege, for telling a hidden value from an absent one.
 func (j *Job) Holds(ctx context.Context, path, privilege string) (bool, error) {
 	held, err := j.manager.privileges.at(path).Get(ctx, time.Minute, func(ctx context.Context) (pve.Values, error) {
-		var byPath map[string]pve.Values
-		err := j.API.Get(ctx, "/access/permissions", pve.Params{"path": path}, &byPath)
-		return byPath[path], err
+		return j.API.Privileges(ctx, path)
 	})
 	_, holds := held[privilege]
 	return holds, err

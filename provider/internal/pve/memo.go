@@ -2,7 +2,6 @@ package pve
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 )
@@ -80,14 +79,11 @@ func (m *Memo[T]) fly(ctx context.Context, previous, f *flight[T], read func(con
 	m.latest, m.queued = f, nil
 	m.mu.Unlock()
 	defer func() {
-		// No caller's recover reaches this goroutine.
-		if cause := recover(); cause != nil {
-			f.err = fmt.Errorf("internal error in a shared read: %v", cause)
-		}
 		m.mu.Lock()
 		f.ended = time.Now()
 		m.mu.Unlock()
 		close(f.done)
 	}()
+	defer Recover(&f.err)
 	f.value, f.err = read(ctx)
 }

@@ -216,10 +216,9 @@ func (l location) upload(ctx context.Context, api *pve.Client, content blob) err
 // allow, and its answer is lost while a large file is still being sent.
 func (l location) checkMayUpload(ctx context.Context, api *pve.Client) error {
 	const privilege = "Datastore.AllocateTemplate"
-	var held map[string]pve.Values
 	aclPath := "/storage/" + l.storage()
-	known := api.Get(ctx, "/access/permissions", pve.Params{"path": aclPath}, &held) == nil
-	if _, holds := held[aclPath][privilege]; holds || !known {
+	held, err := api.Privileges(ctx, aclPath)
+	if _, holds := held[privilege]; holds || err != nil {
 		return nil
 	}
 	return fmt.Errorf("upload %s: %s lacks %s on %s. %s", l, api.Identity(), privilege, aclPath, pve.GrantAdvice(api.Identity(), aclPath, privilege))

@@ -209,14 +209,7 @@ func (d *driver) Release(ctx context.Context, j *guest.Job) error {
 		return nil
 	}
 	d.record(ctx, j, attached)
-	err := j.Settle(ctx, func(in planner.Input) *planner.Plan {
-		plan := planner.NewPlan()
-		if in.Live[slot] != "" {
-			plan.Writes[slot] = ""
-		}
-		return plan
-	})
-	if err != nil && !pve.IsForbidden(err) {
+	if err := takeOut(ctx, j, guest.Config{slot: ""}); err != nil && !pve.IsForbidden(err) {
 		return err
 	}
 	return d.CleanUp(ctx, j)
