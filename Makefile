@@ -59,7 +59,7 @@ HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones'
 
 test: build tools sdks ## Run every test
 	go test -race -skip $(HEAVY) ./provider/...
-	go test -run $(HEAVY) ./provider/internal/faultsweep ./provider/internal/guest
+	go test -run $(HEAVY) ./provider/internal/testing/faultsweep ./provider/internal/guest
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
@@ -67,7 +67,7 @@ bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
 
 # The binary runs by itself, because `go test` would kill it on a timeout and not wait for its cleanup after Ctrl-C.
 test-live: ## Run the lifecycle tests against a real cluster; see docs/live-tests.md
-	go test -c -o bin/livetest ./provider/internal/livetest
+	go test -c -o bin/livetest ./provider/internal/testing/livetest
 	exec bin/livetest -live -test.v -test.run '^TestLive$$/($(SCENARIOS))'
 
 compat-fixture: generate tools ## Record this version's stacks, which every later version must preview clean

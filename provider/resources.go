@@ -5,13 +5,13 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/access"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/container"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/inventory"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/network"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/vm"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/access"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/container"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
 )
 
 func resources() []infer.InferredResource {

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 const haAdvice = "Look at `ha-manager status` and the node's task log."

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 // Delete destroys the guest with the volumes that it owns. Volumes of other VMIDs survive.

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )

@@ -3,7 +3,7 @@ package guest
 import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 // Common is the inputs that VMs and containers share.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 

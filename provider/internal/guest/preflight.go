@@ -7,11 +7,11 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/ha"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 func (k *Kind) content() string { return k.pick("images", "rootdir") }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 

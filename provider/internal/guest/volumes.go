@@ -6,9 +6,9 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/storage"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
 )
 
 func (j *Job) checkUnattached(ctx context.Context, ids []string) error {

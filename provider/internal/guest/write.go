@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )

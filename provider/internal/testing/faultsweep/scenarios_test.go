@@ -1,0 +1,273 @@
+package faultsweep_test
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/stretchr/testify/require"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
+)
+
+// scenario is a resource to create, update and delete.
+type scenario struct {
+	name, resourceType string
+	program            props
+	// shows are parts of facts that the cluster must gain; see [picture].
+	shows   []string
+	updates []update
+
+	version       pvesim.Version
+	prepare       func(*lab)
+	needsPassword bool
+	// usesSockets keeps a scenario off the fake clock.
+	usesSockets bool
+	// works checks what a picture cannot show.
+	works func(*lab, *providertest.Resource)
+}
+
+// update is a change to a scenario's program.
+type update struct {
+	name    string
+	changes props
+	shows   []string
+}
+
+func (s *scenario) isGuest() bool {
+	return s.resourceType == "VirtualMachine" || s.resourceType == "Container"
+}
+
+func scenarios() []*scenario {
+	return slices.Concat(vmScenarios(), containerScenarios(), storageScenarios(), networkScenarios(), accessScenarios(), haScenarios())
+}
+
+const (
+	image      = "local:import/noble.qcow2"
+	osTemplate = "local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst"
+)
+
+func qcow2(size uint64) []byte {
+	header := append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 504)...)
+	header[23] = 16
+	binary.BigEndian.PutUint64(header[24:], size)
+	return header
+}
+
+func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
+
+func disk(storage, size string) props { return props{"storage": storage, "size": size} }
+
+func storeOSTemplate(l *lab) { l.StoreFile(l.t, "pve1", osTemplate, []byte("root file system")) }
+
+var (
+	clonedVM = props{
+		"node": "pve1", "clone": props{"name": "ubuntu-template"}, "started": true, "description": "Front end",
+		"disks":     props{"scsi0": props{"size": "8G"}, "scsi1": disk("local-lvm", "2G")},
+		"networks":  props{"net0": props{"bridge": "vmbr0", "ipv4": "dhcp"}},
+		"cloudInit": props{"userData": "#cloud-config\ntimezone: UTC\n"}, "waitFor": props{"ipv4": true},
+	}
+	container = props{
+		"node": "pve1", "osTemplate": osTemplate, "started": true, "rootfs": disk("local-lvm", "4G"),
+		"mounts":   props{"mp0": with(disk("local-lvm", "2G"), props{"path": "/data"})},
+		"networks": props{"net0": props{"bridge": "vmbr0", "ipv4": "dhcp"}}, "waitFor": props{"ipv4": true},
+	}
+)
+
+func vmScenarios() []*scenario {
+	system := props{"storage": "local-lvm", "size": "4G", "importFrom": image}
+	return []*scenario{{
+		name: "cloned-vm", resourceType: "VirtualMachine", program: clonedVM,
+		shows: []string{"qemu/100 is running on pve1", "size=8G", "timezone: UTC", "description=Front end"},
+		updates: []update{
+			{"restart", props{"cpu": props{"cores": 4}, "cloudInit": props{"userData": "#cloud-config\ntimezone: CET\n"}}, []string{"cores=4", "timezone: CET"}},
+			{"migrate", props{"node": "pve2"}, []string{"is running on pve2", "pve2 has local:iso/pulumi-cloudinit-100"}},
+		},
+	}, {
+		name: "vm-from-image", resourceType: "VirtualMachine", version: pvesim.V8,
+		prepare: func(l *lab) {
+			l.StoreFile(l.t, "pve1", image, qcow2(2<<30))
+			l.Do(l.t, "POST", "/pools", params{"poolid": "dev"})
+		},
+		program: props{
+			"node": "pve1", "vmId": 120, "started": true, "cloudInit": props{"user": "ops"},
+			"disks": props{"scsi0": system, "scsi1": disk("local-lvm", "2G")},
+		},
+		shows: []string{"qemu/120 is running on pve1", "size=4G", "ciuser=ops"},
+		updates: []update{
+			{"allocate-and-grow", props{"disks": props{"scsi0": system, "scsi1": disk("local-lvm", "3G"), "scsi2": disk("ceph", "1G")}}, []string{"scsi2=ceph:", "size=3G"}},
+			{"move", props{"disks": props{"scsi0": system, "scsi1": disk("ceph", "2G")}}, []string{"scsi1=ceph:"}},
+			{"detach", props{"disks": props{"scsi0": system}, "pool": "dev"}, []string{"unused0=local-lvm:", `in pool "dev"`}},
+			{"template", props{"started": nil, "template": true}, []string{"template=1", "base-120"}},
+		},
+	}, {
+		name: "clone-to-other-node", resourceType: "VirtualMachine", version: pvesim.V8,
+		program: props{"node": "pve2", "clone": props{"vmId": 9000}, "started": false},
+		shows:   []string{"qemu/100 is stopped on pve2"},
+	}, {
+		name: "ha-vm", resourceType: "VirtualMachine",
+		program: props{"node": "pve1", "disks": props{"scsi0": disk("ceph", "2G")}, "ha": props{"state": "started", "nodes": props{"pve1": 2, "pve2": 1}}},
+		shows:   []string{"qemu/100 is running", "sid:vm:100", "type:node-affinity"},
+		updates: []update{{"leave-ha", props{"ha": nil, "memory": 1024, "started": true}, []string{"memory=1024"}}},
+	}}
+}
+
+func containerScenarios() []*scenario {
+	mount := func(storage, size, path string) props { return with(disk(storage, size), props{"path": path}) }
+	return []*scenario{{
+		name: "container", resourceType: "Container", prepare: storeOSTemplate, program: container,
+		shows: []string{"lxc/100 is running on pve1", "mp=/data"},
+		updates: []update{
+			{"allocate-and-grow", props{"mounts": props{"mp0": mount("local-lvm", "3G", "/data"), "mp1": mount("local-lvm", "1G", "/logs")}}, []string{"size=3G", "mp=/logs"}},
+			{"move", props{"mounts": props{"mp0": mount("ceph", "2G", "/data")}}, []string{"mp0=ceph:"}},
+			{"detach", props{"mounts": nil}, []string{"unused0=local-lvm:"}},
+			{"migrate", props{"node": "pve2"}, []string{"is running on pve2"}},
+		},
+	}, {
+		name: "cloned-container", resourceType: "Container", version: pvesim.V8,
+		prepare: func(l *lab) {
+			storeOSTemplate(l)
+			l.Do(l.t, "POST", "/nodes/pve1/lxc", params{
+				"vmid": 800, "ostemplate": osTemplate, "rootfs": "local-lvm:2", "unprivileged": 1, "net0": "name=eth0,bridge=vmbr0", "template": 1,
+			})
+		},
+		program: props{"clone": props{"vmId": 800}, "memory": 1024, "template": true},
+		shows:   []string{"lxc/100 template=1", "memory=1024"},
+	}}
+}
+
+func storageScenarios() []*scenario {
+	file := func(contentType, name, first, second string) *scenario {
+		return &scenario{
+			name: contentType + "-file", resourceType: "File",
+			program: props{"node": "pve1", "storage": "local", "contentType": contentType, "fileName": name, "content": first},
+			shows:   []string{name + " with sum " + sum(first)},
+			updates: []update{{"rewrite", props{"content": second}, []string{name + " with sum " + sum(second)}}},
+		}
+	}
+	snippet := file("snippets", "web.yaml", "one", "two")
+	snippet.usesSockets, snippet.prepare = true, func(l *lab) { l.stack.WithSSH(l.Sim) }
+	return []*scenario{file("iso", "tools.iso", "one", "two"), file("vztmpl", "base.tar.gz", "one", "two"), file("import", "disk.raw", "one", "two"), snippet, {
+		name: "download", resourceType: "Download",
+		program: props{"node": "pve1", "storage": "local", "url": "https://images.example.test/v1/tools.iso"},
+		shows:   []string{"pve1 has local:iso/tools.iso"},
+		updates: []update{
+			{"other-url", props{"url": "https://images.example.test/v2/tools.iso"}, []string{"pve1 has local:iso/tools.iso"}},
+			{"other-checksum", props{"checksum": sum("two")}, []string{sum("two")}},
+		},
+	}, {
+		name: "oci-image", resourceType: "Download",
+		program: props{"node": "pve1", "storage": "local", "ociImage": "registry.example.test/library/nginx:1.27"},
+		shows:   []string{"pve1 has local:vztmpl/"},
+	}, {
+		name: "volume", resourceType: "Volume",
+		program: props{"node": "pve1", "storage": "local-lvm", "size": "2G"},
+		shows:   []string{"of 2147483648 bytes"},
+	}, {
+		name: "storage-content", resourceType: "StorageContent",
+		prepare: func(l *lab) { l.Do(l.t, "PUT", "/storage/local", params{"content": "iso,vztmpl"}) },
+		program: props{"storage": "local", "contentType": "snippets"},
+		shows:   []string{"local holds [iso snippets vztmpl]"},
+	}}
+}
+
+func networkScenarios() []*scenario {
+	link := func(resourceType string, program, changes props, made, changed string) *scenario {
+		return &scenario{
+			name: resourceType, resourceType: resourceType, program: with(program, props{"node": "pve1"}), shows: []string{made},
+			updates: []update{{"update", with(changes, props{"comment": "Changed"}), []string{changed}}},
+		}
+	}
+	return []*scenario{
+		link("Bridge", props{"name": "vmbr5", "ports": []any{"eno2"}}, props{"vlanAware": true}, "bridge-ports eno2", "bridge-vlan-aware yes"),
+		link("Vlan", props{"name": "eno2.40"}, props{"mtu": 1400}, "iface eno2.40", "mtu 1400"),
+		link("Bond", props{"name": "bond0", "ports": []any{"eno2", "eno3"}, "mode": "802.3ad"}, props{"mode": "active-backup"}, "bond-slaves eno2 eno3", "bond-mode active-backup"),
+		{
+			name: "NetworkLayout", resourceType: "NetworkLayout",
+			program: props{
+				"node": "pve1", "bonds": props{"bond0": props{"ports": []any{"eno2", "eno3"}, "mode": "active-backup"}},
+				"bridges": props{"vmbr5": props{"ports": []any{"bond0"}}},
+			},
+			shows:   []string{"bridge-ports bond0"},
+			updates: []update{{"swap", props{"bridges": props{"vmbr6": props{"ports": []any{"bond0"}}}}, []string{"iface vmbr6"}}},
+		},
+	}
+}
+
+func addGuests(l *lab, ids ...int) {
+	for _, id := range ids {
+		l.Do(l.t, "POST", "/nodes/pve1/qemu", params{"vmid": id, "scsi0": "ceph:1"})
+	}
+}
+
+func accessScenarios() []*scenario {
+	people := func(l *lab) {
+		l.Do(l.t, "POST", "/access/groups", params{"groupid": "ops"})
+		l.Do(l.t, "POST", "/access/users", params{"userid": "robot@pve"})
+	}
+	entry := func(resourceType string, program, changes props, made, changed string) *scenario {
+		return &scenario{
+			name: resourceType, resourceType: resourceType, prepare: people, program: program, shows: []string{made},
+			updates: []update{{"update", changes, []string{changed}}},
+		}
+	}
+	pool := entry("Pool", props{"name": "dev", "vmIds": []any{200}, "storages": []any{"ceph"}}, props{"vmIds": []any{201}, "comment": "Changed"},
+		"pool dev has [qemu/200 storage/", "pool dev has [qemu/201 storage/")
+	pool.prepare = func(l *lab) { addGuests(l, 200, 201) }
+	user := entry("User", props{"name": "app@pve", "password": "first-password"}, props{"password": "second-password", "groups": []any{"ops"}},
+		"userid:app@pve", "groups:ops")
+	user.needsPassword, user.works = true, func(l *lab, r *providertest.Resource) {
+		l.requireAccepted(props{"username": "app@pve", "password": r.Inputs.Text("password")})
+	}
+	token := entry("ApiToken", props{"user": "robot@pve", "name": "app"}, props{"comment": "Changed"}, `"tokenid":"app"`, "Changed")
+	token.works = func(l *lab, r *providertest.Resource) { l.requireAccepted(props{"apiToken": r.Outputs.Text("value")}) }
+	return []*scenario{
+		pool, user, token,
+		entry("Group", props{"name": "dev"}, props{"comment": "Changed"}, "groupid:dev", "comment:Changed"),
+		entry("Role", props{"name": "Watcher", "privileges": []any{"VM.Audit"}}, props{"privileges": []any{"Sys.Audit"}}, "Watcher has VM.Audit", "Watcher has Sys.Audit"),
+		entry("Acl", props{"path": "/vms", "role": "PVEAuditor", "group": "ops"}, props{"propagate": false}, "ugid:ops", "propagate:0"),
+	}
+}
+
+func (l *lab) requireAccepted(login props) {
+	stack := providertest.New(l.t, with(login, props{"endpoint": l.Endpoint()}))
+	stack.Transport = l.Transport()
+	_, err := stack.Invoke("getVersion", nil)
+	require.NoError(l.t, err, "the credentials in the state do not work")
+}
+
+func haScenarios() []*scenario {
+	return []*scenario{{
+		name: "HaGroup", resourceType: "HaGroup", version: pvesim.V8,
+		program: props{"name": "front", "nodes": props{"pve1": 2, "pve2": 1}}, shows: []string{"group:front"},
+		updates: []update{{"update", props{"strict": true}, []string{"restricted:1"}}},
+	}, {
+		name: "HaRule", resourceType: "HaRule",
+		prepare: func(l *lab) {
+			addGuests(l, 200, 201)
+			l.Do(l.t, "POST", "/cluster/ha/resources", params{"sid": "vm:200", "state": "stopped"})
+			l.Do(l.t, "POST", "/cluster/ha/resources", params{"sid": "vm:201", "state": "stopped"})
+		},
+		program: props{"name": "front", "vmIds": []any{200}, "nodes": props{"pve1": 1}}, shows: []string{"rule:front"},
+		updates: []update{{"update", props{"vmIds": []any{200, 201}}, []string{"vm:201"}}},
+	}}
+}
+
+func TestEveryResourceTypeHasAScenario(t *testing.T) {
+	t.Parallel()
+	built, err := provider.New()
+	require.NoError(t, err)
+	schema, err := p.GetSchema(t.Context(), provider.Name, provider.Version, built)
+	require.NoError(t, err)
+	var swept []string
+	for _, s := range scenarios() {
+		swept = append(swept, provider.Name+":index:"+s.resourceType)
+	}
+	require.ElementsMatch(t, slices.Collect(maps.Keys(schema.Resources)), slices.Compact(slices.Sorted(slices.Values(swept))))
+}
