@@ -10,11 +10,14 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - lll
     - misspell
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    lll:
+      line-length: 140
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -23,6 +26,10 @@ linters:
       - std-error-handling
     paths:
       - ^sdk/
+    rules:
+      # A struct tag cannot be wrapped.
+      - linters: [lll]
+        source: '`pulumi:"'
 
 formatters:
   enable:

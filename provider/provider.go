@@ -14,7 +14,7 @@ import (
 const Name = "proxmox"
 
 // Version is the one version number of the plugin and its SDKs.
-var Version = "0.1.0"
+var Version = "0.2.0"
 
 // New builds a provider. Providers share no state.
 func New() (p.Provider, error) {

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,8 +27,8 @@ func TestRecord(t *testing.T) {
 		t.Skip("runs under `make compat-fixture`")
 	}
 	version := "v" + currentSchema(t).Version
-	if exec.Command("git", "rev-parse", "--verify", "--quiet", "refs/tags/"+version).Run() == nil {
-		t.Fatalf("%s is released, so its fixtures must stay as they are; raise Version in provider/provider.go and run `make generate`", version)
+	if isReleased(t, version) {
+		t.Fatalf("%s is released, so its fixtures must stay as they are; raise Version in provider/provider.go", version)
 	}
 	for _, program := range glob(t, "testdata/programs/*.yaml") {
 		name := strings.TrimSuffix(filepath.Base(program), ".yaml")
