@@ -69,7 +69,7 @@ func (j *Job) prepareHA(ctx context.Context) error {
 	switch {
 	case r.Dropped("ha"), j.HAManaged && r.Manages("ha", "state") && (state == "ignored" || state == "disabled" && j.haGaveUp()):
 		return j.convergeHA(ctx)
-	case j.haGaveUp() && r.Owes(owedStart):
+	case j.haGaveUp() && r.IsPending(pendingStart):
 		// It was this resource's own restart that failed, so the run that may mend it gets a try.
 		return j.resetHA(ctx)
 	case j.HAManaged && j.migrates() && r.Manages("ha") && r.Changed("ha"):

@@ -14,9 +14,9 @@ import (
 
 // Steps that a failed job leaves to the next.
 const (
-	owedStart = "start"
-	// OwedRestart is recorded by a driver whose change needs a restart that Proxmox does not know of.
-	OwedRestart = "restart"
+	pendingStart = "start"
+	// PendingRestart is recorded by a driver whose change needs a restart that Proxmox does not know of.
+	PendingRestart = "restart"
 )
 
 // Update converges the guest. Nothing is written if the plan has a fault.

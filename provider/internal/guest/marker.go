@@ -136,7 +136,7 @@ func (j *Job) recallBootOrder(b *birth) {
 		inherited = b.source.Live
 	}
 	if born := b.plan.Result(inherited)["boot"]; strings.HasPrefix(j.Live["boot"], born+";") {
-		j.Request.Owe(owedKeep + "boot=" + born)
+		j.Request.AddPending(pendingRestore + "boot=" + born)
 	}
 }
 

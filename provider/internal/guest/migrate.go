@@ -22,7 +22,7 @@ const longestMigration = 12 * time.Hour
 func (j *Job) Destination() string {
 	r := j.Request
 	target := r.Inputs.Text("node")
-	if j.Node == "" || target == j.Node || !r.Changed("node") || j.HAManaged && r.Owes(placedOn(target)) {
+	if j.Node == "" || target == j.Node || !r.Changed("node") || j.HAManaged && r.IsPending(placedOn(target)) {
 		return ""
 	}
 	return target
@@ -43,7 +43,7 @@ func (j *Job) migrate(ctx context.Context) error {
 		err = j.migrateTo(ctx, j.Destination())
 	}
 	if err == nil && j.Request.Changed("node") && j.Request.Inputs.Text("node") == j.Node {
-		j.Request.Owe(placedOn(j.Node))
+		j.Request.AddPending(placedOn(j.Node))
 	}
 	return err
 }

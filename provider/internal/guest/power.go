@@ -48,7 +48,7 @@ func (j *Job) wantedPower() power {
 		return haPower(r.Inputs)
 	case r.Manages("started") && r.Inputs.Get("started") == false:
 		return stopped
-	case r.Manages("started") && r.Inputs.Known("started"), r.Creating, r.Owes(owedStart):
+	case r.Manages("started") && r.Inputs.Known("started"), r.Creating, r.IsPending(pendingStart):
 		return running
 	}
 	return unchanged
@@ -86,7 +86,7 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 // pause stops a guest that is to be started again, even by the next run.
 func (j *Job) pause(ctx context.Context) error {
 	if j.Running {
-		j.Request.Owe(owedStart)
+		j.Request.AddPending(pendingStart)
 	}
 	return j.stop(ctx)
 }
@@ -182,7 +182,7 @@ func (j *Job) restartKeys(pending []string) []string {
 
 // WillRestart reports whether the job is going to restart the running guest.
 func (j *Job) WillRestart() bool {
-	return j.Running && j.AllowsRestart() && (len(j.restartKeys(j.Pending)) > 0 || j.Request.Owes(OwedRestart))
+	return j.Running && j.AllowsRestart() && (len(j.restartKeys(j.Pending)) > 0 || j.Request.IsPending(PendingRestart))
 }
 
 // stopForRestart is the first half of a restart. Proxmox's own reboot ends its task before the guest is back.

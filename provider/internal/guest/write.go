@@ -17,8 +17,8 @@ const (
 	mostPasses = 12
 	// A key that Proxmox stores differently from what was sent is not written for ever.
 	mostWrites = 2
-	// owedKeep is followed by a key and the value to put back after a write's side effect.
-	owedKeep = "keep "
+	// pendingRestore is followed by a key and the value to put back after a write's side effect.
+	pendingRestore = "keep "
 )
 
 // configure writes the declaration. Once it has been written, its changes are no longer news.
@@ -44,7 +44,7 @@ func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner
 		}
 		if s.amend(ctx, plan); plan.Empty() {
 			*s.done = true
-			j.Request.Paid(owedKeep)
+			j.Request.ClearPending(pendingRestore)
 			return nil
 		}
 		if err := s.pass(ctx, plan); err != nil && !pve.IsDigestMismatch(err) {
@@ -86,17 +86,17 @@ func (s *settling) next(planFor func(planner.Input) *planner.Plan) *planner.Plan
 
 // resumeKeeping takes over the side effects that a failed run had yet to undo, unless the program has its own plans for the key.
 func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
-	owed := s.Request.OwedAfter(owedKeep)
+	owed := s.Request.PendingWithPrefix(pendingRestore)
 	if len(owed) == 0 {
 		return
 	}
-	s.Request.Paid(owedKeep)
+	s.Request.ClearPending(pendingRestore)
 	plan, declared := planFor(s.planInput(s.Guest)), s.Table.Keys(s.Request.Inputs)
 	for _, entry := range owed {
 		key, value, _ := strings.Cut(entry, "=")
 		if _, planned := plan.Writes[key]; !planned && !slices.Contains(declared, key) && s.Live[key] != value {
 			s.keep[key] = value
-			s.Request.Owe(owedKeep + entry)
+			s.Request.AddPending(pendingRestore + entry)
 		}
 	}
 }
@@ -145,7 +145,7 @@ func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
 		for key, value := range plan.Keep {
 			if _, kept := s.keep[key]; !kept {
 				s.keep[key] = value
-				s.Request.Owe(owedKeep + key + "=" + value)
+				s.Request.AddPending(pendingRestore + key + "=" + value)
 			}
 		}
 		writes, asRoot := s.nextWrites(plan)

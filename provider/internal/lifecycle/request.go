@@ -31,7 +31,7 @@ type Request struct {
 	secrets *secrets
 	flush   func()
 	unknown []Path
-	owed    []string
+	pending []string
 }
 
 type requestKey struct{}
@@ -77,20 +77,20 @@ func (r *Request) IsSecret(path ...string) bool {
 // MarkSecret makes an output secret, for one that is derived from a secret input.
 func (r *Request) MarkSecret(path ...string) { r.secrets.paths = append(r.secrets.paths, path) }
 
-// Owe records a step that must still happen, such as starting a guest that was stopped for a
-// restart. If the call fails with [Partial], the next Update finds it with Owes.
-func (r *Request) Owe(step string) {
-	if !r.Owes(step) {
-		r.owed = append(r.owed, step)
+// AddPending records a step that must still happen, such as starting a guest that was stopped for a
+// restart. If the call fails with [Partial], the next Update finds it with IsPending.
+func (r *Request) AddPending(step string) {
+	if !r.IsPending(step) {
+		r.pending = append(r.pending, step)
 	}
 }
 
-// Owes reports whether this call or a failed one before it recorded the step.
-func (r *Request) Owes(step string) bool { return slices.Contains(r.owed, step) }
+// IsPending reports whether this call or a failed one before it recorded the step.
+func (r *Request) IsPending(step string) bool { return slices.Contains(r.pending, step) }
 
-// OwedAfter returns what follows the prefix in each owed step that has it.
-func (r *Request) OwedAfter(prefix string) (rests []string) {
-	for _, step := range r.owed {
+// PendingWithPrefix returns what follows the prefix in each pending step that has it.
+func (r *Request) PendingWithPrefix(prefix string) (rests []string) {
+	for _, step := range r.pending {
 		if rest, found := strings.CutPrefix(step, prefix); found {
 			rests = append(rests, rest)
 		}
@@ -98,9 +98,9 @@ func (r *Request) OwedAfter(prefix string) (rests []string) {
 	return rests
 }
 
-// Paid forgets the owed steps that have the prefix.
-func (r *Request) Paid(prefix string) {
-	r.owed = slices.DeleteFunc(r.owed, func(step string) bool { return strings.HasPrefix(step, prefix) })
+// ClearPending forgets the pending steps that have the prefix.
+func (r *Request) ClearPending(prefix string) {
+	r.pending = slices.DeleteFunc(r.pending, func(step string) bool { return strings.HasPrefix(step, prefix) })
 }
 
 // parseIgnored reads ignoreChanges paths. A list is one leaf here, so an index ignores all of it.

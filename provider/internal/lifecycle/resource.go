@@ -130,7 +130,7 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 		r.Before = r.Recorded.Clone()
 	}
 	if work := unfinishedIn(state); work != nil {
-		r.Resuming, r.Creating, r.owed = true, work.creating, work.owed
+		r.Resuming, r.Creating, r.pending = true, work.creating, work.pending
 		work.blur(r.Before, w.inputs)
 	}
 	// infer would apply ignoreChanges a second time, from the outputs.

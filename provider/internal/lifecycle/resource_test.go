@@ -135,7 +135,7 @@ func TestDiffReportsLeaves(t *testing.T) {
 }
 
 func TestUnfinishedWorkOutlivesARefresh(t *testing.T) {
-	hooks := &toy{onUpdate: func(r *Request) error { r.Owe("start"); return Partial(errors.New("halfway")) }}
+	hooks := &toy{onUpdate: func(r *Request) error { r.AddPending("start"); return Partial(errors.New("halfway")) }}
 	resource, now := Resource(hooks), declared(Tree{"name": "a"})
 	failed, err := resource.Update(quiet(), p.UpdateRequest{Urn: toyURN, OldInputs: declared(Tree{"name": "a", "colour": "red"}), Inputs: now})
 	require.EqualError(t, err, "halfway")
@@ -149,7 +149,7 @@ func TestUnfinishedWorkOutlivesARefresh(t *testing.T) {
 
 	hooks.onUpdate = func(r *Request) error {
 		assert.True(t, r.Dropped("colour"))
-		assert.True(t, r.Owes("start"))
+		assert.True(t, r.IsPending("start"))
 		assert.False(t, r.Changed("name"))
 		return nil
 	}

@@ -30,7 +30,7 @@ func (e partialError) Unwrap() []error {
 type unfinished struct {
 	creating bool
 	paths    []Path
-	owed     []string
+	pending  []string
 }
 
 func unfinishedIn(outputs Tree) *unfinished {
@@ -38,7 +38,7 @@ func unfinishedIn(outputs Tree) *unfinished {
 	if record == nil {
 		return nil
 	}
-	work := &unfinished{creating: record["creating"] == true, owed: texts(record["owed"])}
+	work := &unfinished{creating: record["creating"] == true, pending: texts(record["owed"])}
 	paths, _ := record["paths"].([]any)
 	for _, stored := range paths {
 		if path := texts(stored); len(path) > 0 {
@@ -49,7 +49,7 @@ func unfinishedIn(outputs Tree) *unfinished {
 }
 
 func unfinishedAfter(r *Request, inputs *shape) *unfinished {
-	work := &unfinished{creating: r.Creating, owed: r.owed}
+	work := &unfinished{creating: r.Creating, pending: r.pending}
 	for _, c := range changes(nil, inputs, r.Before, r.Inputs) {
 		if r.Changed(c.Path...) {
 			work.paths = append(work.paths, c.Path)
@@ -63,7 +63,7 @@ func (u *unfinished) tree() Tree {
 	for i, path := range u.paths {
 		paths[i] = List(path)
 	}
-	return Tree{"creating": u.creating, "paths": paths, "owed": List(u.owed)}
+	return Tree{"creating": u.creating, "paths": paths, "owed": List(u.pending)}
 }
 
 // blur makes the properties in doubt unknown. An object in doubt is merely made to exist.

@@ -83,12 +83,14 @@ type Client struct {
 	ledger  ledger
 	ids     idPool
 	shared  sharedReads
+	cache   cache
 	writes  atomic.Uint64
 }
 
 // New checks the options and returns a client. It does no I/O.
 func New(o Options) (*Client, error) {
 	c := &Client{timeouts: o.Timeouts.withDefaults(), created: time.Now()}
+	c.cache.entries, c.cache.writes = map[string]cacheEntry{}, map[string]uint64{}
 	for i, text := range append([]string{o.Endpoint}, o.FailoverEndpoints...) {
 		base, err := ParseEndpoint(text)
 		if err != nil {

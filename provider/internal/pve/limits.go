@@ -16,7 +16,8 @@ type Limit struct {
 }
 
 const (
-	rankExclusive = iota
+	rankLock = iota
+	rankExclusive
 	rankStorage
 	rankNode
 )

@@ -24,14 +24,23 @@ type flight[T any] struct {
 
 // Get returns a result that is at most maxAge old, joining a read in flight if there is one.
 func (m *Memo[T]) Get(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) (T, error) {
-	return m.get(ctx, read, func(f *flight[T]) bool {
+	return m.join(ctx, maxAge, read).wait(ctx)
+}
+
+// Prefetch begins the read that Get would make, and does not wait for it.
+func (m *Memo[T]) Prefetch(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) {
+	m.join(ctx, maxAge, read)
+}
+
+func (m *Memo[T]) join(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) *flight[T] {
+	return m.start(ctx, read, func(f *flight[T]) bool {
 		return !f.outdated && (f.ended.IsZero() || f.err == nil && time.Since(f.ended) < maxAge)
 	})
 }
 
 // Fresh returns the result of a read that began after this call.
 func (m *Memo[T]) Fresh(ctx context.Context, read func(context.Context) (T, error)) (T, error) {
-	return m.get(ctx, read, func(*flight[T]) bool { return false })
+	return m.start(ctx, read, func(*flight[T]) bool { return false }).wait(ctx)
 }
 
 // Ahead returns a context with which a shared read is begun but not awaited, for a caller that will need it soon.
@@ -50,18 +59,23 @@ func (m *Memo[T]) Forget() {
 	}
 }
 
-func (m *Memo[T]) get(ctx context.Context, read func(context.Context) (T, error), usable func(*flight[T]) bool) (T, error) {
+// start returns the latest read if it is usable, and else the next one.
+func (m *Memo[T]) start(ctx context.Context, read func(context.Context) (T, error), usable func(*flight[T]) bool) *flight[T] {
 	m.mu.Lock()
+	defer m.mu.Unlock()
 	f := m.latest
 	if f == nil || !usable(f) {
 		if m.queued == nil {
 			m.queued = &flight[T]{done: make(chan struct{})}
 			// The read outlives a caller that gives up, as others may be waiting for it.
-			go m.fly(context.WithoutCancel(ctx), m.latest, m.queued, read)
+			go m.load(context.WithoutCancel(ctx), m.latest, m.queued, read)
 		}
 		f = m.queued
 	}
-	m.mu.Unlock()
+	return f
+}
+
+func (f *flight[T]) wait(ctx context.Context) (T, error) {
 	select {
 	case <-f.done:
 		return f.value, f.err
@@ -71,7 +85,7 @@ func (m *Memo[T]) get(ctx context.Context, read func(context.Context) (T, error)
 	}
 }
 
-func (m *Memo[T]) fly(ctx context.Context, previous, f *flight[T], read func(context.Context) (T, error)) {
+func (m *Memo[T]) load(ctx context.Context, previous, f *flight[T], read func(context.Context) (T, error)) {
 	if previous != nil {
 		<-previous.done
 	}

@@ -14,15 +14,13 @@ import (
 )
 
 const (
-	briefly = 5 * time.Second
-	aWhile  = time.Minute
+	shortTTL = 5 * time.Second
+	longTTL  = time.Minute
 )
 
 type sharedReads struct {
-	version  Memo[Version]
-	nodes    Memo[[]Node]
-	guests   Memo[[]Guest]
-	storages Memo[[]Storage]
+	version Memo[Version]
+	nodes   Memo[[]Node]
 
 	mu sync.Mutex
 	// These hold the count of writes at each guest's last write, and at the last conversion to a template.
@@ -33,11 +31,7 @@ type sharedReads struct {
 // outdate drops what a write to path may change.
 func (c *Client) outdate(path string) {
 	c.shared.noteWrite(path, c.writes.Add(1))
-	c.shared.guests.Forget()
-	// Permissions decide which storages are listed.
-	if strings.HasPrefix(path, "/storage") || strings.HasPrefix(path, "/access") || strings.HasPrefix(path, "/pools") {
-		c.shared.storages.Forget()
-	}
+	c.cache.noteWrite(path)
 }
 
 func (s *sharedReads) noteWrite(path string, count uint64) {
@@ -102,7 +96,7 @@ type Node struct {
 
 // Nodes is a shared read of /nodes, sorted by name. Any login sees them all.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
-	nodes, err := c.shared.nodes.Get(ctx, briefly, c.readNodes)
+	nodes, err := c.shared.nodes.Get(ctx, shortTTL, c.readNodes)
 	return slices.Clone(nodes), err
 }
 
@@ -130,12 +124,16 @@ type Guest struct {
 
 // Guests is a shared read of the guests that the caller may audit, sorted by VMID. The slice must not be changed.
 func (c *Client) Guests(ctx context.Context) ([]Guest, error) {
-	return c.shared.guests.Get(ctx, briefly, c.readGuests)
+	return c.guestsQuery().Get(ctx, c)
 }
 
 // FreshGuests is Guests from a request that began after this call.
 func (c *Client) FreshGuests(ctx context.Context) ([]Guest, error) {
-	return c.shared.guests.Fresh(ctx, c.readGuests)
+	return c.guestsQuery().Fresh(ctx, c)
+}
+
+func (c *Client) guestsQuery() Query[[]Guest] {
+	return Query[[]Guest]{Key: "guests", MaxAge: shortTTL, Read: c.readGuests}
 }
 
 func (c *Client) readGuests(ctx context.Context) ([]Guest, error) {
@@ -177,12 +175,21 @@ func (s Storage) Holds(content string) bool { return slices.Contains(s.Content, 
 
 // Storages is a shared read of the storages that the caller may see, sorted by id. The slice must not be changed.
 func (c *Client) Storages(ctx context.Context) ([]Storage, error) {
-	return c.shared.storages.Get(ctx, aWhile, c.readStorages)
+	return c.storagesQuery().Get(ctx, c)
 }
 
 // FreshStorages is Storages from a request that began after this call.
 func (c *Client) FreshStorages(ctx context.Context) ([]Storage, error) {
-	return c.shared.storages.Fresh(ctx, c.readStorages)
+	return c.storagesQuery().Fresh(ctx, c)
+}
+
+// PrefetchStorages begins the read behind [Client.Storages].
+func (c *Client) PrefetchStorages(ctx context.Context) { c.storagesQuery().Prefetch(ctx, c) }
+
+func (c *Client) storagesQuery() Query[[]Storage] {
+	// Permissions decide which storages are listed.
+	outdatedBy := []string{"/storage", "/access", "/pools"}
+	return Query[[]Storage]{Key: "storages", MaxAge: longTTL, OutdatedBy: outdatedBy, Read: c.readStorages}
 }
 
 // parseContentDirs takes the object that Proxmox sends, and the list of pairs that its schema describes.

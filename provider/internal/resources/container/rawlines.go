@@ -88,7 +88,7 @@ type rawEdit struct {
 }
 
 func (e rawEdit) owns(line string) bool {
-	return line != "" && (slices.Contains(e.wanted, line) || e.request.Owes(removal(line)))
+	return line != "" && (slices.Contains(e.wanted, line) || e.request.IsPending(removal(line)))
 }
 
 // planRawLines returns nil if the container has the lines that it should.
@@ -117,7 +117,7 @@ func checkRawLines(ctx context.Context, j *guest.Job) error {
 	if wanted := managedLines(r, r.Inputs); !r.Imported {
 		for _, line := range managedLines(r, r.Recorded) {
 			if !slices.Contains(wanted, line) {
-				r.Owe(removal(line))
+				r.AddPending(removal(line))
 			}
 		}
 	}
@@ -155,7 +155,7 @@ func convergeRawLines(ctx context.Context, j *guest.Job) error {
 		return err
 	}
 	if j.Running {
-		j.Request.Owe(guest.OwedRestart)
+		j.Request.AddPending(guest.PendingRestart)
 	}
 	if err := editConfigFile(ctx, j, func(file string) string { return replaceLines(file, edit.owns, edit.wanted) }); err != nil {
 		return err

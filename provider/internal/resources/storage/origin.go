@@ -149,7 +149,7 @@ func (d *downloader) fetch(ctx context.Context, s site) (blob, error) {
 func (d *downloader) matches(ctx context.Context, s site, existing entry) (bool, error) {
 	switch {
 	case d.args.Checksum == nil:
-		return d.trustExisting && !lifecycle.Current(ctx).Owes(refetch), nil
+		return d.trustExisting && !lifecycle.Current(ctx).IsPending(refetch), nil
 	case d.args.compression(s.contentType()) == Uncompressed:
 		return s.hasChecksum(ctx, d.args.checksum())
 	}
@@ -166,7 +166,7 @@ const refetch = "refetch"
 
 func (d *downloader) write(ctx context.Context, s site, exists bool) error {
 	if exists {
-		lifecycle.Current(ctx).Owe(refetch)
+		lifecycle.Current(ctx).AddPending(refetch)
 	}
 	if d.fetched != nil || d.args.isLocal(s.contentType()) {
 		content, err := d.fetch(ctx, s)
