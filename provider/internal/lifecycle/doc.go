@@ -20,6 +20,8 @@
 //     mean the same. While [Request.Imported] is true, Read reports everything it can.
 //   - infer never sees a secret or unknown mark; they are put back on the outputs by path. An
 //     unknown input decodes as nil or zero, so ask [Tree.Known] before drawing conclusions.
+//   - An input that becomes secret, or stops being so, is an update whatever Compare says; see
+//     [Request.SecrecyChanged]. An output that repeats a secret is secret, and an id that does gets a warning.
 //   - In a create preview, an output left at zero is unknown. In an update preview every output
 //     is known unless it is named to [Request.MarkUnknown].
 //   - An error wrapped in [Partial] keeps the returned state, and the resource keeps differing,

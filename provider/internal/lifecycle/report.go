@@ -36,8 +36,7 @@ func WithLog(ctx context.Context, log Log) context.Context {
 func Functions(provider p.Provider) p.Provider {
 	invoke := provider.Invoke
 	provider.Invoke = func(ctx context.Context, req p.InvokeRequest) (_ p.InvokeResponse, err error) {
-		hidden := &secrets{}
-		hidden.collect(nil, req.Args)
+		hidden := secretsIn(nil, req.Args)
 		defer finish(hidden, &err)
 		ctx, flush := withReporter(ctx, hidden)
 		defer flush()
@@ -51,10 +50,10 @@ type reporter struct {
 	secrets *secrets
 }
 
-func (r reporter) Debug(message string)  { r.log(Debug, r.secrets.scrub(message)) }
-func (r reporter) Status(message string) { r.log(Status, r.secrets.scrub(message)) }
-func (r reporter) Info(message string)   { r.log(Info, r.secrets.scrub(message)) }
-func (r reporter) Warn(message string)   { r.log(Warning, r.secrets.scrub(message)) }
+func (r reporter) Debug(message string)  { r.log(Debug, r.secrets.Scrub(message)) }
+func (r reporter) Status(message string) { r.log(Status, r.secrets.Scrub(message)) }
+func (r reporter) Info(message string)   { r.log(Info, r.secrets.Scrub(message)) }
+func (r reporter) Warn(message string)   { r.log(Warning, r.secrets.Scrub(message)) }
 
 // withReporter also returns what the call must run as it ends.
 func withReporter(ctx context.Context, hidden *secrets) (_ context.Context, flush func()) {
@@ -89,7 +88,7 @@ func finish(hidden *secrets, err *error) {
 		*err = fmt.Errorf("the provider failed on this resource, which is a bug worth reporting: %v\n%s", cause, debug.Stack())
 	}
 	if *err != nil {
-		if scrubbed := hidden.scrub((*err).Error()); scrubbed != (*err).Error() {
+		if scrubbed := hidden.Scrub((*err).Error()); scrubbed != (*err).Error() {
 			*err = errors.New(scrubbed)
 		}
 	}

@@ -27,11 +27,12 @@ type Request struct {
 	// Resuming is true in an Update that follows a partial failure.
 	Resuming bool
 
-	ignored []Path
-	secrets *secrets
-	flush   func()
-	unknown []Path
-	pending []string
+	ignored        []Path
+	secrecyChanged []Path
+	secrets        *secrets
+	flush          func()
+	unknown        []Path
+	pending        []string
 }
 
 type requestKey struct{}
@@ -73,6 +74,15 @@ func (r *Request) IsSecret(path ...string) bool {
 		return Path(path).below(secret) || secret.below(path)
 	})
 }
+
+// SecrecyChanged reports, in Update, whether an input at or below path has become secret or stopped
+// being so. That alone does not count as Changed.
+func (r *Request) SecrecyChanged(path ...string) bool {
+	return slices.ContainsFunc(r.secrecyChanged, func(changed Path) bool { return changed.below(path) })
+}
+
+// Hide treats texts that were derived from a secret as secrets, in messages and in outputs.
+func (r *Request) Hide(texts ...string) { r.secrets.Add(texts...) }
 
 // MarkSecret makes an output secret, for one that is derived from a secret input.
 func (r *Request) MarkSecret(path ...string) { r.secrets.paths = append(r.secrets.paths, path) }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
@@ -48,8 +49,7 @@ type wrapped[I, O any] struct {
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
-	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: &secrets{}}
-	r.secrets.collect(w.inputs, inputs)
+	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: secretsIn(w.inputs, inputs)}
 	ctx, r.flush = withReporter(ctx, r.secrets)
 	return context.WithValue(ctx, requestKey{}, r), r
 }
@@ -60,16 +60,19 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	defer r.flush()
 	v := &Validation{Inputs: r.Inputs}
 	v.conformTree(nil, w.inputs, r.Inputs)
+	scrub := r.secrets.Scrub
 	if len(v.failures) == 0 {
 		args, err := w.decodeInputs(r.Inputs)
 		if err != nil {
 			return p.CheckResponse{}, err
 		}
 		w.hooks.Validate(v, args)
+		scrub = r.secrets.scrubQuotes
 	}
 	for i := range v.failures {
-		v.failures[i].Reason = r.secrets.scrub(v.failures[i].Reason)
+		v.failures[i].Reason = scrub(v.failures[i].Reason)
 	}
+	r.secrets.paths = append(r.secrets.paths, v.secret...)
 	checked := r.secrets.mark(w.inputs, r.Inputs).Set(declaredKey, property.New(true))
 	return p.CheckResponse{Inputs: checked, Failures: v.failures}, nil
 }
@@ -91,6 +94,10 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	if argsErr == nil && stateErr == nil {
 		w.hooks.Compare(d, state, args)
 	}
+	// This follows Compare, which could drop it as a respelling or make it replace the resource.
+	for _, path := range w.secrecyChanges(r, req.OldInputs, req.State) {
+		d.Force(path...)
+	}
 	response := d.response()
 	response.HasChanges = response.HasChanges || unfinishedIn(outputs) != nil
 	return response, nil
@@ -106,6 +113,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 	if err != nil && response.PartialState == nil {
 		return p.CreateResponse{}, err
 	}
+	r.warnOfSecretID(ctx, response.ID)
 	outputs := treeOf(response.Properties)
 	if req.DryRun {
 		for key, field := range w.outputs.fields {
@@ -115,7 +123,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 			}
 		}
 	}
-	response.Properties = w.seal(r, outputs, req.DryRun, response.PartialState)
+	response.Properties = w.restoreMarks(r, outputs, req.DryRun, response.PartialState)
 	return response, err
 }
 
@@ -123,15 +131,20 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
 	defer r.flush()
+	r.secrecyChanged = w.secrecyChanges(r, req.OldInputs, req.State)
+	if slices.ContainsFunc(r.secrecyChanged, r.secrets.covers) {
+		r.warnOfSecretID(ctx, req.ID)
+	}
 	w.collectState(r, req.State)
 	state := treeOf(req.State)
 	r.Recorded, r.ignored = visible(req.OldInputs), parseIgnored(req.IgnoreChanges)
-	if r.Imported = !isDeclared(req.OldInputs); !r.Imported {
+	r.Imported = !isDeclared(req.OldInputs)
+	if !r.Imported {
 		r.Before = r.Recorded.Clone()
 	}
 	if work := unfinishedIn(state); work != nil {
 		r.Resuming, r.Creating, r.pending = true, work.creating, work.pending
-		work.blur(r.Before, w.inputs)
+		work.markUncertain(r.Before, w.inputs)
 	}
 	// infer would apply ignoreChanges a second time, from the outputs.
 	req.IgnoreChanges = nil
@@ -141,7 +154,7 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 	if err != nil && response.PartialState == nil {
 		return p.UpdateResponse{}, err
 	}
-	response.Properties = w.seal(r, treeOf(response.Properties), req.DryRun, response.PartialState)
+	response.Properties = w.restoreMarks(r, treeOf(response.Properties), req.DryRun, response.PartialState)
 	return response, err
 }
 
@@ -168,8 +181,9 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 		outputs[unfinishedKey] = work.tree()
 		pve.Report(ctx).Warn("an earlier run failed before it finished this resource; `pulumi up` finishes it")
 	}
-	r.secrets.spread(w.inputs, outputs)
-	response.Inputs, response.Properties = r.secrets.mark(w.inputs, inputs), r.secrets.mark(w.outputs, outputs)
+	response.Inputs = r.secrets.mark(w.inputs, inputs)
+	r.secrets.markDerived(r.Inputs, outputs)
+	response.Properties = r.secrets.mark(w.outputs, outputs)
 	return response, nil
 }
 
@@ -189,18 +203,18 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 // the inputs, so that a value which stops being secret loses its mark.
 func (w *wrapped[I, O]) collectState(r *Request, state property.Map) {
 	known := len(r.secrets.paths)
-	r.secrets.collect(w.outputs, state)
+	r.secrets.collect(nil, w.outputs, property.New(state), false)
 	kept := r.secrets.paths[:known]
 	for _, path := range r.secrets.paths[known:] {
-		if w.inputs.child(path[0]) == nil || !r.Inputs.Has(path...) {
+		if !r.Inputs.reaches(path) {
 			kept = append(kept, path)
 		}
 	}
 	r.secrets.paths = kept
 }
 
-// seal puts the unknown and secret marks on the outputs of Create or Update.
-func (w *wrapped[I, O]) seal(r *Request, outputs Tree, preview bool, failure *p.InitializationFailed) property.Map {
+// restoreMarks puts the unknown and secret marks on the outputs of Create or Update.
+func (w *wrapped[I, O]) restoreMarks(r *Request, outputs Tree, preview bool, failure *p.InitializationFailed) property.Map {
 	if preview {
 		for key, value := range r.Inputs {
 			if w.outputs.child(key) != nil && !IsKnown(value) {
@@ -216,10 +230,10 @@ func (w *wrapped[I, O]) seal(r *Request, outputs Tree, preview bool, failure *p.
 	if failure != nil {
 		outputs[unfinishedKey] = unfinishedAfter(r, w.inputs).tree()
 		for i, reason := range failure.Reasons {
-			failure.Reasons[i] = r.secrets.scrub(reason)
+			failure.Reasons[i] = r.secrets.Scrub(reason)
 		}
 	}
-	r.secrets.spread(w.inputs, outputs)
+	r.secrets.markDerived(r.Inputs, outputs)
 	return r.secrets.mark(w.outputs, outputs)
 }
 

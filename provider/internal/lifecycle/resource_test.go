@@ -33,6 +33,7 @@ type ToyArgs struct {
 	Number *int            `pulumi:"number,optional"`
 	Colour *colour         `pulumi:"colour,optional"`
 	Parts  map[string]part `pulumi:"parts,optional"`
+	List   []deep          `pulumi:"list,optional"`
 }
 
 type toyState struct {

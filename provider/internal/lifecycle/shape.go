@@ -91,6 +91,16 @@ func (s *shape) child(key string) *shape {
 	return s.elem
 }
 
+// item returns the shape of a list's items, or nil.
+func (s *shape) item() *shape {
+	if s == nil {
+		return nil
+	}
+	return s.elem
+}
+
+func (s *shape) isSecret() bool { return s != nil && s.secret }
+
 // decodable returns value in a form that infer's strict decoder accepts: without unknowns and
 // undescribed keys, and with a zero for each required field that is then missing.
 func (s *shape) decodable(value any) any {

@@ -60,6 +60,16 @@ func (t Tree) Get(path ...string) any {
 // Has reports whether something, known or not, is at path. It tells an empty list from none.
 func (t Tree) Has(path ...string) bool { return t.Get(path...) != nil }
 
+// reaches is Has for a path that may lead into the items of a list.
+func (t Tree) reaches(path Path) bool {
+	for i := range path {
+		if _, isList := t.Get(path[:i]...).([]any); isList {
+			return true
+		}
+	}
+	return t.Has(path...)
+}
+
 // Known reports whether nothing at, above or below path is unknown.
 func (t Tree) Known(path ...string) bool { return IsKnown(t.Get(path...)) }
 

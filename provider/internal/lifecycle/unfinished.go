@@ -66,8 +66,9 @@ func (u *unfinished) tree() Tree {
 	return Tree{"creating": u.creating, "paths": paths, "owed": List(u.pending)}
 }
 
-// blur makes the properties in doubt unknown. An object in doubt is merely made to exist.
-func (u *unfinished) blur(before Tree, inputs *shape) {
+// markUncertain makes unknown the properties that a failed run may or may not have written.
+// An object is added empty instead, so that its fields can still be looked up.
+func (u *unfinished) markUncertain(before Tree, inputs *shape) {
 	for _, path := range u.paths {
 		s := inputs
 		for _, key := range path {

@@ -18,7 +18,11 @@ type Validation struct {
 	// Inputs tells declared, absent and unknown properties apart.
 	Inputs   Tree
 	failures []p.CheckFailure
+	secret   []Path
 }
+
+// MarkSecret makes an input secret although the program did not, such as a URL with a password.
+func (v *Validation) MarkSecret(path ...string) { v.secret = append(v.secret, path) }
 
 // Fail records a fault of the property at path, such as "disks.scsi0.size".
 func (v *Validation) Fail(path, format string, args ...any) {

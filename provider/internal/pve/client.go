@@ -75,7 +75,7 @@ type Client struct {
 	session  *session    // nil with a token
 	accepted atomic.Bool // whether any request has succeeded
 
-	secrets secrets
+	secrets Scrubber
 	clock   serverClock
 	down    downNodes
 	limits  limiter

@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"strings"
 
-	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
@@ -110,6 +109,9 @@ func isNamed(inputs lifecycle.Tree, args DownloadArgs) bool {
 // Validate checks the inputs. The URL may be missing, as an imported file has none.
 func (*Download) Validate(v *lifecycle.Validation, args DownloadArgs) {
 	validatePlace(v, args.Node, args.Storage)
+	if args.holdsCredentials() {
+		v.MarkSecret("url")
+	}
 	if _, err := parseChecksum(valueOf(args.Checksum)); err != nil && args.Checksum != nil {
 		v.Fail("checksum", "%v", err)
 	}
@@ -171,6 +173,7 @@ func (args DownloadArgs) afterImport(imported bool, state DownloadState) Downloa
 // Create fetches the file.
 func (r *Download) Create(ctx context.Context, req infer.CreateRequest[DownloadArgs]) (infer.CreateResponse[DownloadState], error) {
 	inputs, l := lifecycle.Current(ctx).Inputs, req.Inputs.location()
+	req.Inputs.hideURL(lifecycle.Current(ctx))
 	state := DownloadState{DownloadArgs: req.Inputs}
 	state.place(l)
 	var err error
@@ -190,6 +193,7 @@ func (r *Download) Create(ctx context.Context, req infer.CreateRequest[DownloadA
 func (r *Download) Update(ctx context.Context, req infer.UpdateRequest[DownloadArgs, DownloadState]) (infer.UpdateResponse[DownloadState], error) {
 	request, state := lifecycle.Current(ctx), req.State
 	state.DownloadArgs = req.Inputs
+	req.Inputs.hideURL(request)
 	hasOrigin := request.Inputs.Has("url") || request.Inputs.Has("ociImage")
 	other := req.Inputs.asksForOther(req.State.DownloadArgs)
 	outdated := hasOrigin && (request.Resuming || other)
@@ -278,14 +282,19 @@ func (r *Download) Delete(ctx context.Context, req infer.DeleteRequest[DownloadS
 	return infer.DeleteResponse{}, r.claims.remove(ctx, req.State.Node, req.State.StoredFile)
 }
 
-// secretURLs marks a URL as secret if it can hold a password or a signature, and leaves others readable.
-type secretURLs struct{ infer.InferredResource }
+// holdsCredentials reports whether the URL can hold a password or a signature.
+func (args DownloadArgs) holdsCredentials() bool {
+	u, err := url.Parse(args.address())
+	return err != nil || u.User != nil || u.RawQuery != ""
+}
 
-func (s secretURLs) Check(ctx context.Context, req p.CheckRequest) (p.CheckResponse, error) {
-	if value := req.Inputs.Get("url"); value.IsString() {
-		if u, err := url.Parse(strings.TrimSpace(value.AsString())); err != nil || u.User != nil || u.RawQuery != "" {
-			req.Inputs = req.Inputs.Set("url", value.WithSecret(true))
-		}
+// hideURL hides what is made of a secret URL. One with credentials is secret for their sake, so its file name stays readable.
+func (args DownloadArgs) hideURL(r *lifecycle.Request) {
+	if !r.IsSecret("url") || args.URL == nil || args.holdsCredentials() {
+		return
 	}
-	return s.InferredResource.Check(ctx, req)
+	r.Hide(remote{url: args.address()}.shown())
+	if args.FileName == nil {
+		r.Hide(args.location().fileName())
+	}
 }

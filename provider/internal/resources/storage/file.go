@@ -127,18 +127,27 @@ func (f *File) Create(ctx context.Context, req infer.CreateRequest[FileArgs]) (i
 func (f *File) Update(ctx context.Context, req infer.UpdateRequest[FileArgs, FileState]) (infer.UpdateResponse[FileState], error) {
 	r, state := lifecycle.Current(ctx), req.State
 	state.FileArgs = req.Inputs
+	if r.SecrecyChanged() && hideHash(r) && state.ContentType == Snippets && !needsNewMode(r, state) && !state.Owned {
+		pve.Report(ctx).Warn("the snippet keeps its permissions, as this resource did not create it; run `chmod go= <file>` on the node")
+	}
 	var err error
 	switch {
 	case req.DryRun:
 		r.MarkUnknown("sha256", "size", "owned")
 		err = previewFile(ctx, &state, false)
-	case state.Content == nil && state.Source == nil || !r.Resuming && !r.Changed("content") && !r.Changed("source"):
+	case state.Content == nil && state.Source == nil || !r.Resuming && !r.Changed("content") && !r.Changed("source") && !needsNewMode(r, state):
 		state.Owned = state.Owned || valueOf(state.Overwrite)
 		hideHash(r)
 	default:
 		err = f.store(ctx, &state)
 	}
 	return infer.UpdateResponse[FileState]{Output: state}, err
+}
+
+// needsNewMode reports whether a snippet must be written again for its permissions. A failed run may have left that undone.
+func needsNewMode(r *lifecycle.Request, state FileState) bool {
+	changed := r.SecrecyChanged("content") || r.SecrecyChanged("source") || r.Resuming && hideHash(r)
+	return changed && state.ContentType == Snippets && (state.Owned || valueOf(state.Overwrite))
 }
 
 // hideHash keeps a short secret from being guessed by its hash.
@@ -186,7 +195,7 @@ func (f *File) store(ctx context.Context, state *FileState) error {
 	if err := checkImageFormat(content, state.ContentType, state.FileName); err != nil {
 		return err
 	}
-	w := fileWriter{content: content, secret: hideHash(r)}
+	w := fileWriter{content: content, secret: hideHash(r), newMode: !r.Creating && needsNewMode(r, *state)}
 	if state.Owned && !r.Resuming {
 		w.storedSHA256 = state.SHA256
 	}

@@ -97,12 +97,13 @@ func checkImageFormat(content blob, contentType FileType, name string) error {
 type fileWriter struct {
 	content blob
 	secret  bool
+	newMode bool
 	// storedSHA256 is what the resource last wrote, if that is sure.
 	storedSHA256 string
 }
 
 func (w fileWriter) matches(ctx context.Context, s site, existing entry) (bool, error) {
-	if existing.Size != 0 && int64(existing.Size) != w.content.size {
+	if w.newMode || existing.Size != 0 && int64(existing.Size) != w.content.size {
 		return false, nil
 	}
 	if w.storedSHA256 != "" {

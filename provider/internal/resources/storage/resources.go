@@ -11,7 +11,7 @@ func Resources() []infer.InferredResource {
 	shared := &claims{}
 	return []infer.InferredResource{
 		lifecycle.Resource(&File{claims: shared}),
-		secretURLs{lifecycle.Resource(&Download{claims: shared})},
+		lifecycle.Resource(&Download{claims: shared}),
 		lifecycle.Resource(&StorageContent{claims: shared}),
 		lifecycle.Resource(&Volume{}),
 	}
