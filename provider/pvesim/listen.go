@@ -2,14 +2,8 @@ package pvesim
 
 import (
 	"cmp"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"io"
 	"log"
@@ -42,7 +36,7 @@ func (s *Sim) listen(address string) error {
 			Handler: s.server.Handler(node), IdleTimeout: idleTimeout, ReadHeaderTimeout: headerTimeout,
 			ErrorLog: log.New(withoutHandshakeErrors{log.Writer()}, "pvesim: ", 0),
 		}
-		config := &tls.Config{Certificates: []tls.Certificate{s.certificate.leaf}, MinVersion: tls.VersionTLS12}
+		config := &tls.Config{GetCertificate: s.webCertificate, MinVersion: tls.VersionTLS12}
 		go func() { _ = server.Serve(tls.NewListener(nodeListener{listener, s.cluster, node}, config)) }()
 		s.closers = append(s.closers, server)
 		s.endpoints[node.Name] = "https://" + listener.Addr().String()
@@ -77,49 +71,6 @@ func (l nodeListener) Accept() (net.Conn, error) {
 		}
 		_ = conn.Close()
 	}
-}
-
-type certificate struct {
-	leaf                      tls.Certificate
-	authorityPEM, fingerprint string
-}
-
-// newCertificate makes a cluster authority and one certificate for all nodes, as an installation does.
-func newCertificate(nodes []*core.Node) (*certificate, error) {
-	authorityKey, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	from, until := time.Now().Add(-time.Hour), time.Now().AddDate(2, 0, 0)
-	authority := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "pvesim cluster authority"}, NotBefore: from, NotAfter: until,
-		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
-	}
-	leaf := &x509.Certificate{
-		Subject: pkix.Name{CommonName: nodes[0].Name}, NotBefore: from, NotAfter: until,
-		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv6loopback},
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
-	}
-	for _, node := range nodes {
-		leaf.DNSNames = append(leaf.DNSNames, node.Name)
-	}
-	authorityDER, err := x509.CreateCertificate(rand.Reader, authority, authority, authorityKey.Public(), authorityKey)
-	if err != nil {
-		return nil, err
-	}
-	leafDER, err := x509.CreateCertificate(rand.Reader, leaf, authority, key.Public(), authorityKey)
-	if err != nil {
-		return nil, err
-	}
-	return &certificate{
-		leaf:         tls.Certificate{Certificate: [][]byte{leafDER}, PrivateKey: key},
-		authorityPEM: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: authorityDER})),
-		fingerprint:  strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(leafDER)), " ", ":"),
-	}, nil
 }
 
 // HTTPClient returns a client that trusts the simulator's certificate. It adds no credentials.

@@ -43,6 +43,9 @@ type Options struct {
 	Version Version
 	// Preset is PresetDefault if empty.
 	Preset Preset
+	// Identity is any text. Simulators with the same one have the same root CA, and so count as the same cluster.
+	// If it is empty, the simulator is unlike any other.
+	Identity string
 	// Listen is the first node's address, which must be on loopback. The default is 127.0.0.1:0, a free port.
 	Listen string
 	// InMemory opens no port. The API is then reached through [Sim.Transport], which works under testing/synctest.

@@ -19,12 +19,11 @@ import (
 
 // Sim is a running simulator.
 type Sim struct {
-	cluster     *core.Cluster
-	server      *api.Server
-	certificate *certificate
-	endpoints   map[string]string
-	pipes       map[string]*pipeListener
-	token       string
+	cluster   *core.Cluster
+	server    *api.Server
+	endpoints map[string]string
+	pipes     map[string]*pipeListener
+	token     string
 	// env and closers are added to only while the simulator starts.
 	env     map[string]string
 	closers []io.Closer
@@ -61,10 +60,9 @@ func newSim(options Options) (*Sim, error) {
 	}
 	s.server = api.NewServer(cluster, routesOf, s.record)
 	s.closers = append(s.closers, &s.ssh)
-	if s.certificate, err = newCertificate(cluster.Nodes); err != nil {
+	if err := s.SetIdentity(options.Identity); err != nil {
 		return nil, err
 	}
-	cluster.Fingerprint = s.certificate.fingerprint
 	cluster.Do(func() { err = setUp(cluster) })
 	return s, err
 }
@@ -146,12 +144,6 @@ func (s *Sim) APIToken() string { return s.token }
 
 // Env returns the environment variables that point the provider at the simulator.
 func (s *Sim) Env() map[string]string { return maps.Clone(s.env) }
-
-// CACert is the certificate, in PEM, of the authority that signed the nodes' certificate.
-func (s *Sim) CACert() string { return s.certificate.authorityPEM }
-
-// TLSFingerprint is the SHA-256 of the nodes' certificate, as Proxmox shows it.
-func (s *Sim) TLSFingerprint() string { return s.certificate.fingerprint }
 
 // Version is the release that the simulator runs now.
 func (s *Sim) Version() (version Version) {

@@ -80,6 +80,7 @@ func parseFlags(args []string, stderr io.Writer) (o settings, logFile string, er
 	flags := flag.NewFlagSet("pvesim", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	flags.StringVar(&o.Listen, "listen", "127.0.0.1:0", "loopback `address` of the first node; port 0 picks a free one")
+	flags.StringVar(&o.Identity, "identity", "", "simulators with the same `text` count as the same cluster (default: unlike any other)")
 	flags.StringVar((*string)(&o.Version), "pve", string(pvesim.V9), "Proxmox VE `version`: 8.4 or 9.1")
 	flags.StringVar((*string)(&o.Preset), "preset", string(pvesim.PresetDefault), "starting `state`: default, stock or recorded")
 	flags.StringVar(&logFile, "log", "", "write a line for each request (method, path, status) to this `file`")

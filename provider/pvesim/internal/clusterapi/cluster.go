@@ -62,9 +62,7 @@ func version(r *api.Request) (any, error) {
 func status(r *api.Request) (any, error) {
 	nodes := r.Cluster.Nodes
 	var list []object
-	online := 0
 	for i, node := range nodes {
-		online += params.Flag(!node.Down)
 		list = append(list, object{
 			"id": "node/" + node.Name, "type": "node", "name": node.Name, "ip": node.Address, "level": "",
 			"nodeid": i + params.Flag(len(nodes) > 1), "online": params.Flag(!node.Down), "local": params.Flag(node == r.Node),
@@ -74,8 +72,8 @@ func status(r *api.Request) (any, error) {
 		return list, nil
 	}
 	cluster := object{
-		"id": "cluster", "type": "cluster", "name": "pvesim", "nodes": len(nodes), "version": len(nodes),
-		"quorate": params.Flag(2*online > len(nodes)),
+		"id": "cluster", "type": "cluster", "name": core.Name, "nodes": len(nodes), "version": len(nodes),
+		"quorate": params.Flag(r.Cluster.Quorate()),
 	}
 	return append([]object{cluster}, list...), nil
 }

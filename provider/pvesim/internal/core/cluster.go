@@ -14,6 +14,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/pki"
 )
 
 // Version is a Proxmox VE release.
@@ -70,16 +71,16 @@ type Node struct {
 
 // Cluster is the whole simulated state.
 type Cluster struct {
-	Version     Version
-	Preset      string
-	Timing      Timing
-	Booted      time.Time
-	Fingerprint string
-	Nodes       []*Node
-	Guests      map[int]*Guest
-	Storages    []*Storage
-	Access      *acl.DB
-	HA          HA
+	Version      Version
+	Preset       string
+	Timing       Timing
+	Booted       time.Time
+	Certificates *pki.Certificates
+	Nodes        []*Node
+	Guests       map[int]*Guest
+	Storages     []*Storage
+	Access       *acl.DB
+	HA           HA
 	// Options is the datacenter configuration.
 	Options params.Values
 	// Drivers holds, by guest kind, what HA needs to act on a guest.
@@ -154,6 +155,18 @@ func (c *Cluster) Node(name string) *Node {
 		}
 	}
 	return nil
+}
+
+// Name is what a cluster of several nodes calls itself.
+const Name = "pvesim"
+
+// Quorate reports whether most nodes are up.
+func (c *Cluster) Quorate() bool {
+	online := 0
+	for _, node := range c.Nodes {
+		online += params.Flag(!node.Down)
+	}
+	return 2*online > len(c.Nodes)
 }
 
 // Extension returns the cluster's one value of type T, zero at first. Packages keep their own state in it.

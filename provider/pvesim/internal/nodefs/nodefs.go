@@ -87,14 +87,23 @@ func within(file, dir string) bool {
 
 var ownGuestFolder = regexp.MustCompile(`^/etc/pve/(?:local(/|$)|((?:lxc|qemu-server)(?:/|$)))`)
 
-// resolve follows the links that lead to the node's own folder in the cluster file system.
-func (t Tree) resolve(file string) string {
-	return ownGuestFolder.ReplaceAllString(path.Clean(file), "/etc/pve/nodes/"+t.Node+"/$2")
+// Resolve follows the links that lead to the node's own folder in the cluster file system.
+func (t Tree) Resolve(file string) string {
+	return path.Clean(ownGuestFolder.ReplaceAllString(path.Clean(file), "/etc/pve/nodes/"+t.Node+"/$2"))
+}
+
+// ReadLink returns the target of one of those links.
+func (t Tree) ReadLink(file string) (target string, isLink bool) {
+	file = path.Clean(file)
+	if path.Dir(file) != clusterRoot || !ownGuestFolder.MatchString(file) {
+		return "", false
+	}
+	return strings.TrimPrefix(t.Resolve(file), clusterRoot+"/"), true
 }
 
 // do runs an operation on a resolved path, holding the mutex.
 func (t Tree) do(file string, operation func(file string) error) (err error) {
-	t.Cluster.Do(func() { err = operation(path.Clean(t.resolve(file))) })
+	t.Cluster.Do(func() { err = operation(t.Resolve(file)) })
 	return err
 }
 
@@ -126,6 +135,9 @@ func (t Tree) paths() map[string]bool {
 	for _, node := range t.Cluster.Nodes {
 		paths[clusterRoot+"/nodes/"+node.Name+"/lxc"], paths[clusterRoot+"/nodes/"+node.Name+"/qemu-server"] = true, true
 	}
+	for file := range clusterFiles {
+		paths[file] = false
+	}
 	for _, g := range t.Cluster.Guests {
 		paths[configPath(g)] = false
 	}
@@ -154,6 +166,10 @@ func (t Tree) find(file string) *File {
 	if plain, ok := t.files()[t.placeOf(file)]; ok {
 		plain.name = f.name
 		return &plain
+	}
+	if generate := clusterFiles[file]; generate != nil {
+		f.mode, f.content = clusterFileMode, payload.Of([]byte(generate(t)))
+		return &f
 	}
 	if g := t.guestAt(file); g != nil {
 		f.mode, f.content = clusterFileMode, payload.Of(formatConfig(g))

@@ -144,7 +144,7 @@ func (t Tree) Remove(file string, recursive bool) error {
 
 // Rename moves a file, but not a directory, in one step. It replaces any file at the new path.
 func (t Tree) Rename(from, to string) error {
-	to = path.Clean(t.resolve(to))
+	to = t.Resolve(to)
 	return t.do(from, func(from string) error {
 		f := t.find(from)
 		if f == nil {

@@ -43,11 +43,13 @@ func init() {
 		"cd": {"", 1, cd}, "umask": {"", 1, umask}, "echo": {raw, 0, echo}, "printf": {raw, 1, printf},
 		"test": {raw, 0, test}, "[": {raw, 1, bracket}, "id": {"un", 0, id},
 		"whoami":   {"", 0, func(sh *shell, _ invocation) int { return sh.println(sh.tree.User) }},
-		"hostname": {"", 0, func(sh *shell, _ invocation) int { return sh.println(sh.tree.Node) }},
+		"hostname": {"s", 0, func(sh *shell, _ invocation) int { return sh.println(sh.tree.Node) }},
+		"uname":    {"n", 0, uname},
 		"pwd":      {"", 0, func(sh *shell, _ invocation) int { return sh.println(sh.dir) }},
 
 		"cat": {"", 0, cat}, "tee": {"a", 0, tee}, "ls": {"1A", 0, ls}, "grep": {"qvxFE", 1, grep}, "sha256sum": {"", 0, sha256sum},
 		"mkdir": {"p", 1, mkdir}, "rm": {"fr", 1, rm}, "mv": {"fT", 2, mv}, "cp": {"fT", 2, cp}, "chmod": {"", 2, chmod},
+		"readlink": {"f", 1, readlink},
 
 		"pvesh": {raw, 2, pvesh}, "qm": {raw, 2, qm}, "pct": {raw, 2, pct},
 	}
@@ -213,6 +215,13 @@ func id(sh *shell, in invocation) int {
 		return sh.println("0")
 	}
 	return sh.println("1000")
+}
+
+func uname(sh *shell, in invocation) int {
+	if in.has('n') {
+		return sh.println(sh.tree.Node)
+	}
+	return sh.println("Linux")
 }
 
 func bracket(sh *shell, in invocation) int {

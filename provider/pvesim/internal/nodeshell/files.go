@@ -132,6 +132,19 @@ func grep(sh *shell, in invocation) int {
 	return max(statusMisuse*failed, statusOf(found))
 }
 
+// readlink prints nothing, and fails, for a file that is no link.
+func readlink(sh *shell, in invocation) int {
+	file := sh.path(in.operands[0])
+	if in.has('f') {
+		return sh.println(sh.tree.Resolve(file))
+	}
+	target, isLink := sh.tree.ReadLink(file)
+	if !isLink {
+		return 1
+	}
+	return sh.println(target)
+}
+
 func mkdir(sh *shell, in invocation) int {
 	return sh.each("mkdir", in.operands, func(name string) error { return sh.tree.Mkdir(sh.path(name), in.has('p')) })
 }
