@@ -21,41 +21,34 @@ var with = providertest.With
 
 // workload is a stack of several resources, and the program of each.
 type workload struct {
-	*pvesim.Sim
-	t        *testing.T
-	stack    *providertest.Stack
+	*providertest.Lab
 	order    []*providertest.Resource
 	programs map[*providertest.Resource]props
 }
 
 func onBothVersions(t *testing.T, test func(*testing.T, *workload)) {
-	t.Parallel()
-	for _, version := range []pvesim.Version{pvesim.V8, pvesim.V9} {
-		t.Run(string(version), func(t *testing.T) {
-			t.Parallel()
-			sim := pvesim.Test(t, pvesim.Options{Version: version, HADelay: 30 * time.Millisecond})
-			test(t, &workload{Sim: sim, t: t, stack: providertest.On(t, sim), programs: map[*providertest.Resource]props{}})
-		})
-	}
+	providertest.OnBothVersions(t, pvesim.Options{HADelay: 30 * time.Millisecond}, func(t *testing.T, l *providertest.Lab) {
+		test(t, &workload{Lab: l, programs: map[*providertest.Resource]props{}})
+	})
 }
 
 func (w *workload) add(typeName, name string, program props) *providertest.Resource {
-	w.t.Helper()
-	r := w.stack.Resource(typeName, name)
+	w.T.Helper()
+	r := w.Resource(typeName, name)
 	r.Up(program)
 	w.order, w.programs[r] = append(w.order, r), program
 	return r
 }
 
 func (w *workload) change(r *providertest.Resource, changes props) *providertest.Result {
-	w.t.Helper()
+	w.T.Helper()
 	w.programs[r] = with(w.programs[r], changes)
 	return r.Up(w.programs[r])
 }
 
 func (w *workload) requireSettled() {
-	w.t.Helper()
-	w.stack.Run(func() {
+	w.T.Helper()
+	w.Stack.Run(func() {
 		for _, r := range w.order {
 			r.RequireSettled(w.programs[r])
 		}
@@ -63,11 +56,11 @@ func (w *workload) requireSettled() {
 }
 
 func (w *workload) destroy() {
-	w.t.Helper()
+	w.T.Helper()
 	for i := range w.order {
 		w.order[len(w.order)-1-i].Destroy()
 	}
-	assert.Len(w.t, w.List(w.t, "/cluster/resources", pvesim.Params{"type": "vm"}), 1, "only the template is left")
+	assert.Empty(w.T, w.Guests())
 }
 
 func configPath(vm *providertest.Resource) string {
@@ -75,7 +68,7 @@ func configPath(vm *providertest.Resource) string {
 }
 
 func (w *workload) config(vm *providertest.Resource) map[string]string {
-	return w.Get(w.t, configPath(vm), nil)
+	return w.Get(w.T, configPath(vm), nil)
 }
 
 func TestTalosClusterIsRebuiltNodeByNodeAndKeepsItsCSIVolumes(t *testing.T) {

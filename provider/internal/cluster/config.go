@@ -107,10 +107,21 @@ func WithTransport(ctx context.Context, transport http.RoundTripper) context.Con
 	return context.WithValue(ctx, transportKey{}, transport)
 }
 
+type environmentKey struct{}
+
+// WithEnvironment makes a provider that is configured under ctx read variables in place of the process's environment.
+func WithEnvironment(ctx context.Context, variables map[string]string) context.Context {
+	return context.WithValue(ctx, environmentKey{}, variables)
+}
+
 // Configure reads the environment and prepares the clients, without connecting.
 func (c *Config) Configure(ctx context.Context) error {
 	c.transport, _ = ctx.Value(transportKey{}).(http.RoundTripper)
-	opened, err := Open(*c, os.Getenv)
+	getenv := os.Getenv
+	if variables, given := ctx.Value(environmentKey{}).(map[string]string); given {
+		getenv = func(name string) string { return variables[name] }
+	}
+	opened, err := Open(*c, getenv)
 	c.cluster, c.missing = opened, nil
 	// Checks and diffs work without a cluster, so missing settings fail only the calls that need one.
 	if _, incomplete := errors.AsType[missingError](err); incomplete {

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -21,26 +20,19 @@ import (
 
 const containerTemplate = 9100
 
-// A site is a cluster on a fake clock, so that what is counted does not depend on this machine's speed.
-type site struct {
-	*pvesim.Sim
-	t *testing.T
-}
-
-func onSite(t *testing.T, options pvesim.Options, body func(site)) {
+// withTemplates runs a test on a fake clock, so that what is counted does not depend on this machine's speed.
+// The cluster has a container template besides its VM template.
+func withTemplates(t *testing.T, options pvesim.Options, test func(*providertest.Lab)) {
 	t.Parallel()
-	synctest.Test(t, func(t *testing.T) {
-		options.InMemory, options.Latency = true, 20*time.Millisecond
-		s := site{pvesim.Test(t, options), t}
-		s.StoreFile(t, "pve1", "local:vztmpl/debian-13.tar.zst", []byte("root file system"))
-		s.Do(t, http.MethodPost, "/nodes/pve1/lxc", pvesim.Params{
-			"vmid": containerTemplate, "ostemplate": "local:vztmpl/debian-13.tar.zst", "rootfs": "local-lvm:2", "unprivileged": 1,
+	options.Latency = 20 * time.Millisecond
+	providertest.OnFakeClock(t, options, func(l *providertest.Lab) {
+		l.StoreFixture(osTemplate, []byte("root file system"))
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/lxc", pvesim.Params{
+			"vmid": containerTemplate, "ostemplate": osTemplate, "rootfs": "local-lvm:2", "unprivileged": 1,
 			"net0": "name=eth0,bridge=vmbr0,ip=dhcp", "template": 1,
 		})
-		s.RefreshStats()
-		body(s)
-		// Idle connections end.
-		time.Sleep(time.Minute)
+		l.RefreshStats()
+		test(l)
 	})
 }
 
@@ -51,15 +43,13 @@ type member struct {
 
 // A fleet is a stack whose commands work on 64 guests at once.
 type fleet struct {
-	site
+	*providertest.Lab
 	stack   *providertest.Stack
 	members []member
 }
 
-func (s site) fleet(name string) *fleet {
-	stack := providertest.On(s.t, s.Sim)
-	stack.Name, stack.Transport = name, s.Transport()
-	return &fleet{site: s, stack: stack}
+func newFleet(l *providertest.Lab, name string) *fleet {
+	return &fleet{Lab: l, stack: l.NewStack(name)}
 }
 
 // add spreads guests over the nodes, unless the program names one.
@@ -87,13 +77,14 @@ func (f *fleet) run(do verb, wanted providertest.Action) string {
 		for i, m := range f.members {
 			group.Go(func() error {
 				result, err := do(m)
-				if warnings[i] = result.Warnings; err == nil && result.Action != wanted {
+				warnings[i] = result.Warnings
+				if err == nil && result.Action != wanted {
 					err = fmt.Errorf("guest %s: %s, not %s: %v", m.ID, result.Action, wanted, result.Changes)
 				}
 				return err
 			})
 		}
-		assert.NoError(f.t, group.Wait())
+		assert.NoError(f.T, group.Wait())
 	})
 	return strings.Join(warnings, "")
 }
@@ -111,25 +102,25 @@ func (f *fleet) count(do verb, wanted providertest.Action) map[string]int {
 	return counts
 }
 
-// holdings lists the guests' ids, the volumes that their configs name, and the volumes that exist.
-func (s site) holdings() (ids, attached, stored []string) {
+// guestsAndVolumes lists the guests' ids, the volumes that their configs name, and the volumes that exist.
+func guestsAndVolumes(l *providertest.Lab) (ids, attached, stored []string) {
 	where := func(node, volume string) string {
 		if strings.HasPrefix(volume, "ceph:") {
 			return volume
 		}
 		return node + "/" + volume
 	}
-	for _, g := range s.List(s.t, "/cluster/resources", pvesim.Params{"type": "vm"}) {
+	for _, g := range l.List(l.T, "/cluster/resources", pvesim.Params{"type": "vm"}) {
 		ids = append(ids, g["vmid"])
-		for _, value := range s.Get(s.t, "/nodes/"+g["node"]+"/"+g["id"]+"/config", nil) {
+		for _, value := range l.Get(l.T, "/nodes/"+g["node"]+"/"+g["id"]+"/config", nil) {
 			if volume, _, _ := strings.Cut(value, ","); strings.HasPrefix(volume, "ceph:") || strings.HasPrefix(volume, "local-lvm:") {
 				attached = append(attached, where(g["node"], volume))
 			}
 		}
 	}
-	for _, node := range s.Nodes() {
+	for _, node := range l.Nodes() {
 		for _, storage := range []string{"ceph", "local-lvm"} {
-			for _, row := range s.List(s.t, "/nodes/"+node+"/storage/"+storage+"/content", nil) {
+			for _, row := range l.List(l.T, "/nodes/"+node+"/storage/"+storage+"/content", nil) {
 				stored = append(stored, where(node, row["volid"]))
 			}
 		}
@@ -140,17 +131,17 @@ func (s site) holdings() (ids, attached, stored []string) {
 	return ids, attached, slices.Compact(stored)
 }
 
-func (s site) requireHolds(fleets ...*fleet) {
-	s.t.Helper()
+func requireHolds(l *providertest.Lab, fleets ...*fleet) {
+	l.T.Helper()
 	wanted := []string{"9000", fmt.Sprint(containerTemplate)}
 	for _, f := range fleets {
 		for _, m := range f.members {
 			wanted = append(wanted, m.ID)
 		}
 	}
-	ids, attached, stored := s.holdings()
-	require.ElementsMatch(s.t, wanted, ids)
-	require.Equal(s.t, attached, stored, "a volume is stray or missing")
+	ids, attached, stored := guestsAndVolumes(l)
+	require.ElementsMatch(l.T, wanted, ids)
+	require.Equal(l.T, attached, stored, "a volume is stray or missing")
 }
 
 func vmClone(changes providertest.Props) providertest.Props {
@@ -160,17 +151,17 @@ func vmClone(changes providertest.Props) providertest.Props {
 var containerClone = providertest.Props{"clone": providertest.Props{"vmId": containerTemplate}}
 
 func TestRefreshCostsOneRequestPerGuestAndOneForEachAddressAsked(t *testing.T) {
-	onSite(t, pvesim.Options{}, func(s site) {
-		s.Do(s.t, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev"})
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		l.Do(l.T, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev"})
 		static := providertest.Props{"networks": providertest.Props{"net0": providertest.Props{"ipv4": "127.9.0.1/8"}}, "pool": "dev"}
-		f := s.fleet("a").
+		f := newFleet(l, "a").
 			add(9, "VirtualMachine", vmClone(providertest.Props{"started": false})).
 			add(6, "VirtualMachine", vmClone(static)).
 			add(12, "VirtualMachine", vmClone(nil)).
 			add(6, "Container", containerClone)
 		f.run(apply, providertest.Create)
 
-		assert.Equal(s.t, map[string]int{
+		assert.Equal(l.T, map[string]int{
 			"GET /nodes/*/qemu/*/pending": 27, "GET /nodes/*/qemu/*/agent/network-get-interfaces": 12,
 			"GET /nodes/*/lxc/*/pending": 6, "GET /nodes/*/lxc/*/interfaces": 6,
 			"GET /nodes/*/qemu": 3, "GET /nodes/*/lxc": 3, "GET /cluster/resources": 1,
@@ -179,53 +170,53 @@ func TestRefreshCostsOneRequestPerGuestAndOneForEachAddressAsked(t *testing.T) {
 }
 
 func TestUpWithoutChangesSendsNoRequest(t *testing.T) {
-	onSite(t, pvesim.Options{}, func(s site) {
-		f := s.fleet("a").add(9, "VirtualMachine", vmClone(nil)).add(3, "Container", containerClone)
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		f := newFleet(l, "a").add(9, "VirtualMachine", vmClone(nil)).add(3, "Container", containerClone)
 		f.run(apply, providertest.Create)
-		assert.Empty(s.t, f.count(preview, providertest.Same))
-		assert.Empty(s.t, f.count(apply, providertest.Same))
+		assert.Empty(l.T, f.count(preview, providertest.Same))
+		assert.Empty(l.T, f.count(apply, providertest.Same))
 	})
 }
 
 func TestStoppedGuestsAreDestroyedWithoutAskingAndEvenIfStartedByHand(t *testing.T) {
-	onSite(t, pvesim.Options{}, func(s site) {
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
 		stopped := providertest.Props{"node": "pve1", "started": false}
-		f := s.fleet("a").add(3, "VirtualMachine", vmClone(stopped)).add(3, "Container", providertest.With(containerClone, stopped))
+		f := newFleet(l, "a").add(3, "VirtualMachine", vmClone(stopped)).add(3, "Container", providertest.With(containerClone, stopped))
 		f.run(apply, providertest.Create)
-		s.Do(s.t, http.MethodPost, "/nodes/pve1/qemu/"+f.members[0].ID+"/status/start", nil)
-		s.Do(s.t, http.MethodPost, "/nodes/pve1/lxc/"+f.members[3].ID+"/status/start", nil)
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/qemu/"+f.members[0].ID+"/status/start", nil)
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/lxc/"+f.members[3].ID+"/status/start", nil)
 
-		assert.Subset(s.t, f.count(destroy, providertest.Delete), map[string]int{
+		assert.Subset(l.T, f.count(destroy, providertest.Delete), map[string]int{
 			"GET /nodes/*/qemu/*/status/current": 1, "POST /nodes/*/qemu/*/status/shutdown": 1,
 			"GET /nodes/*/lxc/*/status/current": 1, "POST /nodes/*/lxc/*/status/shutdown": 1,
 		})
-		s.requireHolds()
+		requireHolds(l)
 	})
 }
 
 func TestPreviewOfNewGuestsReadsTheSameForAnyNumber(t *testing.T) {
-	onSite(t, pvesim.Options{}, func(s site) {
-		few := s.fleet("few").add(3, "VirtualMachine", vmClone(nil)).count(preview, providertest.Create)
-		many := s.fleet("many").add(90, "VirtualMachine", vmClone(nil)).count(preview, providertest.Create)
-		assert.Equal(s.t, few, many)
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		few := newFleet(l, "few").add(3, "VirtualMachine", vmClone(nil)).count(preview, providertest.Create)
+		many := newFleet(l, "many").add(90, "VirtualMachine", vmClone(nil)).count(preview, providertest.Create)
+		assert.Equal(l.T, few, many)
 	})
 }
 
 func TestClonesShareTheirLookupsAndTheirPolls(t *testing.T) {
-	onSite(t, pvesim.Options{TaskDurations: map[string]time.Duration{"qmclone": 2 * time.Second}}, func(s site) {
-		counts := s.fleet("a").add(128, "VirtualMachine", vmClone(providertest.Props{"node": "pve1", "started": false})).
+	withTemplates(t, pvesim.Options{TaskDurations: map[string]time.Duration{"qmclone": 2 * time.Second}}, func(l *providertest.Lab) {
+		counts := newFleet(l, "a").add(128, "VirtualMachine", vmClone(providertest.Props{"node": "pve1", "started": false})).
 			count(apply, providertest.Create)
 		for _, shared := range []string{"GET /cluster/resources", "GET /storage", "GET /nodes/*/qemu"} {
-			assert.Equal(s.t, 1, counts[shared], shared)
+			assert.Equal(l.T, 1, counts[shared], shared)
 		}
 		polls := counts["GET /nodes/*/tasks"] + counts["GET /nodes/*/tasks/*/status"] + counts["GET /nodes/*/tasks/*/log"]
-		assert.Less(s.t, polls, 128, "all the polls together are fewer than one for each task: %v", counts)
+		assert.Less(l.T, polls, 128, "all the polls together are fewer than one for each task: %v", counts)
 	})
 }
 
 func TestCloneSeesWhatTheSameRunDidToItsSource(t *testing.T) {
-	onSite(t, pvesim.Options{}, func(s site) {
-		stack := s.fleet("a").stack
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		stack := newFleet(l, "a").stack
 		source, base := stack.Resource("VirtualMachine", "source"), providertest.Props{"node": "pve1", "vmId": 500, "started": false}
 		base["disks"] = providertest.Props{"scsi0": providertest.Props{"storage": "local-lvm", "size": "1G"}}
 		stack.Run(func() {
@@ -244,8 +235,8 @@ var contended = pvesim.Options{
 }
 
 func TestTwoStacksOfClonesSurviveContendedStorageLocks(t *testing.T) {
-	onSite(t, contended, func(s site) {
-		fleets := []*fleet{s.fleet("a"), s.fleet("b")}
+	withTemplates(t, contended, func(l *providertest.Lab) {
+		fleets := []*fleet{newFleet(l, "a"), newFleet(l, "b")}
 		for _, f := range fleets {
 			for _, storage := range []string{"local-lvm", "ceph"} {
 				f.add(10, "Container", providertest.Props{"clone": providertest.Props{"vmId": containerTemplate, "storage": storage}})
@@ -255,74 +246,74 @@ func TestTwoStacksOfClonesSurviveContendedStorageLocks(t *testing.T) {
 		both := func(do verb, wanted providertest.Action) {
 			var commands sync.WaitGroup
 			for _, f := range fleets {
-				commands.Go(func() { assert.Empty(s.t, f.run(do, wanted)) })
+				commands.Go(func() { assert.Empty(l.T, f.run(do, wanted)) })
 			}
 			commands.Wait()
 		}
 		both(apply, providertest.Create)
-		s.requireHolds(fleets...)
+		requireHolds(l, fleets...)
 		both(destroy, providertest.Delete)
-		s.requireHolds()
+		requireHolds(l)
 
-		failed := fmt.Sprint(s.List(s.t, "/nodes/pve1/tasks", pvesim.Params{"errors": 1, "limit": 0}))
-		assert.Contains(s.t, failed, "pve-storage-local-lvm' - got timeout", "the local lock was not contended")
-		assert.Contains(s.t, failed, "got lock request timeout", "the shared lock was not contended")
+		failed := fmt.Sprint(l.List(l.T, "/nodes/pve1/tasks", pvesim.Params{"errors": 1, "limit": 0}))
+		assert.Contains(l.T, failed, "pve-storage-local-lvm' - got timeout", "the local lock was not contended")
+		assert.Contains(l.T, failed, "got lock request timeout", "the shared lock was not contended")
 	})
 }
 
 // slowLock holds a storage's lock for longer than two waits for it.
 var slowLock = pvesim.Options{TaskDurations: map[string]time.Duration{"qmclone": 10 * time.Second, "allocate": 25 * time.Second}}
 
-func (s site) allocate(vmid int) error {
-	return s.Call(http.MethodPost, "/nodes/pve1/storage/local-lvm/content",
+func allocate(l *providertest.Lab, vmid int) error {
+	return l.Call(http.MethodPost, "/nodes/pve1/storage/local-lvm/content",
 		pvesim.Params{"vmid": vmid, "filename": fmt.Sprintf("vm-%d-disk-7", vmid), "size": "1G"}, nil)
 }
 
 // strays lists the volumes that no guest has.
-func (s site) strays() []string {
-	_, attached, stored := s.holdings()
+func strays(l *providertest.Lab) []string {
+	_, attached, stored := guestsAndVolumes(l)
 	return slices.DeleteFunc(stored, func(volume string) bool { return slices.Contains(attached, volume) })
 }
 
 // cloneAgainstABusyLock lets a clone make its first disk, then neither make its second nor free the first.
-func (s site) cloneAgainstABusyLock() *providertest.Result {
-	s.Do(s.t, http.MethodPost, "/nodes/pve1/qemu", pvesim.Params{"vmid": 500, "scsi0": "local-lvm:1", "scsi1": "local-lvm:1"})
-	time.AfterFunc(27*time.Second, func() { assert.NoError(s.t, s.allocate(700)) })
-	return s.fleet("a").stack.Resource("VirtualMachine", "web").Apply(providertest.Props{"vmId": 600, "clone": providertest.Props{"vmId": 500}})
+func cloneAgainstABusyLock(l *providertest.Lab) *providertest.Result {
+	l.Do(l.T, http.MethodPost, "/nodes/pve1/qemu", pvesim.Params{"vmid": 500, "scsi0": "local-lvm:1", "scsi1": "local-lvm:1"})
+	time.AfterFunc(27*time.Second, func() { assert.NoError(l.T, allocate(l, 700)) })
+	return l.Resource("VirtualMachine", "web").Apply(providertest.Props{"vmId": 600, "clone": providertest.Props{"vmId": 500}})
 }
 
 func TestVolumeThatAFailedCloneCouldNotFreeIsRemoved(t *testing.T) {
-	onSite(t, slowLock, func(s site) {
-		assert.Empty(s.t, s.cloneAgainstABusyLock().Warnings)
-		assert.Contains(s.t, providertest.Writes(s.Sim), "DELETE /nodes/pve1/storage/local-lvm/content/local-lvm:vm-600-disk-0")
-		assert.Equal(s.t, []string{"pve1/local-lvm:vm-700-disk-7"}, s.strays())
+	withTemplates(t, slowLock, func(l *providertest.Lab) {
+		assert.Empty(l.T, cloneAgainstABusyLock(l).Warnings)
+		assert.Contains(l.T, l.Writes(), "DELETE /nodes/pve1/storage/local-lvm/content/local-lvm:vm-600-disk-0")
+		assert.Equal(l.T, []string{"pve1/local-lvm:vm-700-disk-7"}, strays(l))
 	})
 }
 
 func TestFailedCloneRemovesNothingIfItsIDHadAVolumeBefore(t *testing.T) {
-	onSite(t, slowLock, func(s site) {
-		require.NoError(s.t, s.allocate(600))
-		assert.Contains(s.t, s.cloneAgainstABusyLock().Warnings, "local-lvm:vm-600-disk-0")
-		assert.Contains(s.t, s.strays(), "pve1/local-lvm:vm-600-disk-7")
+	withTemplates(t, slowLock, func(l *providertest.Lab) {
+		require.NoError(l.T, allocate(l, 600))
+		assert.Contains(l.T, cloneAgainstABusyLock(l).Warnings, "local-lvm:vm-600-disk-0")
+		assert.Contains(l.T, strays(l), "pve1/local-lvm:vm-600-disk-7")
 	})
 }
 
 func TestDiskThatADestroyCouldNotFreeIsRemoved(t *testing.T) {
-	onSite(t, slowLock, func(s site) {
-		f := s.fleet("a").add(1, "VirtualMachine", vmClone(providertest.Props{"vmId": 600, "started": false}))
+	withTemplates(t, slowLock, func(l *providertest.Lab) {
+		f := newFleet(l, "a").add(1, "VirtualMachine", vmClone(providertest.Props{"vmId": 600, "started": false}))
 		f.run(apply, providertest.Create)
-		go func() { assert.NoError(s.t, s.allocate(600)) }()
-		assert.Empty(s.t, f.run(destroy, providertest.Delete))
-		assert.Equal(s.t, []string{"pve1/local-lvm:vm-600-disk-7"}, s.strays())
+		go func() { assert.NoError(l.T, allocate(l, 600)) }()
+		assert.Empty(l.T, f.run(destroy, providertest.Delete))
+		assert.Equal(l.T, []string{"pve1/local-lvm:vm-600-disk-7"}, strays(l))
 	})
 }
 
 func TestLoginThatCannotRemoveVolumesDestroysSlowlyEnoughToLeaveNone(t *testing.T) {
-	onSite(t, contended, func(s site) {
-		f := s.fleet("a").add(30, "VirtualMachine", vmClone(providertest.Props{"node": "pve1", "started": false}))
+	withTemplates(t, contended, func(l *providertest.Lab) {
+		f := newFleet(l, "a").add(30, "VirtualMachine", vmClone(providertest.Props{"node": "pve1", "started": false}))
 		f.run(apply, providertest.Create)
-		f.stack.Config["apiToken"] = s.NewToken(s.t, pvesim.Grants{"/vms": {"VM.Audit", "VM.Allocate"}, "/storage": {"Datastore.AllocateSpace"}})
-		assert.Empty(s.t, f.run(destroy, providertest.Delete))
-		s.requireHolds()
+		f.stack.Config["apiToken"] = l.NewToken(l.T, pvesim.Grants{"/vms": {"VM.Audit", "VM.Allocate"}, "/storage": {"Datastore.AllocateSpace"}})
+		assert.Empty(l.T, f.run(destroy, providertest.Delete))
+		requireHolds(l)
 	})
 }

@@ -20,21 +20,21 @@ func guestPrivileges() []string {
 	}
 }
 
-func (s *arena) cloneOf(source props) props {
+func (s *subject) cloneOf(source props) props {
 	return props{"node": "pve1", "clone": source}
 }
 
 func TestPreviewFailsOnWhatNoResourceCanMake(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		assert.Contains(t, s.refusal(s.program(props{"node": "pve9"})), `node "pve9" does not exist; the cluster has pve1, pve2, pve3`)
-		assert.Contains(t, s.refusal(s.program(s.diskOn("tank"))), `storage "tank" does not exist; there are: ceph, local, local-lvm`)
-		assert.Contains(t, s.refusal(s.program(props{"hookScript": "local:snippets/hook.sh"})), "hookScript: Proxmox lets only root@pam")
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		assert.Contains(t, s.RequireRefused(s.program(props{"node": "pve9"})), `node "pve9" does not exist; the cluster has pve1, pve2, pve3`)
+		assert.Contains(t, s.RequireRefused(s.program(s.diskOn("tank"))), `storage "tank" does not exist; there are: ceph, local, local-lvm`)
+		assert.Contains(t, s.RequireRefused(s.program(props{"hookScript": "local:snippets/hook.sh"})), "hookScript: Proxmox lets only root@pam")
 		newer := byKind(s, props{"allowKsm": false}, props{"entrypoint": "/app"})
-		assert.Contains(t, s.refusal(s.program(newer)), "this cluster runs 8.4")
+		assert.Contains(t, s.RequireRefused(s.program(newer)), "this cluster runs 8.4")
 
 		s.Up(s.program())
-		assert.Contains(t, s.refusal(s.program(props{"node": "pve9"})), `node "pve9" does not exist`)
-		assert.Contains(t, s.refusal(s.program(s.diskOn("tank"))), `storage "tank" does not exist`)
+		assert.Contains(t, s.RequireRefused(s.program(props{"node": "pve9"})), `node "pve9" does not exist`)
+		assert.Contains(t, s.RequireRefused(s.program(s.diskOn("tank"))), `storage "tank" does not exist`)
 	}, pvesim.V8)
 }
 
@@ -52,22 +52,22 @@ func TestPreviewOfACloneNamesWhatItsSourceAndItsCDNeed(t *testing.T) {
 }
 
 func TestPreviewFailsOnAMigrationToANodeWithoutTheStorage(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.Do(t, "POST", "/storage", pvesim.Params{"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir"})
-		s.Do(t, "POST", "/nodes/pve1/network", pvesim.Params{"iface": "vmbr5", "type": "bridge", "autostart": 1})
-		s.Do(t, "PUT", "/nodes/pve1/network", nil)
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Lab.Do(t, "POST", "/storage", pvesim.Params{"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir"})
+		s.Lab.Do(t, "POST", "/nodes/pve1/network", pvesim.Params{"iface": "vmbr5", "type": "bridge", "autostart": 1})
+		s.Lab.Do(t, "PUT", "/nodes/pve1/network", nil)
 		s.Up(s.program(s.diskOn("only-here"), props{"networks": nicOn("vmbr5")}))
-		assert.Contains(t, s.refusal(s.program(s.diskOn("only-here"), props{"node": "pve2"})), `storage "only-here" is not available on node pve2`)
+		assert.Contains(t, s.RequireRefused(s.program(s.diskOn("only-here"), props{"node": "pve2"})), `storage "only-here" is not available on node pve2`)
 		assert.Contains(t, s.Preview(s.program(props{"node": "pve2", "networks": nicOn("vmbr5")})).Warnings, `bridge "vmbr5" does not exist on node pve2`)
 		s.Up(s.program(s.diskOn("only-here")))
 		s.Up(s.program(props{"node": "pve2"}))
-		assert.Equal(t, "pve2 running ", s.whereabouts())
+		assert.Equal(t, "pve2 running ", s.state())
 	})
 }
 
 func TestPreviewWarnsOfWhatTheRunCouldStillMake(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.Do(t, "POST", "/pools", pvesim.Params{"poolid": "prod"})
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Lab.Do(t, "POST", "/pools", pvesim.Params{"poolid": "prod"})
 		for want, program := range map[string]props{
 			`bridge "vmbr5" does not exist on node pve1, which has: vmbr0`: s.program(props{"networks": nicOn("vmbr5")}),
 			`pool "dev" does not exist; there are: prod`:                   s.program(props{"pool": "dev"}),
@@ -83,53 +83,53 @@ func TestPreviewWarnsOfWhatTheRunCouldStillMake(t *testing.T) {
 }
 
 func TestPreviewWarnsOfAMissingFileAndListsTheOthers(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.StoreFile(t, "pve1", "local:iso/debian.iso", make([]byte, 4096))
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Lab.StoreFile(t, "pve1", "local:iso/debian.iso", make([]byte, 4096))
 		uses := func(id string) props {
 			return s.program(byKind(s, props{"cdroms": props{"ide2": props{"volumeId": id}}}, props{"osTemplate": id}))
 		}
-		name, present := byKind(s, "new.iso", "new.tar.zst"), byKind(s, "local:iso/debian.iso", arenaOSTemplate)
+		name, present := byKind(s, "new.iso", "new.tar.zst"), byKind(s, "local:iso/debian.iso", osTemplate)
 		missing := byKind(s, "local:iso/", "local:vztmpl/") + name
 		warnings := s.Preview(uses(missing)).Warnings
 		assert.Contains(t, warnings, missing+" does not exist on node pve1")
 		assert.Contains(t, warnings, present)
 		assert.Empty(t, s.Preview(uses(present)).Warnings)
-		s.stack.Run(func() {
-			s.stack.Resource("Download", "file").Preview(props{"node": "pve1", "storage": "local", "url": "https://files.example.test/" + name})
+		s.Lab.Stack.Run(func() {
+			s.Lab.Resource("Download", "file").Preview(props{"node": "pve1", "storage": "local", "url": "https://files.example.test/" + name})
 			assert.Empty(t, s.Preview(uses(missing)).Warnings)
 		})
 	})
 }
 
 func TestPreviewIsSilentOnWhatTheRunMakes(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
 		run := []struct {
 			*providertest.Resource
 			program props
 		}{
-			{s.stack.Resource("Bridge", "lan"), props{"node": "pve1", "name": "vmbr5"}},
-			{s.stack.Resource("Pool", "dev"), props{"name": "dev"}},
-			{s.stack.Resource("StorageContent", "disks"), props{"storage": "local", "contentType": byKind(s, "images", "rootdir")}},
-			{s.stack.Resource(s.kind, "golden"), s.program(s.diskOn("local"), props{"vmId": 900, "template": true, "networks": nicOn("vmbr5"), "pool": "dev"})},
+			{s.Lab.Resource("Bridge", "lan"), props{"node": "pve1", "name": "vmbr5"}},
+			{s.Lab.Resource("Pool", "dev"), props{"name": "dev"}},
+			{s.Lab.Resource("StorageContent", "disks"), props{"storage": "local", "contentType": byKind(s, "images", "rootdir")}},
+			{s.Lab.Resource(s.kind, "golden"), s.program(s.diskOn("local"), props{"vmId": 900, "template": true, "networks": nicOn("vmbr5"), "pool": "dev"})},
 			{s.Resource, s.cloneOf(props{"name": "golden", "storage": "local"})},
-			{s.stack.Resource(s.kind, "by-id"), s.cloneOf(props{"vmId": 900})},
+			{s.Lab.Resource(s.kind, "by-id"), s.cloneOf(props{"vmId": 900})},
 		}
-		s.stack.Run(func() {
+		s.Lab.Stack.Run(func() {
 			for _, r := range run {
 				assert.Empty(t, r.Preview(r.program).Warnings, "%v", r.program)
 			}
 		})
-		s.stack.Run(func() {
+		s.Lab.Stack.Run(func() {
 			for _, r := range run {
 				r.Apply(r.program)
 			}
 		})
-		assert.Equal(t, "pve1 running ", s.whereabouts())
+		assert.Equal(t, "pve1 running ", s.state())
 	})
 }
 
 func TestPreviewNamesEachMissingPrivilegeThatTheUpdateWouldHit(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
 		for _, missing := range guestPrivileges() {
 			var held []string
 			for _, privilege := range guestPrivileges() {
@@ -137,8 +137,8 @@ func TestPreviewNamesEachMissingPrivilegeThatTheUpdateWouldHit(t *testing.T) {
 					held = append(held, privilege)
 				}
 			}
-			s.stack.Config["apiToken"] = s.NewToken(t, pvesim.Grants{"/": held})
-			guest := s.stack.Resource(s.kind, "without "+missing)
+			s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/": held})
+			guest := s.Lab.Resource(s.kind, "without "+missing)
 			program := s.program(props{"memory": 1024, "cpu": props{"cores": 2}})
 			_, foreseen := guest.TryPreview(program)
 			_, actual := guest.TryApply(program)
@@ -151,33 +151,33 @@ func TestPreviewNamesEachMissingPrivilegeThatTheUpdateWouldHit(t *testing.T) {
 }
 
 func TestPreviewCallsAPrivilegeSeparatedTokenWithNoACLThat(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		token := s.stack.Resource("ApiToken", "bare")
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		token := s.Lab.Resource("ApiToken", "bare")
 		token.Up(props{"user": "root@pam", "name": "bare"})
-		s.stack.Config["apiToken"] = token.Outputs.Text("value")
+		s.Lab.Stack.Config["apiToken"] = token.Outputs.Text("value")
 		for _, program := range []props{s.program(), s.cloneOf(props{"vmId": 9000})} {
-			assert.Contains(t, s.refusal(program), "privilege-separated token")
+			assert.Contains(t, s.RequireRefused(program), "privilege-separated token")
 		}
 	})
 }
 
 func TestPrivilegeThatTheRunGrantsIsOnlyAWarning(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		token := s.NewToken(t, pvesim.Grants{"/": {"Permissions.Modify", "Sys.Audit", "Datastore.Audit"}})
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		token := s.Lab.NewToken(t, pvesim.Grants{"/": {"Permissions.Modify", "Sys.Audit", "Datastore.Audit"}})
 		user, _, _ := strings.Cut(token, "!")
-		s.stack.Config["apiToken"] = token
+		s.Lab.Stack.Config["apiToken"] = token
 		assert.Contains(t, s.Preview(s.program()).Warnings, "unless this run grants it first")
-		s.stack.Run(func() {
-			s.stack.Resource("Acl", "own").Apply(props{"path": "/", "role": "PVEAdmin", "user": user})
+		s.Lab.Stack.Run(func() {
+			s.Lab.Resource("Acl", "own").Apply(props{"path": "/", "role": "PVEAdmin", "user": user})
 			s.Apply(s.program())
 		})
 	})
 }
 
 func TestTokenThatMayNotLookIsNotBlocked(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.Do(t, "POST", "/pools", pvesim.Params{"poolid": "dev"})
-		s.stack.Config["apiToken"] = s.NewToken(t, pvesim.Grants{
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Lab.Do(t, "POST", "/pools", pvesim.Params{"poolid": "dev"})
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{
 			"/pool/dev": guestPrivileges(), "/storage/ceph": {"Datastore.AllocateSpace"}, "/storage/local": {"Datastore.Audit"},
 			"/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
 		})
@@ -189,40 +189,40 @@ func TestTokenThatMayNotLookIsNotBlocked(t *testing.T) {
 }
 
 func TestPreviewChecksCanBeTurnedOff(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
 		own := byKind(s, props{"cloudInit": props{"userData": "#cloud-config\n"}}, props{"lxcConfig": []any{"lxc.cap.drop: sys_time"}})
 		s.Up(s.program(byKind(s, own, nil)))
-		s.stack.Config["previewChecks"] = false
+		s.Lab.Stack.Config["previewChecks"] = false
 		// Nothing listens there, so a preview that used SSH would fail.
-		s.stack.Config["ssh"] = props{"username": "root", "configFile": "none", "nodes": props{"pve1": "127.0.0.1:1"}}
-		s.ClearRequests()
+		s.Lab.Stack.Config["ssh"] = props{"username": "root", "configFile": "none", "nodes": props{"pve1": "127.0.0.1:1"}}
+		s.Lab.ClearRequests()
 		everything := s.program(own, underHA(nil), props{"node": "pve9", "pool": "dev"})
 		assert.Equal(t, providertest.Update, s.Preview(everything).Action)
-		s.stack.Resource(s.kind, "new").Preview(everything)
-		s.stack.Resource(s.kind, "clone").Preview(s.cloneOf(props{"name": "golden"}))
-		assert.Empty(t, s.Requests())
+		s.Lab.Resource(s.kind, "new").Preview(everything)
+		s.Lab.Resource(s.kind, "clone").Preview(s.cloneOf(props{"name": "golden"}))
+		assert.Empty(t, s.Lab.Requests())
 	})
 }
 
 func TestPreviewReadsDoNotGrowWithTheNumberOfNewGuests(t *testing.T) {
-	onBothKinds(t, func(t *testing.T, s *arena) {
-		s.stack.Resource(s.kind, "golden").Up(s.program(props{"template": true}))
-		s.RefreshStats()
-		s.stack.Config["apiToken"] = s.NewToken(t, pvesim.Grants{"/": append(guestPrivileges(), "Sys.Audit", "Sys.Console", "Pool.Audit")})
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Lab.Resource(s.kind, "golden").Up(s.program(props{"template": true}))
+		s.Lab.RefreshStats()
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/": append(guestPrivileges(), "Sys.Audit", "Sys.Console", "Pool.Audit")})
 		readsFor := func(guests int) int {
-			s.ClearRequests()
+			s.Lab.ClearRequests()
 			var previews []func() error
 			for i := range guests {
 				program := []props{s.program(), s.cloneOf(props{"name": "golden"}), s.cloneOf(props{"name": "missing"})}[i%3]
 				program = providertest.With(program, props{"vmId": 200 + i, "pool": "dev", "ha": props{}})
 				previews = append(previews, func() error {
-					_, err := s.stack.Resource(s.kind, fmt.Sprint("guest", i)).TryPreview(program)
+					_, err := s.Lab.Resource(s.kind, fmt.Sprint("guest", i)).TryPreview(program)
 					return err
 				})
 			}
-			require.NoError(t, s.stack.Together(previews...))
-			assert.Empty(t, providertest.Writes(s.Sim))
-			return len(s.Requests())
+			require.NoError(t, s.Lab.Stack.Together(previews...))
+			assert.Empty(t, s.Lab.Writes())
+			return len(s.Lab.Requests())
 		}
 		assert.Equal(t, readsFor(3), readsFor(24))
 	})

@@ -50,13 +50,13 @@ func everything() props {
 }
 
 func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
-	l := newLab(t).withSSH()
+	l := newLab(t).WithSSH()
 	_, err := l.Shell("pve1", "echo true > /var/lib/vz/snippets/hook.sh; chmod 755 /var/lib/vz/snippets/hook.sh")
 	require.NoError(t, err)
 	program := everything()
-	ct := l.up(program)
+	ct := up(l, program)
 	ct.RequireSettled(program)
-	config := ct.config()
+	config := ct.Config()
 	for _, m := range container.Table.Mappings() {
 		assert.Contains(t, config, m.Key, m.Input)
 		if m.Option != "" {
@@ -64,11 +64,11 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 		}
 	}
 
-	imported := l.container("imported")
+	imported := l.Container("imported")
 	imported.Import(ct.ID)
 	assert.Empty(t, imported.Preview(program).Changes)
 
 	ct.Up(props{"started": false})
-	assert.Equal(t, []string{"arch", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0"}, slices.Sorted(maps.Keys(ct.config())))
-	assert.Regexp(t, `^local-lvm:vm-\d+-disk-\d,size=1G$`, ct.config()["rootfs"])
+	assert.Equal(t, []string{"arch", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0"}, slices.Sorted(maps.Keys(ct.Config())))
+	assert.Regexp(t, `^local-lvm:vm-\d+-disk-\d,size=1G$`, ct.Config()["rootfs"])
 }

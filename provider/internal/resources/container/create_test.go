@@ -17,7 +17,7 @@ import (
 )
 
 func TestContainerIsMadeAsDeclaredAndDestroyedToNothing(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, l *lab) {
+	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		program := plain(props{
 			"vmId": 101, "hostname": "db", "password": "correct horse", "sshKeys": []any{" " + firstKey + "\r\n", secondKey},
 			"cpu": props{"cores": 2, "limit": 1.5, "units": 200}, "memory": 2048, "swap": 0, "onBoot": true, "startup": props{"order": 2},
@@ -26,26 +26,26 @@ func TestContainerIsMadeAsDeclaredAndDestroyedToNothing(t *testing.T) {
 			"mounts":   props{"mp0": with(mount("/data", "512M"), props{"backup": true, "mountOptions": []any{"nosuid", "noatime"}})},
 			"networks": nic(props{"ipv4": "192.0.2.10/24", "gateway4": "192.0.2.1", "vlan": 40, "macAddress": "bc:24:11:aa:00:01"}),
 		})
-		ct := l.container("app")
+		ct := l.Container("app")
 		assert.Equal(t, "192.0.2.10", ct.Up(program).Preview.Outputs.Get("ipv4Address"))
-		assert.Subset(t, ct.config(), map[string]string{
+		assert.Subset(t, ct.Config(), map[string]string{
 			"hostname": "db", "unprivileged": "1", "cores": "2", "cpulimit": "1.5", "memory": "2048", "swap": "0", "features": "nesting=1",
 			"nameserver": "192.0.2.53 192.0.2.54", "tags": "db;web", "description": "Grüße: 100%\nsecond line\n",
 			"net0": "name=eth0,bridge=vmbr0,gw=192.0.2.1,hwaddr=BC:24:11:AA:00:01,ip=192.0.2.10/24,tag=40,type=veth",
 		})
-		assert.Contains(t, ct.config()["mp0"], "size=512M")
+		assert.Contains(t, ct.Config()["mp0"], "size=512M")
 		assert.Equal(t, pvesim.ContainerFacts{Boots: 1, OSTemplate: debian, Password: "correct horse", SSHKeys: firstKey + "\n" + secondKey + "\n"}, l.InspectContainer(101))
 		ct.RequireSettled(program)
 
 		ct.Destroy()
-		assert.Empty(t, l.containers())
-		assert.Empty(t, l.volumes())
+		assert.Empty(t, l.Guests())
+		assert.Empty(t, l.Volumes())
 	})
 }
 
 func TestNoUndeclaredKeyIsSent(t *testing.T) {
 	l := newLab(t)
-	l.container("My App_1").Up(plain(nil))
+	l.Container("My App_1").Up(plain(nil))
 	at := slices.IndexFunc(l.Requests(), func(r pvesim.Request) bool { return r.Method == http.MethodPost })
 	sent := l.Requests()[at].Params
 	assert.ElementsMatch(t, []string{"vmid", "hostname", "description", "ostemplate", "unprivileged", "rootfs", "net0"}, slices.Collect(maps.Keys(sent)))
@@ -54,58 +54,58 @@ func TestNoUndeclaredKeyIsSent(t *testing.T) {
 
 func TestOCIImageKeepsWhatTheProgramDoesNotOverride(t *testing.T) {
 	l := newLab(t)
-	image := l.stack.Resource("Download", "image")
+	image := l.Resource("Download", "image")
 	image.Up(props{"node": "pve1", "storage": "local", "ociImage": "registry.example.test/library/app:1.0"})
 	program := plain(props{
 		"osTemplate": image.Outputs.Text("volumeId"), "entrypoint": "/bin/app --port=80",
 		"environment": props{"APP_VERSION": "2.0", "TOKEN": providertest.Secret("a=b, c;d")},
 	})
-	ct := l.up(program)
-	environment := func() []string { return strings.Split(ct.config()["env"], "\x00")[1:] }
-	assert.Equal(t, "/bin/app --port=80", ct.config()["entrypoint"])
-	assert.Regexp(t, "^PATH=", ct.config()["env"])
+	ct := up(l, program)
+	environment := func() []string { return strings.Split(ct.Config()["env"], "\x00")[1:] }
+	assert.Equal(t, "/bin/app --port=80", ct.Config()["entrypoint"])
+	assert.Regexp(t, "^PATH=", ct.Config()["env"])
 	assert.Equal(t, []string{"APP_VERSION=2.0", "TOKEN=a=b, c;d"}, environment())
-	assert.Equal(t, 1, ct.boots())
+	assert.Equal(t, 1, ct.Boots())
 	ct.RequireSettled(program)
 	assert.True(t, ct.Outputs.IsSecret("environment.TOKEN"))
 
 	program = with(program, props{"environment": props{"APP_VERSION": "3.0"}, "networks": with(nic(nil), props{"net1": props{"bridge": "vmbr0"}})})
 	assert.Contains(t, ct.Up(program).Preview.Warnings, "will be restarted for: env")
 	assert.Equal(t, []string{"APP_VERSION=3.0"}, environment())
-	assert.Contains(t, ct.config()["net1"], "host-managed=1")
+	assert.Contains(t, ct.Config()["net1"], "host-managed=1")
 	assert.Contains(t, ct.Preview(with(program, props{"entrypoint": nil})).Warnings, "will run /sbin/init")
 
-	ct.set(pvesim.Params{"env": "APP_VERSION=4.0"})
+	ct.Set(pvesim.Params{"env": "APP_VERSION=4.0"})
 	auditor := l.NewToken(t, pvesim.Grants{"/": {"VM.Audit"}})
-	admin := l.stack.Config["apiToken"]
-	l.stack.Config["apiToken"] = auditor
+	admin := l.Stack.Config["apiToken"]
+	l.Stack.Config["apiToken"] = auditor
 	assert.Equal(t, providertest.Same, ct.Refresh().Action, "a hidden environment keeps its state")
-	l.stack.Config["apiToken"] = admin
+	l.Stack.Config["apiToken"] = admin
 	assert.Equal(t, []string{"environment.APP_VERSION"}, ct.Refresh().Changes)
 }
 
 func TestOCISettingsFailInPreviewOnVersion8(t *testing.T) {
-	ct := newLab(t, pvesim.Options{Version: pvesim.V8}).container("app")
-	ct.refuses(plain(props{"osTemplate": "local:vztmpl/app.tar", "entrypoint": "/app", "environment": props{"A": "b"}}),
+	ct := newLab(t, pvesim.Options{Version: pvesim.V8}).Container("app")
+	ct.RequireRefused(plain(props{"osTemplate": "local:vztmpl/app.tar", "entrypoint": "/app", "environment": props{"A": "b"}}),
 		"9.1 or later is needed for OCI images", "needed for entrypoint", "needed for environment")
 }
 
 func TestClonesOfOneTemplateAreMadeAtOnceOnAnyNode(t *testing.T) {
 	l := newLab(t, pvesim.Options{TaskDuration: 10 * time.Millisecond})
-	l.golden(props{"memory": 1024, "description": "inherited", "features": props{"nesting": true}})
+	golden(l, props{"memory": 1024, "description": "inherited", "features": props{"nesting": true}})
 	var steps []func() error
-	boxes, programs := make([]box, 6), make([]props, 6)
+	boxes, programs := make([]providertest.Guest, 6), make([]props, 6)
 	for i := range boxes {
-		boxes[i], programs[i] = l.container(fmt.Sprint("web", i)), clone(props{"node": l.Nodes()[i%3], "rootfs": props{"size": "8G"}})
+		boxes[i], programs[i] = l.Container(fmt.Sprint("web", i)), clone(props{"node": l.Nodes()[i%3], "rootfs": props{"size": "8G"}})
 		steps = append(steps, func() error { _, err := boxes[i].TryApply(programs[i]); return err })
 	}
-	require.NoError(t, l.stack.Together(steps...))
-	assert.Len(t, l.volumes(), 7)
+	require.NoError(t, l.Stack.Together(steps...))
+	assert.Len(t, l.Volumes(), 7)
 	for i, ct := range boxes {
-		assert.Equal(t, l.Nodes()[i%3], ct.node())
-		assert.Subset(t, ct.config(), map[string]string{"hostname": fmt.Sprint("web", i), "memory": "1024", "description": "inherited\n", "features": "nesting=1"})
-		assert.Contains(t, ct.config()["rootfs"], "size=8G")
-		assert.Equal(t, 1, ct.boots())
+		assert.Equal(t, l.Nodes()[i%3], ct.Node())
+		assert.Subset(t, ct.Config(), map[string]string{"hostname": fmt.Sprint("web", i), "memory": "1024", "description": "inherited\n", "features": "nesting=1"})
+		assert.Contains(t, ct.Config()["rootfs"], "size=8G")
+		assert.Equal(t, 1, ct.Boots())
 		ct.RequireSettled(programs[i])
 	}
 	for _, request := range l.Requests() {
@@ -118,28 +118,28 @@ func TestContainersAreMadeAtOnceOnContendedStorage(t *testing.T) {
 	var steps []func() error
 	for i := range 4 {
 		steps = append(steps, func() error {
-			_, err := l.container(fmt.Sprint("app", i)).TryApply(plain(props{"mounts": props{"mp0": mount("/data", "1G")}}))
+			_, err := l.Container(fmt.Sprint("app", i)).TryApply(plain(props{"mounts": props{"mp0": mount("/data", "1G")}}))
 			return err
 		})
 	}
-	require.NoError(t, l.stack.Together(steps...))
-	assert.Len(t, l.containers(), 4)
-	assert.Len(t, l.volumes(), 8)
+	require.NoError(t, l.Stack.Together(steps...))
+	assert.Len(t, l.Guests(), 4)
+	assert.Len(t, l.Volumes(), 8)
 }
 
 func TestTemplateIsNeverStartedAndItsLinkedCloneWorks(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, l *lab) {
-		template := l.golden(props{"rootfs": props{"storage": "ceph", "size": "2G"}})
+	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
+		template := golden(l, props{"rootfs": props{"storage": "ceph", "size": "2G"}})
 		assert.Equal(t, "ceph:base-900-disk-0", template.Outputs.Get("volumeIds.rootfs"))
-		assert.Zero(t, template.boots())
+		assert.Zero(t, template.Boots())
 
 		program := props{"node": "pve3", "clone": props{"vmId": 900, "full": false}}
-		ct := l.up(program)
-		assert.Contains(t, ct.config()["rootfs"], "ceph:base-900-disk-0/")
-		assert.Equal(t, "pve3", ct.node())
+		ct := up(l, program)
+		assert.Contains(t, ct.Config()["rootfs"], "ceph:base-900-disk-0/")
+		assert.Equal(t, "pve3", ct.Node())
 		assert.Equal(t, true, ct.Outputs.Get("unprivileged"))
 		ct.RequireSettled(program)
-		l.container("other").refuses(clone(props{"unprivileged": false}), "a clone cannot differ from its source")
+		l.Container("other").RequireRefused(clone(props{"unprivileged": false}), "a clone cannot differ from its source")
 		assert.Equal(t, providertest.Replace, template.Preview(plain(props{"vmId": 900})).Action)
 	})
 }
@@ -147,26 +147,26 @@ func TestTemplateIsNeverStartedAndItsLinkedCloneWorks(t *testing.T) {
 func TestFailedTemplateConversionIsReported(t *testing.T) {
 	l := newLab(t)
 	l.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/template", Message: "Template feature is not available"})
-	template, program := l.container("golden"), plain(props{"template": true})
+	template, program := l.Container("golden"), plain(props{"template": true})
 	_, err := template.TryUp(program)
 	require.ErrorContains(t, err, "Template feature is not available")
 	template.Up(program)
-	assert.Equal(t, "1", template.config()["template"])
+	assert.Equal(t, "1", template.Config()["template"])
 }
 
 func TestTaskWarningIsShownAndIsASuccess(t *testing.T) {
 	l := newLab(t)
 	l.Inject(pvesim.Fault{Kind: pvesim.TaskWarns, Method: "POST", Path: "/nodes/pve1/lxc", Message: "Systemd 257 detected"})
-	ct := l.container("app")
+	ct := l.Container("app")
 	assert.Contains(t, ct.Up(plain(nil)).Warnings, "Systemd 257 detected")
 	ct.RequireSettled(plain(nil))
-	assert.Len(t, l.containers(), 1)
+	assert.Len(t, l.Guests(), 1)
 }
 
 func TestFailedStartIsTrackedAndFinishedByTheNextRun(t *testing.T) {
 	l := newLab(t)
 	l.SetContainerBehavior(pvesim.AllContainers, pvesim.ContainerBehavior{StartFailure: "Failed to exec /sbin/init"})
-	ct, program := l.container("app"), plain(props{"password": "correct horse"})
+	ct, program := l.Container("app"), plain(props{"password": "correct horse"})
 	result, err := ct.TryUp(program)
 	require.ErrorContains(t, err, "Failed to exec /sbin/init")
 	assert.NotContains(t, err.Error()+result.Messages+result.Preview.Messages, "correct horse")
@@ -175,16 +175,16 @@ func TestFailedStartIsTrackedAndFinishedByTheNextRun(t *testing.T) {
 	l.SetContainerBehavior(pvesim.AllContainers, pvesim.ContainerBehavior{})
 	ct.Refresh()
 	ct.Up(program)
-	assert.Equal(t, "running", ct.status())
-	assert.Len(t, l.containers(), 1)
+	assert.Equal(t, "running", ct.Status())
+	assert.Len(t, l.Guests(), 1)
 }
 
 func TestDHCPAddressIsAwaited(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, l *lab) {
+	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		l.SetContainerBehavior(pvesim.AllContainers, pvesim.ContainerBehavior{Addresses: [][]string{
 			{"fe80::1/64"}, {"fe80::1/64", "2001:db8::40/64"}, {"169.254.3.3/16", "2001:db8::40/64"}, {"192.0.2.40/24", "2001:db8::40/64", "fe80::1/64"},
 		}})
-		ct := l.up(plain(props{"waitFor": props{"ipv4": true}}))
+		ct := up(l, plain(props{"waitFor": props{"ipv4": true}}))
 		assert.Equal(t, "192.0.2.40", ct.Outputs.Get("ipv4Address"))
 		assert.Equal(t, "2001:db8::40", ct.Outputs.Get("ipv6Addresses.net0"))
 	})
@@ -193,16 +193,16 @@ func TestDHCPAddressIsAwaited(t *testing.T) {
 func TestAddressThatNeverComesEndsAtTheLimitWithTheContainerTracked(t *testing.T) {
 	l := newLab(t)
 	l.SetContainerBehavior(pvesim.AllContainers, pvesim.ContainerBehavior{Addresses: [][]string{{"fe80::1/64"}}})
-	ct := l.container("app")
+	ct := l.Container("app")
 	_, err := ct.TryUp(plain(props{"waitFor": props{"ipv4": true, "timeout": "100ms"}}))
 	require.ErrorContains(t, err, "waiting for an IPv4 address of container "+ct.ID)
 	ct.Destroy()
-	assert.Empty(t, l.containers())
+	assert.Empty(t, l.Guests())
 }
 
 func TestUnknownInputsPreviewWithoutFaultOrReplacement(t *testing.T) {
-	l := newLab(t).withSSH()
-	ct := l.up(plain(props{"mounts": props{"mp0": mount("/data", "1G")}}))
+	l := newLab(t).WithSSH()
+	ct := up(l, plain(props{"mounts": props{"mp0": mount("/data", "1G")}}))
 	unknown := providertest.Unknown
 	for _, changes := range []props{
 		{"osTemplate": unknown, "password": unknown, "sshKeys": []any{unknown}, "hostname": unknown, "unprivileged": unknown},
@@ -212,12 +212,12 @@ func TestUnknownInputsPreviewWithoutFaultOrReplacement(t *testing.T) {
 		{"idMaps": []any{unknown, props{"type": "uid", "containerId": 0, "hostId": unknown, "count": 1}}},
 	} {
 		assert.Equal(t, providertest.Update, ct.Preview(plain(changes)).Action, "%v", changes)
-		l.container("new").Preview(plain(changes))
+		l.Container("new").Preview(plain(changes))
 	}
 }
 
 func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
-	ct := newLab(t).container("app")
+	ct := newLab(t).Container("app")
 	for want, changes := range map[string]props{
 		"osTemplate: a new container needs":           {"osTemplate": nil},
 		"rootfs: a new container needs":               {"rootfs": nil},

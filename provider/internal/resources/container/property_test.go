@@ -22,11 +22,11 @@ func TestMain(m *testing.M) {
 
 var volumeSlots = []string{"rootfs", "mp0", "mp1"}
 
-// author writes random valid programs for one container, and remembers what they must have left behind.
-type author struct {
+// generator writes random valid programs for one container, and remembers what they must have left behind.
+type generator struct {
 	*rapid.T
-	ct      box
-	born    props
+	ct      providertest.Guest
+	initial props
 	volumes props
 	sizes   map[string]int
 	data    map[string]pvesim.DataID
@@ -34,11 +34,11 @@ type author struct {
 	boots   int
 }
 
-func pick[T any](a *author, label string, values ...T) T {
+func pick[T any](a *generator, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(a.T, label)
 }
 
-func (a *author) next() props {
+func (a *generator) next() props {
 	a.volumes = props{}
 	for _, slot := range volumeSlots {
 		if slot == "rootfs" || pick(a, slot, false, true, true) {
@@ -55,7 +55,7 @@ func (a *author) next() props {
 			networks[slot] = with(nil, props{"bridge": "vmbr0", "vlan": pick[any](a, "vlan", nil, 5), "ipv4": pick[any](a, "ipv4", nil, "dhcp", "192.0.2.9/24")})
 		}
 	}
-	return with(a.born, props{
+	return with(a.initial, props{
 		"node": pick(a, "node", "pve1", "pve1", "pve2"), "rootfs": a.volumes["rootfs"], "mounts": with(a.volumes, props{"rootfs": nil}), "networks": networks,
 		"started": pick[any](a, "started", nil, true, false), "memory": pick[any](a, "memory", nil, 1024), "swap": pick[any](a, "swap", nil, 0),
 		"hostname": pick[any](a, "hostname", nil, "one", "two"), "tags": pick[any](a, "tags", nil, []any{}, []any{"b", "A"}),
@@ -64,14 +64,14 @@ func (a *author) next() props {
 	})
 }
 
-func (a *author) verify(program props) {
-	ct, l := a.ct, a.ct.lab
-	config := l.Get(l.t, ct.path("/config"), pvesim.Params{"current": 1})
-	require.Equal(a.T, program["node"], ct.node())
-	require.LessOrEqual(a.T, ct.boots(), a.boots+1, "at most one restart")
-	a.boots = ct.boots()
+func (a *generator) verify(program props) {
+	ct, l := a.ct, a.ct.Lab
+	config := l.Get(l.T, ct.Path("/config"), pvesim.Params{"current": 1})
+	require.Equal(a.T, program["node"], ct.Node())
+	require.LessOrEqual(a.T, ct.Boots(), a.boots+1, "at most one restart")
+	a.boots = ct.Boots()
 	if started, declared := program["started"]; declared {
-		require.Equal(a.T, started, ct.status() == "running")
+		require.Equal(a.T, started, ct.Status() == "running")
 	}
 	for _, key := range []string{"memory", "swap"} {
 		require.Equal(a.T, fmt.Sprint(cmp.Or[any](program[key], 512)), config[key])
@@ -79,7 +79,7 @@ func (a *author) verify(program props) {
 	features, _ := program["features"].(props)
 	require.Equal(a.T, features["nesting"] == true, config["features"] == "nesting=1")
 	require.Equal(a.T, program["dnsServers"] != nil, config["nameserver"] != "")
-	require.Equal(a.T, program["ha"] != nil, len(l.List(l.t, "/cluster/ha/resources", nil)) == 1)
+	require.Equal(a.T, program["ha"] != nil, len(l.List(l.T, "/cluster/ha/resources", nil)) == 1)
 	for _, slot := range []string{"net1", "net10"} {
 		nic, declared := program["networks"].(props)[slot].(props)
 		require.Equal(a.T, declared, config[slot] != "", slot)
@@ -89,7 +89,7 @@ func (a *author) verify(program props) {
 	a.verifyVolumes(config)
 }
 
-func (a *author) verifyVolumes(config map[string]string) {
+func (a *generator) verifyVolumes(config map[string]string) {
 	for _, slot := range volumeSlots {
 		declared, _ := a.volumes[slot].(props)
 		if declared == nil {
@@ -101,13 +101,13 @@ func (a *author) verifyVolumes(config map[string]string) {
 		require.Equal(a.T, declared["acl"] != nil, strings.Contains(config[slot], "acl=1"))
 		require.Equal(a.T, slot != "rootfs", strings.Contains(config[slot], fmt.Sprint("mp=", declared["path"], ",")))
 		if a.data[slot] == "" {
-			a.data[slot] = a.ct.data(slot)
+			a.data[slot] = a.ct.Data(slot)
 			a.kept = append(a.kept, a.data[slot])
 		}
-		require.Equal(a.T, a.data[slot], a.ct.data(slot), "the data in %s", slot)
+		require.Equal(a.T, a.data[slot], a.ct.Data(slot), "the data in %s", slot)
 	}
 	for _, data := range a.kept {
-		_, found := a.ct.lab.FindData(data)
+		_, found := a.ct.Lab.FindData(data)
 		require.True(a.T, found, "a volume's data is lost")
 	}
 }
@@ -115,11 +115,11 @@ func (a *author) verifyVolumes(config map[string]string) {
 func TestAnySequenceOfProgramsConvergesAndLosesNoData(t *testing.T) {
 	t.Parallel()
 	providertest.CheckSequences(t, "Container", func(step providertest.Step) (func() props, func(props)) {
-		l := labOn(t, step.Sim)
-		a := &author{T: step.T, ct: box{step.Resource, l}, born: props{"osTemplate": debian}, sizes: map[string]int{}, data: map[string]pvesim.DataID{}}
+		l := withOSTemplates(step.Lab)
+		a := &generator{T: step.T, ct: providertest.Guest{Resource: step.Resource, Lab: l}, initial: props{"osTemplate": debian}, sizes: map[string]int{}, data: map[string]pvesim.DataID{}}
 		if pick(a, "cloned", false, true) {
-			l.golden(nil)
-			a.born = clone(nil)
+			golden(l, nil)
+			a.initial = clone(nil)
 		}
 		return a.next, a.verify
 	})

@@ -35,26 +35,26 @@ func mediaServer() props {
 }
 
 func TestMediaServerDeploysAsRootAndWithATokenPlusSSH(t *testing.T) {
-	for name, login := range map[string]func(*lab) *lab{"root": (*lab).asRoot, "token and SSH": (*lab).withSSH} {
+	for name, login := range map[string]func(*providertest.Lab) *providertest.Lab{"root": asRoot, "token and SSH": (*providertest.Lab).WithSSH} {
 		t.Run(name, func(t *testing.T) {
-			onBothVersions(t, func(t *testing.T, l *lab) {
+			onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 				program := mediaServer()
-				ct := login(l).up(program)
-				assert.Subset(t, ct.config(), map[string]string{
+				ct := up(login(l), program)
+				assert.Subset(t, ct.Config(), map[string]string{
 					"features": "keyctl=1,nesting=1", "dev1": "/dev/dri/renderD128,gid=993", "mp0": oddFolder + ",mp=/media,ro=1",
 				})
-				assert.Equal(t, []string{"lxc.idmap: u 0 100000 65536", "lxc.idmap: g 0 100000 65536", allowTun, mountTun}, ct.rawLines())
-				assert.Equal(t, 1, ct.boots())
+				assert.Equal(t, []string{"lxc.idmap: u 0 100000 65536", "lxc.idmap: g 0 100000 65536", allowTun, mountTun}, rawLines(ct))
+				assert.Equal(t, 1, ct.Boots())
 				ct.RequireSettled(program)
 
-				ct.addLineByHand(handsOwn)
+				addLineByHand(ct, handsOwn)
 				ct.RequireSettled(program)
 				program = with(program, props{"features": props{"nesting": true}, "devices": nil, "mounts": nil, "idMaps": nil, "lxcConfig": []any{mountTun}})
 				ct.Up(program)
-				assert.Equal(t, []string{handsOwn, mountTun}, ct.rawLines())
-				assert.Equal(t, "nesting=1", ct.config()["features"])
-				assert.NotContains(t, ct.config(), "dev0")
-				assert.Equal(t, 2, ct.boots())
+				assert.Equal(t, []string{handsOwn, mountTun}, rawLines(ct))
+				assert.Equal(t, "nesting=1", ct.Config()["features"])
+				assert.NotContains(t, ct.Config(), "dev0")
+				assert.Equal(t, 2, ct.Boots())
 				ct.RequireSettled(program)
 			})
 		})
@@ -63,8 +63,8 @@ func TestMediaServerDeploysAsRootAndWithATokenPlusSSH(t *testing.T) {
 
 func TestTokenAloneIsRefusedBeforeAnythingIsMade(t *testing.T) {
 	l := newLab(t)
-	ct := l.container("app")
-	assert.Empty(t, l.writesDuring(func() {
+	ct := l.Container("app")
+	assert.Empty(t, l.WritesDuring(func() {
 		for _, verb := range []func(props) (*providertest.Result, error){ct.TryPreview, ct.TryApply} {
 			_, err := verb(mediaServer())
 			for _, want := range []string{"features.keyctl", "mounts.mp0.hostPath", "devices.dev1", "idMaps, lxcConfig", "root@pam and its password", "configure ssh"} {
@@ -73,44 +73,44 @@ func TestTokenAloneIsRefusedBeforeAnythingIsMade(t *testing.T) {
 			assert.NotContains(t, err.Error(), "nesting")
 		}
 	}))
-	ct.refuses(plain(props{"unprivileged": false, "features": props{"nesting": true}}), "features.nesting", "only root@pam")
+	ct.RequireRefused(plain(props{"unprivileged": false, "features": props{"nesting": true}}), "features.nesting", "only root@pam")
 }
 
 func TestTokenAloneUpdatesAContainerThatRootSetUp(t *testing.T) {
-	l := newLab(t).withSSH()
+	l := newLab(t).WithSSH()
 	program := mediaServer()
-	ct := l.up(program)
-	delete(l.stack.Config, "ssh")
+	ct := up(l, program)
+	delete(l.Stack.Config, "ssh")
 	program = with(program, props{"memory": 8192, "features": props{"nesting": false, "keyctl": true}})
 	ct.Up(program)
-	assert.Subset(t, ct.config(), map[string]string{"memory": "8192", "features": "keyctl=1,nesting=0"})
+	assert.Subset(t, ct.Config(), map[string]string{"memory": "8192", "features": "keyctl=1,nesting=0"})
 	ct.RequireSettled(program)
-	ct.refuses(with(program, props{"lxcConfig": nil}), "configure the provider's ssh")
+	ct.RequireRefused(with(program, props{"lxcConfig": nil}), "configure the provider's ssh")
 	ct.Destroy()
 }
 
 func TestRootOnlyFailureIsReportedAndFinishedByTheNextRun(t *testing.T) {
-	l := newLab(t).withSSH()
+	l := newLab(t).WithSSH()
 	l.SetMissingHostPaths("/dev/dri/card0")
-	ct := l.container("app")
+	ct := l.Container("app")
 	_, err := ct.TryUp(mediaServer())
 	require.ErrorContains(t, err, "/dev/dri/card0")
 	l.SetMissingHostPaths()
 	ct.Up(mediaServer())
 	ct.RequireSettled(mediaServer())
-	assert.Len(t, l.containers(), 1)
+	assert.Len(t, l.Guests(), 1)
 }
 
 func TestEditsOverSSHWaitForABackup(t *testing.T) {
 	for name, changes := range map[string]props{"pvesh": {"features": props{"keyctl": true}}, "file": {"lxcConfig": []any{allowTun}}} {
 		t.Run(name, func(t *testing.T) {
-			l := newLab(t).withSSH()
-			ct := l.up(plain(nil))
-			ct.addLineByHand("lock: backup")
+			l := newLab(t).WithSSH()
+			ct := up(l, plain(nil))
+			addLineByHand(ct, "lock: backup")
 			unlock := func() {
 				_, _ = l.Shell("pve1", "f=/etc/pve/lxc/"+ct.ID+".conf; grep -v lock: $f > /tmp/conf; cat /tmp/conf > $f")
 			}
-			l.stack.OnMessage = providertest.Once("lock.*backup", unlock)
+			l.Stack.OnMessage = providertest.Once("lock.*backup", unlock)
 			ct.Apply(plain(changes))
 			ct.RequireSettled(plain(changes))
 		})
@@ -118,25 +118,25 @@ func TestEditsOverSSHWaitForABackup(t *testing.T) {
 }
 
 func TestRawLinesDriftAndFollowTheRestartPolicy(t *testing.T) {
-	l := newLab(t).withSSH()
-	ct := l.up(plain(nil))
+	l := newLab(t).WithSSH()
+	ct := up(l, plain(nil))
 	program := plain(props{"lxcConfig": []any{"lxc.cgroup2.devices.allow = c 10:200 rwm"}, "allowRestart": false, "dnsServers": []any{"192.0.2.53"}})
 	assert.Contains(t, ct.Up(program).Preview.Warnings, "needs a restart for: idMaps, lxcConfig")
 	assert.Equal(t, []any{"nameserver", "lxc"}, ct.Outputs.Get("pendingChanges"))
-	assert.Equal(t, 1, ct.boots())
+	assert.Equal(t, 1, ct.Boots())
 	ct.RequireSettled(with(program, props{"lxcConfig": []any{allowTun}}))
 
 	_, err := l.Shell("pve1", "f=/etc/pve/lxc/"+ct.ID+".conf; grep -v cgroup2 $f > /tmp/conf; cat /tmp/conf > $f")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"lxcConfig"}, ct.Refresh().Changes)
 	ct.Up(program)
-	assert.Equal(t, []string{allowTun}, ct.rawLines())
+	assert.Equal(t, []string{allowTun}, rawLines(ct))
 }
 
 func TestRawLineThatProxmoxCannotReadIsTakenOutAgain(t *testing.T) {
-	ct := newLab(t, pvesim.Options{}).withSSH().up(plain(nil))
+	ct := up(newLab(t, pvesim.Options{}).WithSSH(), plain(nil))
 	_, err := ct.TryUp(plain(props{"lxcConfig": []any{"lxc.mont.entry: a b", allowTun}}))
 	require.ErrorContains(t, err, "does not accept lxc.mont.entry")
 	ct.Up(plain(nil))
-	assert.Empty(t, ct.rawLines())
+	assert.Empty(t, rawLines(ct))
 }

@@ -10,10 +10,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/internal/testtool"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/internal/testtool"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -21,31 +21,31 @@ import (
 type props = providertest.Props
 
 // cluster has the template 9000 and, by id: a static VM, a DHCP VM, a stopped VM and a container.
-func cluster(t *testing.T) *pvesim.Sim {
-	sim := pvesim.Test(t, pvesim.Options{})
-	sim.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "prod"})
-	addVM(t, sim, "pve1", 101, pvesim.Params{"name": "web-1", "tags": "web;edge", "pool": "prod", "ipconfig0": "ip=127.0.5.1/24", "start": 1})
-	addVM(t, sim, "pve2", 102, pvesim.Params{"name": "web-2", "tags": "web", "agent": 1, "start": 1})
-	addVM(t, sim, "pve2", 103, pvesim.Params{"name": "spare", "agent": 1})
-	addContainer(t, sim, "pve3", 104, pvesim.Params{"hostname": "db", "pool": "prod", "net0": "name=eth0,bridge=vmbr0,ip6=::1/128", "start": 1})
-	sim.SetVMBehavior(102, pvesim.VMBehavior{NetworkReplies: []string{fmt.Sprintf(
+func cluster(t *testing.T) *providertest.Lab {
+	l := providertest.NewLab(t, pvesim.Options{})
+	l.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "prod"})
+	addVM(t, l, "pve1", 101, pvesim.Params{"name": "web-1", "tags": "web;edge", "pool": "prod", "ipconfig0": "ip=127.0.5.1/24", "start": 1})
+	addVM(t, l, "pve2", 102, pvesim.Params{"name": "web-2", "tags": "web", "agent": 1, "start": 1})
+	addVM(t, l, "pve2", 103, pvesim.Params{"name": "spare", "agent": 1})
+	addContainer(t, l, "pve3", 104, pvesim.Params{"hostname": "db", "pool": "prod", "net0": "name=eth0,bridge=vmbr0,ip6=::1/128", "start": 1})
+	l.SetVMBehavior(102, pvesim.VMBehavior{NetworkReplies: []string{fmt.Sprintf(
 		`[{"name":"eth0","hardware-address":%q,"ip-addresses":[{"ip-address":"127.0.5.2","ip-address-type":"ipv4"}]}]`, macOf(102))}})
-	sim.RefreshStats()
-	return sim
+	l.RefreshStats()
+	return l
 }
 
 func macOf(vmid int) string { return fmt.Sprintf("bc:24:11:00:00:%02x", vmid) }
 
-func addVM(t *testing.T, sim *pvesim.Sim, node string, vmid int, params pvesim.Params) {
+func addVM(t *testing.T, l *providertest.Lab, node string, vmid int, params pvesim.Params) {
 	params["vmid"], params["scsi0"], params["net0"] = vmid, "ceph:1", "virtio="+macOf(vmid)+",bridge=vmbr0"
-	sim.Do(t, http.MethodPost, "/nodes/"+node+"/qemu", params)
+	l.Do(t, http.MethodPost, "/nodes/"+node+"/qemu", params)
 }
 
-func addContainer(t *testing.T, sim *pvesim.Sim, node string, vmid int, params pvesim.Params) {
+func addContainer(t *testing.T, l *providertest.Lab, node string, vmid int, params pvesim.Params) {
 	const template = "local:vztmpl/debian.tar.zst"
-	sim.StoreFile(t, node, template, []byte("root file system"))
+	l.StoreFile(t, node, template, []byte("root file system"))
 	params["vmid"], params["ostemplate"], params["rootfs"], params["unprivileged"] = vmid, template, "ceph:1", 1
-	sim.Do(t, http.MethodPost, "/nodes/"+node+"/lxc", params)
+	l.Do(t, http.MethodPost, "/nodes/"+node+"/lxc", params)
 }
 
 func inventory(t *testing.T, stack *providertest.Stack, args props) providertest.Values {
@@ -88,7 +88,7 @@ func readByAnsible(t *testing.T, text string) (groups map[string][]string, hosts
 
 func TestAnsibleReadsGuestsGroupedByTagAndPool(t *testing.T) {
 	t.Parallel()
-	result := inventory(t, providertest.On(t, cluster(t)), props{})
+	result := inventory(t, cluster(t).Stack, props{})
 
 	assert.Equal(t, map[string]any{"web-1": "127.0.5.1", "web-2": "127.0.5.2", "db": "::1"}, result.Get("addresses"))
 	assert.Equal(t, []any{"web-1", "web-2", "spare", "db"}, result.Get("groups.all"))
@@ -109,7 +109,7 @@ func TestAnsibleReadsGuestsGroupedByTagAndPool(t *testing.T) {
 
 func TestFiltersSelectHosts(t *testing.T) {
 	t.Parallel()
-	stack := providertest.On(t, cluster(t))
+	stack := cluster(t).Stack
 	for _, test := range []struct {
 		args  props
 		hosts []any
@@ -127,7 +127,7 @@ func TestFiltersSelectHosts(t *testing.T) {
 
 func TestAnsibleReadsAnInventoryWithoutHosts(t *testing.T) {
 	t.Parallel()
-	result := inventory(t, providertest.On(t, cluster(t)), props{"tags": []any{"template"}})
+	result := inventory(t, cluster(t).Stack, props{"tags": []any{"template"}})
 
 	groups, hosts := readByAnsible(t, result.Text("inventory"))
 	assert.Empty(t, groups)
@@ -136,17 +136,17 @@ func TestAnsibleReadsAnInventoryWithoutHosts(t *testing.T) {
 
 func TestAwkwardNamesLoseNoGuest(t *testing.T) {
 	t.Parallel()
-	sim := pvesim.Test(t, pvesim.Options{})
-	sim.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev"})
-	sim.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev/team-a"})
-	addVM(t, sim, "pve1", 101, pvesim.Params{"name": "web", "tags": "k8s-1.31;c++"})
-	addContainer(t, sim, "pve1", 102, pvesim.Params{"hostname": "web", "pool": "dev/team-a"})
-	addVM(t, sim, "pve1", 103, pvesim.Params{"name": "web-101", "tags": "k8s_1_31"})
-	addVM(t, sim, "pve1", 104, pvesim.Params{})
-	addVM(t, sim, "pve1", 105, pvesim.Params{"name": "all"})
-	addContainer(t, sim, "pve1", 106, pvesim.Params{"hostname": "localhost"})
+	l := providertest.NewLab(t, pvesim.Options{})
+	l.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev"})
+	l.Do(t, http.MethodPost, "/pools", pvesim.Params{"poolid": "dev/team-a"})
+	addVM(t, l, "pve1", 101, pvesim.Params{"name": "web", "tags": "k8s-1.31;c++"})
+	addContainer(t, l, "pve1", 102, pvesim.Params{"hostname": "web", "pool": "dev/team-a"})
+	addVM(t, l, "pve1", 103, pvesim.Params{"name": "web-101", "tags": "k8s_1_31"})
+	addVM(t, l, "pve1", 104, pvesim.Params{})
+	addVM(t, l, "pve1", 105, pvesim.Params{"name": "all"})
+	addContainer(t, l, "pve1", 106, pvesim.Params{"hostname": "localhost"})
 
-	groups, hosts := readByAnsible(t, inventory(t, providertest.On(t, sim), props{}).Text("inventory"))
+	groups, hosts := readByAnsible(t, inventory(t, l.Stack, props{}).Text("inventory"))
 
 	ids := map[string]any{}
 	for name, variables := range hosts {
@@ -162,27 +162,27 @@ func TestAwkwardNamesLoseNoGuest(t *testing.T) {
 
 func TestGuestsOfANodeThatIsDownAreListedWithoutAnAddress(t *testing.T) {
 	t.Parallel()
-	sim := cluster(t)
-	sim.SetNodeDown("pve2", true)
-	sim.RefreshStats()
-	sim.ClearRequests()
+	l := cluster(t)
+	l.SetNodeDown("pve2", true)
+	l.RefreshStats()
+	l.ClearRequests()
 
-	result := inventory(t, providertest.On(t, sim), props{})
+	result := inventory(t, l.Stack, props{})
 
 	assert.Len(t, result.Get("groups.all"), 4)
 	assert.Len(t, result.Get("groups.tag_web"), 2)
 	assert.Equal(t, map[string]any{"web-1": "127.0.5.1", "db": "::1"}, result.Get("addresses"))
-	for _, request := range sim.Requests() {
+	for _, request := range l.Requests() {
 		assert.NotContains(t, request.Path, "/nodes/pve2")
 	}
 }
 
 func TestANodeThatFailsAfterTheListingIsTolerated(t *testing.T) {
 	t.Parallel()
-	sim := cluster(t)
-	sim.Inject(pvesim.Fault{Kind: pvesim.NotDelivered, Path: "/nodes/pve3/lxc/104/*", Count: pvesim.Always})
+	l := cluster(t)
+	l.Inject(pvesim.Fault{Kind: pvesim.NotDelivered, Path: "/nodes/pve3/lxc/104/*", Count: pvesim.Always})
 
-	result := inventory(t, providertest.On(t, sim), props{"pool": "prod"})
+	result := inventory(t, l.Stack, props{"pool": "prod"})
 
 	assert.Equal(t, []any{"web-1", "db"}, result.Get("groups.all"))
 	assert.Equal(t, map[string]any{"web-1": "127.0.5.1"}, result.Get("addresses"))
@@ -190,20 +190,20 @@ func TestANodeThatFailsAfterTheListingIsTolerated(t *testing.T) {
 
 func TestAGuestDestroyedAfterTheListingIsLeftOut(t *testing.T) {
 	t.Parallel()
-	sim := cluster(t)
+	l := cluster(t)
 	var listing json.RawMessage
-	require.NoError(t, sim.Call(http.MethodGet, "/cluster/resources", pvesim.Params{"type": "vm"}, &listing))
-	sim.Do(t, http.MethodDelete, "/nodes/pve2/qemu/103", nil)
-	sim.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/cluster/resources", Status: http.StatusOK, Body: `{"data":` + string(listing) + `}`})
+	require.NoError(t, l.Call(http.MethodGet, "/cluster/resources", pvesim.Params{"type": "vm"}, &listing))
+	l.Do(t, http.MethodDelete, "/nodes/pve2/qemu/103", nil)
+	l.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/cluster/resources", Status: http.StatusOK, Body: `{"data":` + string(listing) + `}`})
 
-	assert.Equal(t, []any{"web-1", "web-2", "db"}, inventory(t, providertest.On(t, sim), props{}).Get("groups.all"))
+	assert.Equal(t, []any{"web-1", "web-2", "db"}, inventory(t, l.Stack, props{}).Get("groups.all"))
 }
 
 func TestAnAuditorSeesStaticAddresses(t *testing.T) {
 	t.Parallel()
-	sim := cluster(t)
-	stack := providertest.On(t, sim)
-	stack.Config["apiToken"] = sim.NewToken(t, pvesim.Grants{"/vms": {"VM.Audit"}})
+	l := cluster(t)
+	stack := l.Stack
+	stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{"/vms": {"VM.Audit"}})
 
 	result := inventory(t, stack, props{})
 

@@ -25,21 +25,9 @@ const networkPath = "/nodes/pve1/network"
 
 var with = providertest.With
 
-// lab is a simulated cluster and a stack on it.
-type lab struct {
-	*providertest.Stack
-	t   *testing.T
-	sim *pvesim.Sim
-}
-
-func newLab(t *testing.T) lab {
+func newLab(t *testing.T) *providertest.Lab {
 	t.Parallel()
-	return labOn(t, pvesim.Options{})
-}
-
-func labOn(t *testing.T, options pvesim.Options) lab {
-	sim := pvesim.Test(t, options)
-	return lab{Stack: providertest.On(t, sim), t: t, sim: sim}
+	return providertest.NewLab(t, pvesim.Options{})
 }
 
 func on(name string, settings props) props {
@@ -47,8 +35,8 @@ func on(name string, settings props) props {
 }
 
 // shown returns an interface of pve1 as the API shows it, or nil.
-func (l lab) shown(name string) map[string]string {
-	for _, row := range l.sim.List(l.t, networkPath, nil) {
+func shown(l *providertest.Lab, name string) map[string]string {
+	for _, row := range l.List(l.T, networkPath, nil) {
 		if row["iface"] == name {
 			return row
 		}
@@ -57,29 +45,27 @@ func (l lab) shown(name string) map[string]string {
 }
 
 // live is shown for a node on which nothing is staged.
-func (l lab) live(name string) map[string]string {
-	l.t.Helper()
-	require.False(l.t, l.sim.HasStagedNetwork("pve1"), "edits are left staged")
-	return l.shown(name)
+func live(l *providertest.Lab, name string) map[string]string {
+	l.T.Helper()
+	require.False(l.T, l.HasStagedNetwork("pve1"), "edits are left staged")
+	return shown(l, name)
 }
 
-func (l lab) reloads() int { return len(l.sim.Reloads("pve1")) }
+func reloads(l *providertest.Lab) int { return len(l.Reloads("pve1")) }
 
-func (l lab) stageBridge(name string, params pvesim.Params) {
-	l.sim.Do(l.t, "POST", networkPath, with(props{"iface": name, "type": "bridge"}, params))
+func stageBridge(l *providertest.Lab, name string, params pvesim.Params) {
+	l.Do(l.T, "POST", networkPath, with(props{"iface": name, "type": "bridge"}, params))
 }
 
-func (l lab) stageEdit(name string, params pvesim.Params) {
-	l.sim.Do(l.t, "PUT", networkPath+"/"+name, with(props{"type": l.shown(name)["type"]}, params))
+func stageEdit(l *providertest.Lab, name string, params pvesim.Params) {
+	l.Do(l.T, "PUT", networkPath+"/"+name, with(props{"type": shown(l, name)["type"]}, params))
 }
 
-func (l lab) applyByHand() { l.sim.Do(l.t, "PUT", networkPath, nil) }
+func applyByHand(l *providertest.Lab) { l.Do(l.T, "PUT", networkPath, nil) }
 
-func (l lab) addStanza(text string) {
-	l.sim.SetInterfacesFile("pve1", strings.Replace(l.sim.InterfacesFile("pve1"), "source ", text+"\n\nsource ", 1))
+func addStanza(l *providertest.Lab, text string) {
+	l.SetInterfacesFile("pve1", strings.Replace(l.InterfacesFile("pve1"), "source ", text+"\n\nsource ", 1))
 }
-
-func (l lab) writes() []string { return providertest.Writes(l.sim) }
 
 func applying(resource *providertest.Resource, inputs props) func() error {
 	return func() error {

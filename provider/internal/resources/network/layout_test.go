@@ -18,11 +18,11 @@ var bonded = props{
 
 func TestManagementBridgeMovesOntoABondAndBackInOneReloadEach(t *testing.T) {
 	l := newLab(t)
-	layout, before := l.Resource("NetworkLayout", "uplink"), l.live("vmbr0")
+	layout, before := l.Resource("NetworkLayout", "uplink"), live(l, "vmbr0")
 
 	assert.Empty(t, layout.Up(bonded).Preview.Warnings)
 
-	networks := l.sim.Reloads("pve1")
+	networks := l.Reloads("pve1")
 	require.Len(t, networks, 1)
 	assert.Equal(t, "eno1 eno2", networks[0]["bond0"]["slaves"])
 	assert.Subset(t, networks[0]["vmbr0"], map[string]string{
@@ -32,9 +32,9 @@ func TestManagementBridgeMovesOntoABondAndBackInOneReloadEach(t *testing.T) {
 
 	layout.Destroy()
 
-	assert.Equal(t, 2, l.reloads())
-	assert.Nil(t, l.live("bond0"))
-	assert.Equal(t, before, l.live("vmbr0"))
+	assert.Equal(t, 2, reloads(l))
+	assert.Nil(t, live(l, "bond0"))
+	assert.Equal(t, before, live(l, "vmbr0"))
 }
 
 func TestBondOnAUsedPortPointsToTheLayout(t *testing.T) {
@@ -43,13 +43,13 @@ func TestBondOnAUsedPortPointsToTheLayout(t *testing.T) {
 
 	require.ErrorContains(t, err, "NetworkLayout")
 	assert.Contains(t, result.Preview.Warnings, "the port eno1: on pve1 it belongs to vmbr0")
-	assert.Nil(t, l.live("bond0"))
-	assert.Zero(t, l.reloads())
+	assert.Nil(t, live(l, "bond0"))
+	assert.Zero(t, reloads(l))
 }
 
 func TestManagementAddressMovesOntoAVlanAndBack(t *testing.T) {
 	l := newLab(t)
-	layout, before := l.Resource("NetworkLayout", "management"), l.live("vmbr0")
+	layout, before := l.Resource("NetworkLayout", "management"), live(l, "vmbr0")
 	tagged := props{
 		"node":    "pve1",
 		"bridges": props{"vmbr0": props{"vlanAware": true, "ipv4": ""}},
@@ -58,14 +58,14 @@ func TestManagementAddressMovesOntoAVlanAndBack(t *testing.T) {
 
 	layout.Up(tagged)
 
-	assert.Equal(t, 1, l.reloads())
-	assert.Empty(t, l.live("vmbr0")["cidr"]+l.live("vmbr0")["gateway"])
-	assert.Equal(t, before["gateway"], l.live("vmbr0.10")["gateway"])
+	assert.Equal(t, 1, reloads(l))
+	assert.Empty(t, live(l, "vmbr0")["cidr"]+live(l, "vmbr0")["gateway"])
+	assert.Equal(t, before["gateway"], live(l, "vmbr0.10")["gateway"])
 	layout.RequireSettled(tagged)
 
 	layout.Destroy()
-	assert.Equal(t, before, l.live("vmbr0"))
-	assert.Nil(t, l.live("vmbr0.10"))
+	assert.Equal(t, before, live(l, "vmbr0"))
+	assert.Nil(t, live(l, "vmbr0.10"))
 }
 
 func TestBridgesSwapPortsAndTheStackChangesItsMTU(t *testing.T) {
@@ -82,30 +82,30 @@ func TestBridgesSwapPortsAndTheStackChangesItsMTU(t *testing.T) {
 
 	layout.Up(program("eno3", "eno2", 1400))
 
-	assert.Equal(t, 2, l.reloads())
-	assert.Subset(t, l.live("vmbr1"), map[string]string{"bridge_ports": "eno3", "mtu": "1400"})
-	assert.Equal(t, "eno2", l.live("vmbr2")["bridge_ports"])
-	assert.Equal(t, "1400", l.live("vmbr1.7")["mtu"])
+	assert.Equal(t, 2, reloads(l))
+	assert.Subset(t, live(l, "vmbr1"), map[string]string{"bridge_ports": "eno3", "mtu": "1400"})
+	assert.Equal(t, "eno2", live(l, "vmbr2")["bridge_ports"])
+	assert.Equal(t, "1400", live(l, "vmbr1.7")["mtu"])
 }
 
 func TestWhatLeavesALayoutIsRestoredOrDeleted(t *testing.T) {
 	l := newLab(t)
-	l.stageBridge("vmbr1", pvesim.Params{"comments": "theirs", "cidr": "198.51.100.1/24"})
-	l.applyByHand()
+	stageBridge(l, "vmbr1", pvesim.Params{"comments": "theirs", "cidr": "198.51.100.1/24"})
+	applyByHand(l)
 	layout := l.Resource("NetworkLayout", "lans")
 	bridges := func(all props) props { return props{"node": "pve1", "bridges": all} }
 	layout.Up(bridges(props{"vmbr1": props{"comment": "ours", "mtu": 1400}, "vmbr2": props{}, "vmbr3": props{}}))
 
 	layout.Up(bridges(props{"vmbr1": props{"mtu": 1400}, "vmbr2": props{}}))
-	assert.Equal(t, "theirs\n", l.live("vmbr1")["comments"])
-	assert.Nil(t, l.live("vmbr3"))
+	assert.Equal(t, "theirs\n", live(l, "vmbr1")["comments"])
+	assert.Nil(t, live(l, "vmbr3"))
 
-	l.stageEdit("vmbr1", pvesim.Params{"cidr": "198.51.100.2/24"})
-	l.applyByHand()
+	stageEdit(l, "vmbr1", pvesim.Params{"cidr": "198.51.100.2/24"})
+	applyByHand(l)
 	layout.Destroy()
-	assert.Empty(t, l.live("vmbr1")["mtu"])
-	assert.Equal(t, "198.51.100.2/24", l.live("vmbr1")["cidr"], "never set by the layout, so not its to restore")
-	assert.Nil(t, l.live("vmbr2"))
+	assert.Empty(t, live(l, "vmbr1")["mtu"])
+	assert.Equal(t, "198.51.100.2/24", live(l, "vmbr1")["cidr"], "never set by the layout, so not its to restore")
+	assert.Nil(t, live(l, "vmbr2"))
 }
 
 func TestLayoutRemakesAMemberDeletedByHand(t *testing.T) {
@@ -113,33 +113,33 @@ func TestLayoutRemakesAMemberDeletedByHand(t *testing.T) {
 	layout, program := l.Resource("NetworkLayout", "lans"), props{"node": "pve1", "bridges": props{"vmbr1": props{}, "vmbr2": props{}}}
 	layout.Up(program)
 	layout.RequireSettled(program)
-	l.sim.Do(t, "DELETE", networkPath+"/vmbr2", nil)
-	l.applyByHand()
+	l.Do(t, "DELETE", networkPath+"/vmbr2", nil)
+	applyByHand(l)
 
 	assert.Equal(t, []string{"bridges.vmbr2"}, layout.Refresh().Changes)
 	assert.Equal(t, providertest.Update, layout.Up(program).Action)
-	assert.NotNil(t, l.live("vmbr2"))
+	assert.NotNil(t, live(l, "vmbr2"))
 }
 
 func TestImportedLayoutLeavesItsInterfacesBehind(t *testing.T) {
 	l := newLab(t)
 	l.Resource("NetworkLayout", "first").Up(bonded)
-	l.sim.ClearRequests()
+	l.ClearRequests()
 	layout := l.Resource("NetworkLayout", "second")
 
 	layout.RequireSettled(layout.Import("pve1/bond0,vmbr0"))
 	layout.Destroy()
 
-	assert.Empty(t, l.writes())
+	assert.Empty(t, l.Writes())
 }
 
 func TestRefusedMemberTakesTheWholeLayoutBack(t *testing.T) {
 	l := newLab(t)
-	file := l.sim.InterfacesFile("pve1")
+	file := l.InterfacesFile("pve1")
 
 	_, err := l.Resource("NetworkLayout", "uplink").TryApply(with(bonded, props{"vlans": props{"vmbr0.9": props{"mtu": 9000}}}))
 
 	require.ErrorContains(t, err, "MTU cannot exceed")
-	assert.Nil(t, l.live("bond0"))
-	assert.Equal(t, file, l.sim.InterfacesFile("pve1"))
+	assert.Nil(t, live(l, "bond0"))
+	assert.Equal(t, file, l.InterfacesFile("pve1"))
 }

@@ -52,13 +52,13 @@ func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
 			"bridges": props{"vmbr5": props{"ports": []string{"eno2"}}, "vmbr6": props{"ports": []string{"eno2"}}},
 		}), "vmbr5 and vmbr6 cannot both have the port eno2"},
 	}
-	l.Run(func() {
+	l.Stack.Run(func() {
 		for _, c := range cases {
 			_, err := l.Resource(c.kind, "x").TryPreview(c.inputs)
 			assert.ErrorContains(t, err, c.want, "%v", c.inputs)
 		}
 	})
-	assert.Empty(t, l.writes())
+	assert.Empty(t, l.Writes())
 }
 
 func TestUnknownInputsNeitherFailNorReplace(t *testing.T) {
@@ -83,7 +83,7 @@ func TestPreviewBuildsOnResourcesItHasSeen(t *testing.T) {
 	bridge := on("vmbr1", props{"ports": []string{"bond0"}})
 	assert.Contains(t, l.Resource("Bridge", "lan").Preview(bridge).Warnings, "vmbr1 needs bond0")
 
-	l.Run(func() {
+	l.Stack.Run(func() {
 		l.Resource("Bond", "uplink").Preview(on("bond0", props{"ports": []string{"eno2"}, "mode": "active-backup"}))
 		assert.Empty(t, l.Resource("Bridge", "lan").Preview(bridge).Warnings)
 	})
@@ -91,7 +91,7 @@ func TestPreviewBuildsOnResourcesItHasSeen(t *testing.T) {
 
 func TestPreviewNamesAMissingPrivilege(t *testing.T) {
 	l := newLab(t)
-	l.Config["apiToken"] = l.sim.NewToken(t, pvesim.Grants{"/nodes/pve1": {"Sys.Audit"}})
+	l.Stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{"/nodes/pve1": {"Sys.Audit"}})
 
 	_, err := l.Resource("Bridge", "lan").TryPreview(on("vmbr5", nil))
 
@@ -113,12 +113,12 @@ func TestGuestOnANewBridgePreviewsWithoutWarningAndStarts(t *testing.T) {
 	guest := props{"node": "pve1", "vmId": 102, "networks": props{"net0": props{"bridge": "vmbr5"}}}
 	assert.Contains(t, vm.Preview(guest).Warnings, "vmbr5")
 
-	l.Run(func() {
+	l.Stack.Run(func() {
 		bridge.Preview(on("vmbr5", nil))
 		assert.NotContains(t, vm.Preview(guest).Warnings, "vmbr5")
 	})
 
 	bridge.Apply(on("vmbr5", nil))
 	vm.Apply(guest)
-	assert.Equal(t, "running", l.sim.Get(t, "/nodes/pve1/qemu/102/status/current", nil)["status"])
+	assert.Equal(t, "running", l.Get(t, "/nodes/pve1/qemu/102/status/current", nil)["status"])
 }

@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
@@ -22,7 +21,7 @@ func bzip2Disk(t *testing.T) (disk, packed string) {
 }
 
 func TestBzip2IsUnpackedByWhoeverCan(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	disk, packed := bzip2Disk(t)
 	web := serve(t, map[string]string{"a.img.bz2": packed, "b.iso.bz2": packed, "c.tar.bz2": packed})
 	for name, want := range map[string]struct{ volumeID, endpoint, content string }{
@@ -30,33 +29,33 @@ func TestBzip2IsUnpackedByWhoeverCan(t *testing.T) {
 		"b.iso.bz2": {"local:iso/b.iso", "download-url", disk},
 		"c.tar.bz2": {"local:vztmpl/c.tar.bz2", "download-url", packed},
 	} {
-		sim.ClearRequests()
-		image, inputs := stack.Resource("Download", name), with(download(web.URL+name), Props{"checksum": sum(packed)})
+		l.ClearRequests()
+		image, inputs := l.Resource("Download", name), with(download(web.URL+name), Props{"checksum": sum(packed)})
 		image.Up(inputs)
-		assert.Equal(t, sum(want.content), sum(stored(t, sim, want.volumeID)), name)
-		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + want.endpoint}, providertest.Writes(sim), name)
+		assert.Equal(t, sum(want.content), sum(l.FileText(want.volumeID)), name)
+		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + want.endpoint}, l.Writes(), name)
 		image.RequireSettled(inputs)
 	}
 }
 
 func TestDamagedBzip2IsNotStored(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	_, packed := bzip2Disk(t)
 	for want, content := range map[string]string{
 		"unexpected EOF":    packed[:len(packed)-9],
 		"checksum mismatch": packed[:10] + "\x00" + packed[11:],
 		"bad magic":         "<html>Please log in</html>",
 	} {
-		_, err := stack.Resource("Download", "image").TryUp(download(serve(t, map[string]string{"a.raw.bz2": content}).URL + "a.raw.bz2"))
+		_, err := l.Resource("Download", "image").TryUp(download(serve(t, map[string]string{"a.raw.bz2": content}).URL + "a.raw.bz2"))
 		assert.ErrorContains(t, err, want)
 	}
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestPreviewSaysThatAnOldNodeCannotUnpackBzip2(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
-	sim.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/version", Status: 200, Body: `{"data":{"version":"8.2.4","release":"8.2"}}`, Count: pvesim.Always})
-	image, inputs := stack.Resource("Download", "image"), download("http://127.0.0.1/a.iso.bz2")
+	l := newLab(t)
+	l.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/version", Status: 200, Body: `{"data":{"version":"8.2.4","release":"8.2"}}`, Count: pvesim.Always})
+	image, inputs := l.Resource("Download", "image"), download("http://127.0.0.1/a.iso.bz2")
 	_, err := image.TryPreview(inputs)
 	require.ErrorContains(t, err, "8.3 or later is needed for unpacking bz2")
 	image.Preview(with(inputs, Props{"fetchLocally": true}))

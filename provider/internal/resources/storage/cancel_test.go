@@ -11,11 +11,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
 // cancelMidUpload applies inputs through a relay that passes on the first MiB of an upload, then stalls and cancels the run.
-func cancelMidUpload(t *testing.T, sim *pvesim.Sim, stack *providertest.Stack, file *providertest.Resource, inputs Props) {
+func cancelMidUpload(t *testing.T, l *providertest.Lab, file *providertest.Resource, inputs Props) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer listener.Close()
@@ -25,7 +24,7 @@ func cancelMidUpload(t *testing.T, sim *pvesim.Sim, stack *providertest.Stack, f
 	defer close(returned)
 	relay := func(client net.Conn) {
 		defer client.Close()
-		server, err := net.Dial("tcp", strings.TrimPrefix(sim.Endpoint(), "https://"))
+		server, err := net.Dial("tcp", strings.TrimPrefix(l.Endpoint(), "https://"))
 		if err != nil {
 			return
 		}
@@ -42,9 +41,9 @@ func cancelMidUpload(t *testing.T, sim *pvesim.Sim, stack *providertest.Stack, f
 		}
 	}()
 
-	stack.Context, stack.Config["endpoint"] = ctx, "https://"+listener.Addr().String()
+	l.Stack.Context, l.Stack.Config["endpoint"] = ctx, "https://"+listener.Addr().String()
 	_, err = file.TryApply(inputs)
-	stack.Context, stack.Config["endpoint"] = t.Context(), sim.Endpoint()
+	l.Stack.Context, l.Stack.Config["endpoint"] = t.Context(), l.Endpoint()
 	require.Error(t, err)
 	require.Error(t, ctx.Err(), "the run failed before its upload: %v", err)
 }
@@ -54,51 +53,51 @@ func largeISO(t *testing.T, fill string) (inputs Props, sha256 string) {
 	return with(iso, Props{"content": nil, "source": fileAsset(t, content)}), sum(content)
 }
 
-func storedSum(sim *pvesim.Sim) string {
-	file, _ := sim.StoredFile("pve1", isoID)
+func storedSum(l *providertest.Lab) string {
+	file, _ := l.StoredFile("pve1", isoID)
 	return file.SHA256
 }
 
 func TestUploadCancelledHalfwayLeavesNoFileAndIsRepeated(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
-	file := stack.Resource("File", "file")
+	l := newLab(t)
+	file := l.Resource("File", "file")
 	inputs, want := largeISO(t, "a")
-	cancelMidUpload(t, sim, stack, file, inputs)
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	cancelMidUpload(t, l, file, inputs)
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 
 	file.Refresh()
 	file.Up(inputs)
-	assert.Equal(t, want, storedSum(sim))
+	assert.Equal(t, want, storedSum(l))
 	file.RequireSettled(inputs)
 	file.Destroy()
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestUpdateCancelledHalfwayKeepsTheOldFileUntilItIsRepeated(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
-	file := stack.Resource("File", "file")
+	l := newLab(t)
+	file := l.Resource("File", "file")
 	old, oldSum := largeISO(t, "a")
 	file.Up(old)
 	// The size stays the same, so it cannot tell the two apart.
 	inputs, want := largeISO(t, "b")
-	cancelMidUpload(t, sim, stack, file, inputs)
-	assert.Equal(t, oldSum, storedSum(sim))
+	cancelMidUpload(t, l, file, inputs)
+	assert.Equal(t, oldSum, storedSum(l))
 
 	file.Refresh()
 	assert.Equal(t, providertest.Update, file.Up(inputs).Action)
-	assert.Equal(t, want, storedSum(sim))
+	assert.Equal(t, want, storedSum(l))
 	file.RequireSettled(inputs)
 }
 
 func TestUploadCancelledHalfwayHasNoClaimToALaterFileOfThatName(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
-	file := stack.Resource("File", "file")
+	l := newLab(t)
+	file := l.Resource("File", "file")
 	inputs, _ := largeISO(t, "a")
-	cancelMidUpload(t, sim, stack, file, inputs)
+	cancelMidUpload(t, l, file, inputs)
 
-	sim.StoreFile(t, "pve1", isoID, []byte("someone else's"))
+	l.StoreFile(t, "pve1", isoID, []byte("someone else's"))
 	_, err := file.TryUp(inputs)
 	require.ErrorContains(t, err, "already exists")
 	file.Destroy()
-	assert.Equal(t, "someone else's", stored(t, sim, isoID))
+	assert.Equal(t, "someone else's", l.FileText(isoID))
 }

@@ -40,7 +40,7 @@ func pack(t *testing.T, compression, content string) string {
 }
 
 func TestPreviewWorksOutTheVolumeIDFromTheURL(t *testing.T) {
-	_, stack := startWithoutSSH(t)
+	l := newLab(t)
 	for _, c := range []struct {
 		inputs Props
 		want   string
@@ -59,14 +59,14 @@ func TestPreviewWorksOutTheVolumeIDFromTheURL(t *testing.T) {
 		{Props{"ociImage": "docker.io/library/nginx:1.27"}, "vztmpl/nginx_1.27.tar"},
 		{Props{"ociImage": "127.0.0.1:5000/app"}, "vztmpl/app_latest.tar"},
 	} {
-		preview := stack.Resource("Download", "image").Preview(with(Props{"node": "pve1", "storage": "local"}, c.inputs))
+		preview := l.Resource("Download", "image").Preview(with(Props{"node": "pve1", "storage": "local"}, c.inputs))
 		assert.Equal(t, "local:"+c.want, preview.Outputs.Get("volumeId"), c.inputs)
 	}
-	assert.Equal(t, providertest.Unknown, stack.Resource("Download", "image").Preview(with(download(""), Props{"url": providertest.Unknown})).Outputs.Get("volumeId"))
+	assert.Equal(t, providertest.Unknown, l.Resource("Download", "image").Preview(with(download(""), Props{"url": providertest.Unknown})).Outputs.Get("volumeId"))
 }
 
 func TestBadDownloadsFailInPreview(t *testing.T) {
-	_, stack := startWithoutSSH(t)
+	l := newLab(t)
 	for want, change := range map[string]Props{
 		"starts with http://":         {"url": "ftp://127.0.0.1/a.iso"},
 		"does not say what kind":      {"url": "http://127.0.0.1/latest"},
@@ -77,44 +77,44 @@ func TestBadDownloadsFailInPreview(t *testing.T) {
 		"does not go with ociImage":   {"ociImage": "nginx:1"},
 		"neither a digest nor creden": {"url": nil, "ociImage": "nginx@sha256:" + sum("")},
 	} {
-		_, err := stack.Resource("Download", "image").TryPreview(with(download("http://127.0.0.1/a.iso"), change))
+		_, err := l.Resource("Download", "image").TryPreview(with(download("http://127.0.0.1/a.iso"), change))
 		assert.ErrorContains(t, err, want)
 	}
 }
 
 func TestNodeDownloadsAnImageOnceWhateverHappensToItsSize(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"noble.img": qcow2("one")})
-	image, inputs := stack.Resource("Download", "noble"), download(web.URL+"noble.img")
+	image, inputs := l.Resource("Download", "noble"), download(web.URL+"noble.img")
 	image.Up(inputs)
-	assert.Equal(t, qcow2("one"), stored(t, sim, imageID))
-	assert.Equal(t, []string{"POST /nodes/pve1/storage/local/download-url"}, providertest.Writes(sim))
+	assert.Equal(t, qcow2("one"), l.FileText(imageID))
+	assert.Equal(t, []string{"POST /nodes/pve1/storage/local/download-url"}, l.Writes())
 
 	web.publish("noble.img", qcow2("a newer release"))
-	sim.StoreFile(t, "pve1", imageID, []byte(qcow2("grown on the node")))
+	l.StoreFile(t, "pve1", imageID, []byte(qcow2("grown on the node")))
 	outputs := image.Outputs
 	image.RequireSettled(inputs)
 	assert.Equal(t, outputs, image.Outputs)
 	assert.Equal(t, 1, web.downloads())
 
 	image.Destroy()
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestWrongChecksumLeavesNothing(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"a.iso": "one", "a.raw.xz": pack(t, "xz", "one")})
 	for _, name := range []string{"a.iso", "a.raw.xz"} {
-		image := stack.Resource("Download", name)
+		image := l.Resource("Download", name)
 		_, err := image.TryUp(with(download(web.URL+name), Props{"checksum": sum("two")}))
 		require.ErrorContains(t, err, "checksum mismatch")
 		assert.Empty(t, image.ID)
 	}
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestCompressedFilesAreUnpackedByWhoeverCan(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	disk := "boot" + strings.Repeat("\x00", 600<<10) + "data" + strings.Repeat("\x00", 600<<10)
 	web := serve(t, map[string]string{})
 	for name, endpoint := range map[string]string{
@@ -122,40 +122,40 @@ func TestCompressedFilesAreUnpackedByWhoeverCan(t *testing.T) {
 	} {
 		packed := pack(t, name[strings.LastIndex(name, ".")+1:], disk)
 		web.publish(name, packed)
-		sim.ClearRequests()
-		image := stack.Resource("Download", name)
+		l.ClearRequests()
+		image := l.Resource("Download", name)
 		inputs := with(download(web.URL+name), Props{"checksum": fmt.Sprintf("SHA512:%X  %s\n", sha512.Sum512([]byte(packed)), name)})
 		image.Up(inputs)
-		assert.Equal(t, sum(disk), sum(stored(t, sim, image.Outputs.Text("volumeId"))), name)
-		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + endpoint}, providertest.Writes(sim), name)
+		assert.Equal(t, sum(disk), sum(l.FileText(image.Outputs.Text("volumeId"))), name)
+		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + endpoint}, l.Writes(), name)
 		image.RequireSettled(inputs)
 	}
 }
 
 func TestTruncatedArchiveIsNotStored(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	for _, compression := range []string{"xz", "gz", "zst"} {
 		packed := pack(t, compression, strings.Repeat("a disk ", 1000))
 		web := serve(t, map[string]string{"a.raw." + compression: packed[:len(packed)-9]})
-		_, err := stack.Resource("Download", "image").TryUp(download(web.URL + "a.raw." + compression))
+		_, err := l.Resource("Download", "image").TryUp(download(web.URL + "a.raw." + compression))
 		require.Error(t, err, compression)
 	}
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestRawImagePublishedAsImgGetsAdvice(t *testing.T) {
-	_, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"a.img": "a raw disk"})
-	_, err := stack.Resource("Download", "image").TryUp(download(web.URL + "a.img"))
+	_, err := l.Resource("Download", "image").TryUp(download(web.URL + "a.img"))
 	assert.ErrorContains(t, err, "fileName that ends in .raw")
 }
 
 func TestExistingFileIsAdoptedOnlyWithItsChecksum(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	packed := pack(t, "xz", qcow2("one"))
 	web := serve(t, map[string]string{"noble.img": qcow2("one"), "noble.qcow2.xz": packed})
-	sim.StoreFile(t, "pve1", imageID, []byte(qcow2("one")))
-	image, inputs := stack.Resource("Download", "noble"), download(web.URL+"noble.img")
+	l.StoreFile(t, "pve1", imageID, []byte(qcow2("one")))
+	image, inputs := l.Resource("Download", "noble"), download(web.URL+"noble.img")
 
 	for _, refused := range []Props{inputs, with(inputs, Props{"checksum": sum("other")})} {
 		_, err := image.TryUp(refused)
@@ -168,41 +168,41 @@ func TestExistingFileIsAdoptedOnlyWithItsChecksum(t *testing.T) {
 
 	image.Up(with(download(web.URL+"noble.qcow2.xz"), Props{"checksum": sum(packed)}))
 	image.Destroy()
-	assert.Equal(t, qcow2("one"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("one"), l.FileText(imageID))
 
 	web.publish("noble.img", qcow2("two"))
 	image.Up(with(inputs, Props{"overwrite": true}))
-	assert.Equal(t, qcow2("two"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("two"), l.FileText(imageID))
 	image.Destroy()
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestTwoDownloadsWithOneNameDoNotOverwriteEachOther(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"v1/talos.raw.xz": pack(t, "xz", "v1"), "v2/talos.raw.xz": pack(t, "xz", "v2")})
-	images := map[string]*providertest.Resource{"v1": stack.Resource("Download", "v1"), "v2": stack.Resource("Download", "v2")}
+	images := map[string]*providertest.Resource{"v1": l.Resource("Download", "v1"), "v2": l.Resource("Download", "v2")}
 	apply := func(version string) func() error {
 		return func() error {
 			_, err := images[version].TryApply(download(web.URL + version + "/talos.raw.xz"))
 			return err
 		}
 	}
-	require.ErrorContains(t, stack.Together(apply("v1"), apply("v2")), "Choose another fileName")
-	assert.NotEmpty(t, images[stored(t, sim, "local:import/talos.raw")].ID)
+	require.ErrorContains(t, l.Stack.Together(apply("v1"), apply("v2")), "Choose another fileName")
+	assert.NotEmpty(t, images[l.FileText("local:import/talos.raw")].ID)
 }
 
 func TestNewURLIsFetchedOnlyIfItMayBeAnotherFile(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"v1/noble.img": qcow2("one"), "v2/noble.img": qcow2("two"), "mirror/noble.img": qcow2("two"), "plucky.img": qcow2("three")})
-	image := stack.Resource("Download", "noble")
+	image := l.Resource("Download", "noble")
 	image.Up(download(web.URL + "v1/noble.img"))
 
 	_, err := image.TryUp(download(web.URL + "typo/noble.img"))
 	require.ErrorContains(t, err, "404")
-	assert.Equal(t, qcow2("one"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("one"), l.FileText(imageID))
 
 	assert.Equal(t, providertest.Update, image.Up(download(web.URL+"v2/noble.img")).Action)
-	assert.Equal(t, qcow2("two"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("two"), l.FileText(imageID))
 
 	image.Up(download(strings.Replace(web.URL, "//", "//ops:rotated@", 1) + "v2/noble.img"))
 	image.Up(with(download(web.URL+"v2/noble.img"), Props{"checksum": sum(qcow2("two"))}))
@@ -210,46 +210,46 @@ func TestNewURLIsFetchedOnlyIfItMayBeAnotherFile(t *testing.T) {
 	assert.Equal(t, 2, web.downloads())
 
 	assert.Equal(t, providertest.Replace, image.Up(download(web.URL+"plucky.img")).Action)
-	assert.Equal(t, []string{"local:import/plucky.qcow2"}, volumes(t, sim, "pve1", "local"))
+	assert.Equal(t, []string{"local:import/plucky.qcow2"}, l.VolumesOn("pve1", "local"))
 }
 
 func TestInterruptedDownloadIsKeptOnlyForTheSameURL(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"v1/noble.img": qcow2("v1"), "v2/noble.img": qcow2("v2")})
 	for version, downloads := range map[string]int{"v1": 1, "v2": 2} {
-		before, image := web.downloads(), stack.Resource("Download", "noble")
-		sim.Inject(pvesim.Fault{Kind: pvesim.TaskFailsLate, Path: "*/download-url"})
+		before, image := web.downloads(), l.Resource("Download", "noble")
+		l.Inject(pvesim.Fault{Kind: pvesim.TaskFailsLate, Path: "*/download-url"})
 		_, err := image.TryUp(download(web.URL + "v1/noble.img"))
 		require.Error(t, err)
 
 		image.Up(download(web.URL + version + "/noble.img"))
-		assert.Equal(t, qcow2(version), stored(t, sim, imageID))
+		assert.Equal(t, qcow2(version), l.FileText(imageID))
 		assert.Equal(t, downloads, web.downloads()-before)
 		image.Destroy()
 	}
 }
 
 func TestRenamedDownloadKeepsItsFile(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"noble.img": qcow2("one")})
-	old, renamed := stack.Resource("Download", "old"), stack.Resource("Download", "new")
+	old, renamed := l.Resource("Download", "old"), l.Resource("Download", "new")
 	inputs := with(download(web.URL+"noble.img"), Props{"checksum": sum(qcow2("one"))})
 	old.Up(inputs)
-	stack.Run(func() {
+	l.Stack.Run(func() {
 		renamed.Up(inputs)
 		old.Destroy()
 	})
-	assert.Equal(t, qcow2("one"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("one"), l.FileText(imageID))
 	renamed.RequireSettled(inputs)
 }
 
 func TestCredentialsInAURLStayOutOfMessagesAndState(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"a.iso": "one"})
 	base := strings.Replace(web.URL, "//", "//ops:pa55word@", 1)
 	for _, local := range []bool{false, true} {
-		sim.ClearRequests()
-		image := stack.Resource("Download", "image")
+		l.ClearRequests()
+		image := l.Resource("Download", "image")
 		result, err := image.TryUp(with(download(base+"absent.iso?sig=s1gnature"), Props{"fetchLocally": local}))
 		require.ErrorContains(t, err, "404")
 		said := err.Error() + result.Messages + result.Preview.Messages
@@ -259,45 +259,45 @@ func TestCredentialsInAURLStayOutOfMessagesAndState(t *testing.T) {
 		image.Refresh()
 		assert.True(t, image.Inputs.IsSecret("url") && image.Outputs.IsSecret("url"))
 		assert.False(t, image.Outputs.IsSecret("volumeId"))
-		assert.Equal(t, !local, strings.Contains(fmt.Sprintf("%#v", sim.Requests()), "pa55word"), "sent to the node")
+		assert.Equal(t, !local, strings.Contains(fmt.Sprintf("%#v", l.Requests()), "pa55word"), "sent to the node")
 		image.Destroy()
 	}
 }
 
 func TestImportedDownloadIsNotFetchedWhenItGainsAURL(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
+	l := newLab(t)
 	web := serve(t, map[string]string{"ubuntu.img": qcow2("two")})
-	sim.StoreFile(t, "pve1", imageID, []byte(qcow2("one")))
-	image := stack.Resource("Download", "noble")
+	l.StoreFile(t, "pve1", imageID, []byte(qcow2("one")))
+	image := l.Resource("Download", "noble")
 	image.RequireSettled(image.Import("pve1/" + imageID))
 
 	inputs := download(web.URL + "ubuntu.img")
 	assert.Equal(t, providertest.Update, image.Up(inputs).Action)
 	image.RequireSettled(inputs)
-	assert.Equal(t, qcow2("one"), stored(t, sim, imageID))
+	assert.Equal(t, qcow2("one"), l.FileText(imageID))
 }
 
 func TestOCIImageIsPulledFromProxmox91On(t *testing.T) {
-	sim, stack := startWith(t, pvesim.Options{Version: pvesim.V8})
-	image, inputs := stack.Resource("Download", "nginx"), Props{"node": "pve1", "storage": "local", "ociImage": "127.0.0.1:5000/nginx:1.27"}
+	l := newLab(t, pvesim.Options{Version: pvesim.V8}).WithSSH()
+	image, inputs := l.Resource("Download", "nginx"), Props{"node": "pve1", "storage": "local", "ociImage": "127.0.0.1:5000/nginx:1.27"}
 	_, err := image.TryPreview(inputs)
 	require.ErrorContains(t, err, "9.1 or later")
 
-	sim.Upgrade()
+	l.Upgrade()
 	image.Up(inputs)
-	assert.Equal(t, []string{"local:vztmpl/nginx_1.27.tar"}, volumes(t, sim, "pve1", "local"))
+	assert.Equal(t, []string{"local:vztmpl/nginx_1.27.tar"}, l.VolumesOn("pve1", "local"))
 	image.RequireSettled(inputs)
 	image.Destroy()
-	assert.Empty(t, volumes(t, sim, "pve1", "local"))
+	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
 
 func TestFetchingLocallyNeedsNoPrivilegeOnTheNode(t *testing.T) {
-	sim, stack := startWithoutSSH(t)
-	stack.Config["apiToken"] = sim.NewToken(t, pvesim.Grants{"/storage/local": {"Datastore.Audit", "Datastore.AllocateTemplate"}})
-	image, inputs := stack.Resource("Download", "image"), download(serve(t, map[string]string{"tools.iso": "one"}).URL+"tools.iso")
+	l := newLab(t)
+	l.Stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{"/storage/local": {"Datastore.Audit", "Datastore.AllocateTemplate"}})
+	image, inputs := l.Resource("Download", "image"), download(serve(t, map[string]string{"tools.iso": "one"}).URL+"tools.iso")
 	_, err := image.TryPreview(inputs)
 	require.ErrorContains(t, err, "Sys.AccessNetwork")
 
 	image.Up(with(inputs, Props{"fetchLocally": true}))
-	assert.Equal(t, "one", stored(t, sim, isoID))
+	assert.Equal(t, "one", l.FileText(isoID))
 }

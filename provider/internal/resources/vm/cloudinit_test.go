@@ -14,18 +14,18 @@ import (
 const userData = "#cloud-config\npackages:\n  - nginx\n"
 
 func TestKeysAndPasswordChangeInPlace(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, l *lab) {
+	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		program := func(changes props) props {
 			return clone(props{"cloudInit": with(props{"user": "ops", "password": "first-password", "sshKeys": []any{firstKey}}, changes)})
 		}
-		vm := l.up(program(nil))
+		vm := up(l, program(nil))
 		generated := func() string {
 			var text string
-			require.NoError(t, l.Call("GET", vm.path("/cloudinit/dump"), pvesim.Params{"type": "user"}, &text))
+			require.NoError(t, l.Call("GET", vm.Path("/cloudinit/dump"), pvesim.Params{"type": "user"}, &text))
 			return text
 		}
 		assert.True(t, vm.Outputs.IsSecret("cloudInit.password"))
-		before, data := vm.config(), generated()
+		before, data := vm.Config(), generated()
 		assert.NotContains(t, data, "first-password")
 
 		vm.Up(program(props{"dnsServers": []any{"192.0.2.53"}}))
@@ -40,9 +40,9 @@ func TestKeysAndPasswordChangeInPlace(t *testing.T) {
 
 		assert.NotContains(t, vm.Up(program(props{"sshKeys": []any{secondKey}, "password": "second-password"})).Messages, "second-password")
 		assert.NotEqual(t, data, generated())
-		vm.requireRegenerated()
-		assert.Subset(t, vm.config(), map[string]string{"net0": before["net0"], "scsi0": before["scsi0"]})
-		assert.Equal(t, 1, vm.boots())
+		requireRegenerated(vm)
+		assert.Subset(t, vm.Config(), map[string]string{"net0": before["net0"], "scsi0": before["scsi0"]})
+		assert.Equal(t, 1, vm.Boots())
 	})
 }
 
@@ -52,129 +52,129 @@ func TestInheritedDriveIsReusedWhereItIs(t *testing.T) {
 	program := func(address string) props {
 		return props{"clone": props{"vmId": 800}, "networks": props{"net0": props{"ipv4": address, "gateway4": "192.0.2.1"}}, "waitFor": props{"ipv4": true}}
 	}
-	vm := l.vm("web")
+	vm := l.VM("web")
 	assert.Equal(t, "192.0.2.10", vm.Up(program("192.0.2.10/24")).Preview.Outputs.Text("ipv4Address"))
-	drive := vm.config()["ide0"]
+	drive := vm.Config()["ide0"]
 	vm.Up(program("192.0.2.11/24"))
 	assert.Equal(t, "192.0.2.11", vm.Outputs.Text("ipv4Address"))
-	assert.Equal(t, drive, vm.config()["ide0"])
-	assert.NotContains(t, vm.config(), "ide2")
-	vm.requireRegenerated()
+	assert.Equal(t, drive, vm.Config()["ide0"])
+	assert.NotContains(t, vm.Config(), "ide2")
+	requireRegenerated(vm)
 }
 
 func TestInlineDataNeedsOnlyAToken(t *testing.T) {
-	onBothVersions(t, func(t *testing.T, l *lab) {
+	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		const network = "version: 2\nethernets: {eth0: {dhcp4: true}}\n"
 		program := blank(props{
 			"disks":     props{"scsi0": props{"storage": "local-lvm", "importFrom": image}},
 			"cloudInit": props{"userData": "\ufeff" + strings.ReplaceAll(userData, "\n", "\r\n"), "networkData": network},
 		})
-		vm := l.up(program)
-		read := l.VMCloudInit(t, vm.id())
+		vm := up(l, program)
+		read := l.VMCloudInit(t, vm.VMID())
 		assert.Equal(t, userData, read.UserData)
 		assert.Equal(t, network, read.NetworkData)
-		assert.Equal(t, "order=scsi0;net0", vm.config()["boot"])
+		assert.Equal(t, "order=scsi0;net0", vm.Config()["boot"])
 		vm.RequireSettled(with(program, props{"cloudInit": props{"userData": userData, "networkData": network}}))
 
 		vm.Destroy()
-		assert.Empty(t, l.volumes())
+		assert.Empty(t, l.Volumes())
 	})
 }
 
 func TestInstanceIDChangesOnlyWithCloudInitInput(t *testing.T) {
 	l := newLab(t)
 	program := clone(props{"cloudInit": props{"userData": userData}, "networks": props{"net0": props{"ipv4": "192.0.2.5/24"}}})
-	vm := l.up(program)
-	identity := l.VMCloudInit(t, vm.id()).MetaData
-	assert.Contains(t, l.VMCloudInit(t, vm.id()).NetworkData, "192.0.2.5")
-	assert.Len(t, l.volumes(), 2, "the disk and the ISO, in place of Proxmox's drive")
+	vm := up(l, program)
+	identity := l.VMCloudInit(t, vm.VMID()).MetaData
+	assert.Contains(t, l.VMCloudInit(t, vm.VMID()).NetworkData, "192.0.2.5")
+	assert.Len(t, l.Volumes(), 2, "the disk and the ISO, in place of Proxmox's drive")
 
 	program = with(program, props{"node": "pve2", "tags": []any{"moved"}})
 	vm.Up(program)
-	assert.Equal(t, 1, vm.boots())
-	vm.reboot()
-	assert.Equal(t, identity, l.VMCloudInit(t, vm.id()).MetaData)
-	for _, volume := range l.volumes() {
+	assert.Equal(t, 1, vm.Boots())
+	vm.Reboot()
+	assert.Equal(t, identity, l.VMCloudInit(t, vm.VMID()).MetaData)
+	for _, volume := range l.Volumes() {
 		assert.Regexp(t, "^pve2/", volume)
 	}
 
 	program = with(program, props{"cloudInit": props{"userData": userData + "  - git\n"}})
 	changed := vm.Up(program)
 	assert.Contains(t, changed.Preview.Warnings, "runs again as for a new instance")
-	assert.Equal(t, 2, vm.boots())
-	assert.Len(t, l.volumes(), 2)
-	vm.reboot()
-	assert.NotEqual(t, identity, l.VMCloudInit(t, vm.id()).MetaData)
+	assert.Equal(t, 2, vm.Boots())
+	assert.Len(t, l.Volumes(), 2)
+	vm.Reboot()
+	assert.NotEqual(t, identity, l.VMCloudInit(t, vm.VMID()).MetaData)
 
 	dropped := vm.Up(with(program, props{"cloudInit": nil, "networks": props{"net0": props{}}}))
 	assert.Equal(t, providertest.Update, dropped.Action)
 	assert.Contains(t, dropped.Preview.Warnings, "will not run it again")
-	assert.Len(t, l.volumes(), 1)
+	assert.Len(t, l.Volumes(), 1)
 }
 
 func TestInlineDataGivesWayToProxmoxsOwnDrive(t *testing.T) {
 	l := newLab(t)
-	vm := l.up(clone(props{"cloudInit": props{"vendorData": userData}}))
+	vm := up(l, clone(props{"cloudInit": props{"vendorData": userData}}))
 	vm.Up(clone(props{"cloudInit": props{"user": "ops"}}))
-	vm.reboot()
-	assert.Contains(t, l.VMCloudInit(t, vm.id()).UserData, "user: ops")
-	assert.NotContains(t, strings.Join(l.volumes(), " "), ".iso")
+	vm.Reboot()
+	assert.Contains(t, l.VMCloudInit(t, vm.VMID()).UserData, "user: ops")
+	assert.NotContains(t, strings.Join(l.Volumes(), " "), ".iso")
 }
 
 func TestEjectedSeedIsDrift(t *testing.T) {
 	l := newLab(t)
 	program := clone(props{"cloudInit": props{"userData": userData}})
-	vm := l.up(program)
-	vm.set(pvesim.Params{"ide2": "none,media=cdrom"})
+	vm := up(l, program)
+	vm.Set(pvesim.Params{"ide2": "none,media=cdrom"})
 	assert.Equal(t, []string{"cloudInit.userData"}, vm.Refresh().Changes)
 	vm.Up(program)
-	assert.Contains(t, vm.config()["ide2"], "pulumi-cloudinit")
+	assert.Contains(t, vm.Config()["ide2"], "pulumi-cloudinit")
 }
 
 func TestCloneDoesNotShareItsTemplatesSeed(t *testing.T) {
 	l := newLab(t)
-	template := l.vm("golden")
+	template := l.VM("golden")
 	template.Up(blank(props{"template": true, "cloudInit": props{"userData": userData}}))
-	vm := l.up(props{"node": "pve2", "clone": props{"name": "golden"}, "cloudInit": props{"user": "ops"}})
+	vm := up(l, props{"node": "pve2", "clone": props{"name": "golden"}, "cloudInit": props{"user": "ops"}})
 	template.Destroy()
-	vm.reboot()
-	assert.Contains(t, l.VMCloudInit(t, vm.id()).UserData, "user: ops")
+	vm.Reboot()
+	assert.Contains(t, l.VMCloudInit(t, vm.VMID()).UserData, "user: ops")
 }
 
 func TestSnippetIsUsedByVolumeID(t *testing.T) {
 	l := newLab(t)
 	l.StoreFile(t, "pve1", "local:snippets/web.yaml", []byte(userData))
-	vm := l.up(clone(props{"cloudInit": props{"userDataVolumeId": "local:snippets/web.yaml"}}))
-	assert.Equal(t, userData, l.VMCloudInit(t, vm.id()).UserData)
+	vm := up(l, clone(props{"cloudInit": props{"userDataVolumeId": "local:snippets/web.yaml"}}))
+	assert.Equal(t, userData, l.VMCloudInit(t, vm.VMID()).UserData)
 }
 
-func (m machine) requireRegenerated() {
-	for _, row := range m.lab.List(m.lab.t, m.path("/cloudinit"), nil) {
-		require.Empty(m.lab.t, row["pending"]+row["delete"], row["key"])
+func requireRegenerated(m providertest.Guest) {
+	for _, row := range m.Lab.List(m.Lab.T, m.Path("/cloudinit"), nil) {
+		require.Empty(m.Lab.T, row["pending"]+row["delete"], row["key"])
 	}
 }
 
 func TestPasswordIsSentOnceWhenAnUpdateTakesSeveralWrites(t *testing.T) {
 	l := newLab(t)
-	vm := l.up(clone(props{"started": false}))
+	vm := up(l, clone(props{"started": false}))
 	l.ClearRequests()
 	result := vm.Up(clone(props{"started": false, "protection": true, "cloudInit": props{"password": "hunter22"}}))
-	assert.Len(t, providertest.Writes(l.Sim), 2, "the password, then protection")
+	assert.Len(t, l.Writes(), 2, "the password, then protection")
 	assert.NotContains(t, result.Warnings, "differently")
 }
 
 func TestRunningVMSwapsItsCloudInitDriveAndLeavesNoVolume(t *testing.T) {
 	l := newLab(t)
 	fields, text := clone(props{"cloudInit": props{"user": "ops"}}), clone(props{"cloudInit": props{"userData": userData}})
-	vm := l.up(fields)
-	boot := vm.config()["boot"]
+	vm := up(l, fields)
+	boot := vm.Config()["boot"]
 	on := func(storage string) props { return clone(props{"cloudInit": props{"user": "ops", "storage": storage}}) }
 	for _, program := range []props{text, fields, on("ceph"), on("local-lvm"), text} {
 		assert.NotContains(t, vm.Up(program).Warnings, "differently")
-		assert.Equal(t, boot, vm.config()["boot"])
+		assert.Equal(t, boot, vm.Config()["boot"])
 		vm.RequireSettled(program)
 	}
-	assert.Equal(t, 1, vm.boots())
+	assert.Equal(t, 1, vm.Boots())
 	vm.Destroy()
-	assert.Empty(t, l.volumes())
+	assert.Empty(t, l.Volumes())
 }

@@ -108,25 +108,25 @@ func everything() props {
 	}
 }
 
-func (l *lab) addMappings() {
-	l.Do(l.t, "POST", "/cluster/mapping/usb", pvesim.Params{"id": "stick", "map": []string{"node=pve1,id=046d:c52b"}})
-	l.Do(l.t, "POST", "/cluster/mapping/dir", pvesim.Params{"id": "media", "map": []string{"node=pve1,path=/srv/media"}})
-	l.Do(l.t, "POST", "/cluster/mapping/pci", pvesim.Params{"id": "gpu", "map": []string{"node=pve1,path=0000:01:00.0,id=10de:1234,iommugroup=1"}})
+func addMappings(l *providertest.Lab) {
+	l.Do(l.T, "POST", "/cluster/mapping/usb", pvesim.Params{"id": "stick", "map": []string{"node=pve1,id=046d:c52b"}})
+	l.Do(l.T, "POST", "/cluster/mapping/dir", pvesim.Params{"id": "media", "map": []string{"node=pve1,path=/srv/media"}})
+	l.Do(l.T, "POST", "/cluster/mapping/pci", pvesim.Params{"id": "gpu", "map": []string{"node=pve1,path=0000:01:00.0,id=10de:1234,iommugroup=1"}})
 }
 
 func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 	l := newLab(t)
-	l.addMappings()
+	addMappings(l)
 	l.StoreFile(t, "pve1", "local:snippets/a.yaml", []byte(userData))
-	l.stack.WithSSH(l.Sim)
+	l.Stack.WithSSH(l.Sim)
 	_, err := l.Shell("pve1", "echo true > /var/lib/vz/snippets/hook.sh; chmod 755 /var/lib/vz/snippets/hook.sh")
 	require.NoError(t, err)
 	program := everything()
-	machine := l.up(program)
+	machine := up(l, program)
 	machine.RequireSettled(program)
 
 	written := map[string]bool{}
-	for key, value := range machine.config() {
+	for key, value := range machine.Config() {
 		written[planner.Family(key)+"/"] = true
 		for option := range vm.Table.Parse(key, value) {
 			written[planner.Family(key)+"/"+option] = true
@@ -140,12 +140,12 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 		}
 	}
 
-	imported := l.vm("imported")
+	imported := l.VM("imported")
 	imported.Import(machine.ID)
 	assert.Empty(t, imported.Preview(program).Changes)
 
 	machine.Up(props{"started": false})
-	left := slices.DeleteFunc(slices.Sorted(maps.Keys(machine.config())), func(key string) bool { return planner.Family(key) == "unused" })
+	left := slices.DeleteFunc(slices.Sorted(maps.Keys(machine.Config())), func(key string) bool { return planner.Family(key) == "unused" })
 	assert.Equal(t, []string{"digest", "meta", "smbios1", "vmgenid"}, left)
-	assert.Equal(t, "uuid=7a4612e4-1b9c-47ab-b415-77876d7cf19a", machine.config()["smbios1"])
+	assert.Equal(t, "uuid=7a4612e4-1b9c-47ab-b415-77876d7cf19a", machine.Config()["smbios1"])
 }

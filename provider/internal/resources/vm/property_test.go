@@ -19,23 +19,22 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// author writes random valid programs for one VM, and remembers what they must have left behind.
-type author struct {
+// generator writes random valid programs for one VM, and remembers what they must have left behind.
+type generator struct {
 	providertest.Step
-	t     *testing.T
-	born  props
-	sizes map[string]int
-	data  map[string]pvesim.DataID
-	kept  []pvesim.DataID
-	last  props
-	boots int
+	initial props
+	sizes   map[string]int
+	data    map[string]pvesim.DataID
+	kept    []pvesim.DataID
+	last    props
+	boots   int
 }
 
-func pick[T any](a *author, label string, values ...T) T {
+func pick[T any](a *generator, label string, values ...T) T {
 	return rapid.SampledFrom(values).Draw(a.T, label)
 }
 
-func (a *author) next() props {
+func (a *generator) next() props {
 	disks, networks := props{}, props{}
 	for _, slot := range []string{"scsi1", "sata0", "virtio0"} {
 		if pick(a, slot, false, true, true) {
@@ -53,7 +52,7 @@ func (a *author) next() props {
 			})
 		}
 	}
-	return with(a.born, props{
+	return with(a.initial, props{
 		"node": pick(a, "node", "pve1", "pve1", "pve2"), "disks": disks, "networks": networks, "started": pick[any](a, "started", nil, true, false),
 		"memory": pick[any](a, "memory", nil, 1024, 2048), "tags": pick[any](a, "tags", nil, []any{}, []any{"b", "A"}),
 		"description": pick[any](a, "description", nil, "", "a,b=c\n"), "cdroms": pick[any](a, "cdroms", nil, props{"ide0": props{}}),
@@ -61,14 +60,14 @@ func (a *author) next() props {
 	})
 }
 
-func (a *author) verify(program props) {
-	vm := machine{a.Resource, &lab{Sim: a.Sim, t: a.t}}
-	config := a.Sim.Get(a.t, vm.path("/config"), pvesim.Params{"current": 1})
-	require.Equal(a.T, program["node"], vm.lab.guests()[vm.id()])
-	require.LessOrEqual(a.T, vm.boots(), a.boots+1, "at most one restart")
-	a.boots = vm.boots()
+func (a *generator) verify(program props) {
+	vm := providertest.Guest{Resource: a.Resource, Lab: a.Lab}
+	config := vm.CurrentConfig()
+	require.Equal(a.T, program["node"], vm.Node())
+	require.LessOrEqual(a.T, vm.Boots(), a.boots+1, "at most one restart")
+	a.boots = vm.Boots()
 	if started, declared := program["started"]; declared {
-		require.Equal(a.T, started, vm.status() == "running")
+		require.Equal(a.T, started, vm.Status() == "running")
 	}
 	if memory, declared := program["memory"]; declared {
 		require.Equal(a.T, fmt.Sprint(memory), config["memory"])
@@ -85,7 +84,7 @@ func (a *author) verify(program props) {
 	a.last = program
 }
 
-func (a *author) verifyDisks(vm machine, disks props, config map[string]string) {
+func (a *generator) verifyDisks(vm providertest.Guest, disks props, config map[string]string) {
 	for _, slot := range []string{"scsi1", "sata0", "virtio0"} {
 		declared, _ := disks[slot].(props)
 		if declared == nil {
@@ -97,13 +96,13 @@ func (a *author) verifyDisks(vm machine, disks props, config map[string]string) 
 		require.Equal(a.T, declared["backup"] != nil, strings.Contains(config[slot], "backup=0"))
 		require.Equal(a.T, declared["cache"] != nil, strings.Contains(config[slot], "cache=writeback"))
 		if a.data[slot] == "" {
-			a.data[slot] = vm.data(slot)
+			a.data[slot] = vm.Data(slot)
 			a.kept = append(a.kept, a.data[slot])
 		}
-		require.Equal(a.T, a.data[slot], vm.data(slot), "the data in %s", slot)
+		require.Equal(a.T, a.data[slot], vm.Data(slot), "the data in %s", slot)
 	}
 	for _, data := range a.kept {
-		_, found := a.Sim.FindData(data)
+		_, found := a.Lab.FindData(data)
 		require.True(a.T, found, "a disk's data is lost")
 	}
 }
@@ -111,8 +110,8 @@ func (a *author) verifyDisks(vm machine, disks props, config map[string]string) 
 func TestAnySequenceOfProgramsConvergesAndLosesNoData(t *testing.T) {
 	t.Parallel()
 	providertest.CheckSequences(t, "VirtualMachine", func(step providertest.Step) (func() props, func(props)) {
-		a := &author{Step: step, t: t, sizes: map[string]int{}, data: map[string]pvesim.DataID{}}
-		a.born = pick(a, "birth", clone(nil), props{"efiDisk": props{"storage": "local-lvm"}})
+		a := &generator{Step: step, sizes: map[string]int{}, data: map[string]pvesim.DataID{}}
+		a.initial = pick(a, "initial", clone(nil), props{"efiDisk": props{"storage": "local-lvm"}})
 		return a.next, a.verify
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
@@ -55,24 +54,24 @@ func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
 		`node "pve9" does not exist`:                             {"node": "pve9"},
 		`storage "nas" does not exist`:                           scsi(props{"storage": "nas"}),
 	} {
-		_, err := l.vm("web").TryPreview(blank(changes))
+		_, err := l.VM("web").TryPreview(blank(changes))
 		assert.ErrorContains(t, err, want)
 	}
-	assert.Empty(t, providertest.Writes(l.Sim))
+	assert.Empty(t, l.Writes())
 }
 
 func TestFeatureOfANewerProxmoxFailsInPreview(t *testing.T) {
 	l := newLab(t, pvesim.Options{Version: pvesim.V8})
-	_, err := l.vm("web").TryPreview(blank(props{"allowKsm": false}))
+	_, err := l.VM("web").TryPreview(blank(props{"allowKsm": false}))
 	assert.ErrorContains(t, err, "9.1 or later is needed for allowKsm")
 }
 
 func TestPreviewWithoutChecksNeedsNoCluster(t *testing.T) {
 	l := newLab(t)
-	vm := l.up(blank(nil))
-	l.stack.Config["previewChecks"] = false
+	vm := up(l, blank(nil))
+	l.Stack.Config["previewChecks"] = false
 	l.ClearRequests()
-	l.vm("new").Preview(clone(props{"cloudInit": props{"userData": userData}, "waitFor": props{"ipv4": true}}))
+	l.VM("new").Preview(clone(props{"cloudInit": props{"userData": userData}, "waitFor": props{"ipv4": true}}))
 	vm.Preview(blank(props{"memory": 1024}))
 	_, err := vm.TryPreview(blank(props{"disks": props{"scsi0": disk("1G")}}))
 	require.ErrorContains(t, err, "cannot shrink")

@@ -3,6 +3,7 @@ package livetest
 import (
 	"context"
 	"net/http"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -36,6 +37,11 @@ type lab struct {
 
 func newLab(t *testing.T, s *session) *lab {
 	l := &lab{session: s, T: t, stack: providertest.New(t, props{})}
+	l.stack.Env = map[string]string{}
+	for _, variable := range os.Environ() {
+		name, value, _ := strings.Cut(variable, "=")
+		l.stack.Env[name] = value
+	}
 	t.Cleanup(l.cleanUp)
 	return l
 }

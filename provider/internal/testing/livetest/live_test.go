@@ -19,7 +19,6 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 )
 
 var live = flag.Bool("live", false, "run TestLive against the cluster that the environment names")
@@ -105,7 +104,6 @@ func connect(t *testing.T) *session {
 	if err != nil {
 		t.Fatalf("see docs/live-tests.md:\n%v", err)
 	}
-	require.NoError(t, providertest.RestoreEnvironment())
 	c, err := cluster.Open(cluster.Config{}, os.Getenv)
 	must(t, err)
 	t.Cleanup(c.Close)

@@ -1,9 +1,8 @@
 // Package providertest drives the provider through its gRPC interface in the order that the Pulumi
 // engine would, without the seconds that each call of the CLI costs.
 //
-//	sim := pvesim.Test(t, pvesim.Options{})
-//	stack := providertest.On(t, sim)
-//	pool := stack.Resource("Pool", "dev")
+//	lab := providertest.NewLab(t, pvesim.Options{})   // a simulator and a stack on it; see also OnFakeClock
+//	pool := lab.Resource("Pool", "dev")
 //	pool.Up(Props{"name": "dev"})               // preview, then up; fails the test on an error
 //	pool.RequireSettled(Props{"name": "dev"})   // a refresh shows no drift and a preview no change
 //	_, err := pool.TryUp(Props{"name": "a b"})  // each verb has a Try form that returns the error

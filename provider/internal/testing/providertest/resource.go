@@ -53,6 +53,18 @@ func (r *Resource) TryPreview(inputs Props) (*Result, error) {
 	return scratch.perform(func(s *step) error { s.preview = true; return s.deploy(valuesOf(inputs)) })
 }
 
+// RequireRefused fails the test unless the preview fails with an error that has all the texts. It returns the error's message.
+func (r *Resource) RequireRefused(inputs Props, texts ...string) string {
+	t := r.stack.t
+	t.Helper()
+	_, err := r.TryPreview(inputs)
+	require.Error(t, err)
+	for _, text := range texts {
+		require.ErrorContains(t, err, text)
+	}
+	return err.Error()
+}
+
 // Apply is Up with --skip-preview.
 func (r *Resource) Apply(inputs Props) *Result {
 	r.stack.t.Helper()

@@ -14,7 +14,7 @@ import (
 // Step is one run of a random sequence.
 type Step struct {
 	*rapid.T
-	Sim      *pvesim.Sim
+	Lab      *Lab
 	Resource *Resource
 }
 
@@ -26,9 +26,9 @@ type Step struct {
 func CheckSequences(t *testing.T, typeName string, begin func(Step) (next func() Props, verify func(Props))) {
 	t.Helper()
 	rapid.Check(t, func(rt *rapid.T) {
-		sim := pvesim.Test(t, pvesim.Options{Version: rapid.SampledFrom([]pvesim.Version{pvesim.V9, pvesim.V8}).Draw(rt, "version")})
-		resource := On(t, sim).Resource(typeName, "subject")
-		next, verify := begin(Step{T: rt, Sim: sim, Resource: resource})
+		lab := NewLab(t, pvesim.Options{Version: rapid.SampledFrom([]pvesim.Version{pvesim.V9, pvesim.V8}).Draw(rt, "version")})
+		resource := lab.Resource(typeName, "subject")
+		next, verify := begin(Step{T: rt, Lab: lab, Resource: resource})
 		for range rapid.IntRange(2, 6).Draw(rt, "steps") {
 			program := next()
 			rt.Logf("program: %v", program)

@@ -24,6 +24,9 @@ import (
 type Stack struct {
 	// Config is the provider's config. A change counts from the next verb on.
 	Config Props
+	// Env is all that the provider sees of the environment, so that a developer's PROXMOX_VE_*
+	// variables never lead a test to a real cluster.
+	Env map[string]string
 	// Name tells stacks apart in their resources' URNs.
 	Name string
 	// Context is given to every call. Cancelling it is what Ctrl-C does.
@@ -97,7 +100,8 @@ func (s *Stack) provider() (rpc.ResourceProviderServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx := new(Result).listen(cluster.WithTransport(context.Background(), s.Transport))
+	ctx := cluster.WithEnvironment(cluster.WithTransport(context.Background(), s.Transport), s.Env)
+	ctx = new(Result).listen(ctx)
 	checked, err := server.CheckConfig(ctx, &rpc.CheckRequest{
 		Urn: s.urn("pulumi:providers:"+provider.Name, "default"), News: valuesOf(s.Config).marshal(),
 	})
