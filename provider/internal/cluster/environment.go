@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -33,7 +34,7 @@ func (e *environment) fail(variable string, err error) {
 	}
 }
 
-// text fills an empty setting. key names it in [validators].
+// text fills an empty setting. key tells validate which setting it is.
 func (e *environment) text(setting *string, key, suffix string, others ...string) {
 	name, value := e.lookup(suffix, others...)
 	if *setting != "" || value == "" {
@@ -48,21 +49,11 @@ func (e *environment) flag(setting **bool, suffix string, others ...string) {
 	if *setting != nil || value == "" {
 		return
 	}
-	flag, ok := parseFlag(value)
+	flag, ok := lifecycle.ParseFlag(value)
 	if !ok {
 		e.fail(name, errors.New("must be true or false"))
 	}
 	*setting = &flag
-}
-
-func parseFlag(text string) (flag, ok bool) {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "true", "t", "1", "yes", "on":
-		return true, true
-	case "false", "f", "0", "no", "off":
-		return false, true
-	}
-	return false, false
 }
 
 // WithEnvironment returns a copy whose gaps are filled from the environment.

@@ -2,15 +2,12 @@ package cluster
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"reflect"
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 )
 
 // Namespace is the prefix of the provider's keys in stack config.
@@ -24,11 +21,11 @@ func Wrap(provider p.Provider) p.Provider {
 	provider.DiffConfig = diffConfig
 	provider.Configure = func(ctx context.Context, req p.ConfigureRequest) error {
 		// Keys that a later version stored in the state must not stop this one from destroying.
-		check := checker{lenient: true}
-		req.Args = check.settings(req.Args)
-		if err := check.err(); err != nil {
-			return err
+		args, _, failures := checkSettings(req.Args, true)
+		if len(failures) > 0 {
+			return errorOf(failures)
 		}
+		req.Args = args
 		return configure(ctx, req)
 	}
 	return provider
@@ -36,9 +33,8 @@ func Wrap(provider p.Provider) p.Provider {
 
 func checkConfig(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {
 	// A project that is itself named "proxmox" keeps its own keys in the provider's namespace.
-	check := checker{lenient: req.Urn.IsValid() && req.Urn.Project() == Namespace}
-	inputs := check.settings(req.Inputs)
-	return p.CheckResponse{Inputs: inputs, Failures: check.failures}, nil
+	inputs, _, failures := checkSettings(req.Inputs, req.Urn.IsValid() && req.Urn.Project() == Namespace)
+	return p.CheckResponse{Inputs: inputs, Failures: failures}, nil
 }
 
 func diffConfig(_ context.Context, req p.DiffRequest) (p.DiffResponse, error) {
@@ -74,45 +70,9 @@ func ParseConfig(values map[string]string, lenient bool) (Config, error) {
 	for key, value := range values {
 		inputs[key] = property.New(value)
 	}
-	check := checker{lenient: lenient}
-	settings := check.settings(property.NewMap(inputs))
-	var config Config
-	if err := check.err(); err != nil {
-		return config, err
+	_, settings, failures := checkSettings(property.NewMap(inputs), lenient)
+	if len(failures) > 0 {
+		return Config{}, errorOf(failures)
 	}
-	var unwrap func(resource.PropertyValue) (any, bool)
-	unwrap = func(value resource.PropertyValue) (any, bool) {
-		if value.IsSecret() {
-			return value.SecretValue().Element.MapRepl(nil, unwrap), true
-		}
-		return nil, false
-	}
-	plain := resource.ToResourcePropertyMap(settings).MapRepl(nil, unwrap)
-	if err := mapper.New(&mapper.Opts{IgnoreMissing: true, IgnoreUnrecognized: true}).Decode(plain, &config); err != nil {
-		return config, err
-	}
-	return config, nil
-}
-
-func (c *checker) settings(inputs property.Map) property.Map {
-	engine := map[string]property.Value{}
-	for key, value := range inputs.All {
-		if key == "version" || key == "pluginDownloadURL" || strings.HasPrefix(key, "__") {
-			engine[key] = value
-			inputs = inputs.Delete(key)
-		}
-	}
-	checked := c.object("", reflect.TypeFor[Config](), inputs)
-	for key, value := range engine {
-		checked = checked.Set(key, value)
-	}
-	return checked
-}
-
-func (c *checker) err() error {
-	problems := make([]error, len(c.failures))
-	for i, failure := range c.failures {
-		problems[i] = fmt.Errorf("%s:%s: %s", Namespace, failure.Property, failure.Reason)
-	}
-	return errors.Join(problems...)
+	return lifecycle.Decode[Config](settings)
 }

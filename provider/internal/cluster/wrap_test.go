@@ -49,6 +49,10 @@ func newServer(t *testing.T) integration.Server {
 	return server
 }
 
+func fromJSON(value any) property.Value {
+	return resource.FromResourcePropertyValue(resource.NewPropertyValue(value))
+}
+
 func settings(values map[string]any) property.Map { return fromJSON(values).AsMap() }
 
 func check(t *testing.T, values map[string]any) p.CheckResponse {
@@ -74,12 +78,14 @@ func TestBadSettingIsReportedWithItsPathAndTheWayOut(t *testing.T) {
 		{"endpiont", "hunter2", "endpiont", "did you mean endpoint?"},
 		{"api_token", "hunter2", "api_token", "did you mean apiToken?"},
 		{"pm_api_url", "hunter2", "pm_api_url", "did you mean endpoint?"},
-		{"colour", "hunter2", "colour", "the settings are endpoint, "},
+		{"colour", "hunter2", "colour", "the settings are apiToken, "},
 		{"ssh.username", "hunter2", "ssh.username", "--path"},
 		{"ssh", `{"privatKey":"hunter2"}`, "ssh.privatKey", "did you mean ssh.privateKey?"},
 		{"ssh", map[string]any{"port": 22.5}, "ssh.port", "whole number"},
 		{"ssh", `{"nodes":["hunter2"]}`, "ssh.nodes", "must be an object"},
 		{"ssh", `{"password":"hunter2"`, "ssh", "must be an object"},
+		{"ssh", `{"port":65536}`, "ssh.port", "from 1 to 65535"},
+		{"ssh", `{"password":12345678901234567890}`, "ssh.password", "must be a string"},
 		{"insecure", "hunter2", "insecure", "true or false"},
 		{"apiToken", "hunter2", "apiToken", "user@realm!name=secret"},
 		{"endpoint", "hunter2 x", "endpoint", "accepted forms"},
@@ -97,7 +103,7 @@ func TestBadSettingIsReportedWithItsPathAndTheWayOut(t *testing.T) {
 func TestTextFromStackConfigIsDecodedAndSecretsAreMarked(t *testing.T) {
 	secret := func(value any) property.Value { return fromJSON(value).WithSecret(true) }
 	response := check(t, map[string]any{
-		"version": "1.0.0", "insecure": "true", "password": "123456", "username": "", "failoverEndpoints": "pve2, pve3",
+		"version": "1.0.0", "insecure": " Yes", "password": "123456", "username": "", "failoverEndpoints": "pve2, pve3",
 		"headers": `{"Key":7}`,
 		"ssh": `{"port":"2222","password":123456,"agentSocket":"04da6b54-80e4-46f7-96ec-b56ff0331ba9",
 			"username":{"4dabf18193072939515e22adb298388d":"1b47061264138c4ac30d75fd1eb44270","value":"ops"}}`,
@@ -175,9 +181,12 @@ func TestChangedSettingsAreAnUpdateAndNeverAReplacement(t *testing.T) {
 }
 
 func TestStackConfigIsParsedForCommands(t *testing.T) {
-	config, err := ParseConfig(map[string]string{"password": "secret", "insecure": "true", "ssh": `{"password":"other","nodes":{"pve1":"a:22"}}`}, false)
+	config, err := ParseConfig(map[string]string{
+		"password": "secret", "insecure": "true", "ssh": `{"password":"other","nodes":{"pve1":"a:22"}}`,
+	}, false)
 	require.NoError(t, err)
-	assert.Equal(t, Config{Password: "secret", Insecure: new(true), SSH: &SSH{Password: "other", Nodes: map[string]string{"pve1": "a:22"}}}, config)
+	ssh := &SSH{Password: "other", Nodes: map[string]string{"pve1": "a:22"}}
+	assert.Equal(t, Config{Password: "secret", Insecure: new(true), SSH: ssh}, config)
 
 	_, err = ParseConfig(map[string]string{"endpont": "pve"}, false)
 	assert.ErrorContains(t, err, "proxmox:endpont: is not a setting")

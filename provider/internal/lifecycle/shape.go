@@ -1,7 +1,9 @@
 package lifecycle
 
 import (
+	"maps"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -98,6 +100,8 @@ func (s *shape) item() *shape {
 	}
 	return s.elem
 }
+
+func (s *shape) names() []string { return slices.Sorted(maps.Keys(s.fields)) }
 
 func (s *shape) isSecret() bool { return s != nil && s.secret }
 

@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"reflect"
 	"slices"
@@ -19,6 +18,7 @@ type Validation struct {
 	Inputs   Tree
 	failures []p.CheckFailure
 	secret   []Path
+	config   *ConfigRules // set when the inputs are the provider's settings
 }
 
 // MarkSecret makes an input secret although the program did not, such as a URL with a password.
@@ -30,7 +30,7 @@ func (v *Validation) Fail(path, format string, args ...any) {
 }
 
 // conform checks value against its shape. It returns the value with scalars converted where
-// that loses nothing, since YAML and stack config blur numbers and strings.
+// that loses nothing, since YAML and stack config mix up numbers and strings.
 func (v *Validation) conform(path Path, s *shape, value any) any {
 	if _, unknown := value.(Unknown); unknown || s.kind == reflect.Interface {
 		return value
@@ -48,12 +48,20 @@ func (v *Validation) conform(path Path, s *shape, value any) any {
 			return list
 		}
 	default:
-		if scalar, ok := convert(s.kind, value); ok {
+		toScalar := convert
+		if v.config != nil {
+			toScalar = convertSetting
+		}
+		if scalar, ok := toScalar(s.kind, value); ok {
 			if s.enum != nil && !slices.Contains(s.enum, scalar) {
 				v.Fail(path.String(), "%s is not accepted; use one of %s", describe(value), listValues(s.enum))
 			}
 			return scalar
 		}
+	}
+	if v.config != nil {
+		v.Fail(path.String(), "%s", v.config.wrongType(path, s.kind))
+		return nil
 	}
 	v.Fail(path.String(), "expected %s, got %s", kindNames[s.kind], describe(value))
 	return value
@@ -61,13 +69,19 @@ func (v *Validation) conform(path Path, s *shape, value any) any {
 
 func (v *Validation) conformTree(path Path, s *shape, tree Tree) Tree {
 	for _, key := range tree.Keys() {
-		if child := s.child(key); child != nil {
-			tree[key] = v.conform(path.Child(key), child, tree[key])
-		} else {
-			v.Fail(path.Child(key).String(), "there is no such property; %s", suggest(key, s))
+		child, at := s.child(key), path.Child(key)
+		switch {
+		case child != nil:
+			tree.Set(Path{key}, v.conform(at, child, tree[key]))
+		case v.config == nil:
+			v.Fail(at.String(), "there is no such property; %s", suggest(key, s.names()))
+		case v.config.UnknownKey != nil:
+			v.Fail(strings.Join(at, "."), "%s", v.config.UnknownKey(at, s.names()))
+		default:
+			delete(tree, key)
 		}
 	}
-	for _, key := range slices.Sorted(maps.Keys(s.fields)) {
+	for _, key := range s.names() {
 		if !s.fields[key].optional && tree[key] == nil {
 			v.Fail(path.Child(key).String(), "this property is required")
 		}
@@ -80,6 +94,9 @@ var kindNames = map[reflect.Kind]string{
 	reflect.Float64: "a number", reflect.Slice: "a list", reflect.Map: "a map", reflect.Struct: "an object",
 }
 
+// From here on, a float64 cannot hold every whole number.
+const firstInexactNumber = 1 << 53
+
 func convert(kind reflect.Kind, value any) (any, bool) {
 	switch value := value.(type) {
 	case bool:
@@ -88,7 +105,7 @@ func convert(kind reflect.Kind, value any) (any, bool) {
 		if kind == reflect.String {
 			return strconv.FormatFloat(value, 'f', -1, 64), true
 		}
-		exact := math.Abs(value) < 1<<53
+		exact := math.Abs(value) < firstInexactNumber
 		return value, exact && (kind == reflect.Float64 || kind == reflect.Int && value == math.Trunc(value))
 	case string:
 		switch kind {
@@ -126,14 +143,21 @@ func listValues(values []any) string {
 	return strings.Join(names, ", ")
 }
 
-func suggest(key string, s *shape) string {
-	names := slices.Sorted(maps.Keys(s.fields))
-	distance := func(name string) int { return levenshtein.Distance(strings.ToLower(key), strings.ToLower(name), nil) }
-	if len(names) > 0 {
-		nearest := slices.MinFunc(names, func(a, b string) int { return distance(a) - distance(b) })
-		if distance(nearest) <= 2 {
-			return fmt.Sprintf("did you mean %q?", nearest)
-		}
+func suggest(key string, names []string) string {
+	if nearest := Nearest(key, names); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return "accepted here: " + strings.Join(names, ", ")
+}
+
+// Nearest returns the name of which key may be a misspelling, or "".
+func Nearest(key string, names []string) string {
+	nearest, least := "", 3
+	for _, name := range names {
+		distance := levenshtein.Distance(strings.ToLower(key), strings.ToLower(name), nil)
+		if distance < least {
+			nearest, least = name, distance
+		}
+	}
+	return nearest
 }
