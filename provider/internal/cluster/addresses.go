@@ -89,7 +89,8 @@ func (c *Cluster) interfaceAddresses(ctx context.Context, node string) ([]string
 	var routed, others []string
 	for _, family := range []string{"", "6"} {
 		for _, row := range rows {
-			switch address, _, _ := strings.Cut(row["address"+family], "/"); {
+			address, _, _ := strings.Cut(row["address"+family], "/")
+			switch {
 			case address == "":
 			case row["gateway"+family] != "":
 				routed = append(routed, address)

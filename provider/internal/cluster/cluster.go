@@ -22,7 +22,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// Cluster is the way to one cluster. Its clients connect when they are first used.
+// Cluster holds the clients for one cluster. They connect when they are first used.
 type Cluster struct {
 	API *pve.Client
 	// SSH is never nil: without settings it tries what the ssh command would.

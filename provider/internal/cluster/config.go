@@ -62,9 +62,11 @@ func (c *Config) Annotate(a infer.Annotator) {
 		"Defaults to `PROXMOX_VE_FAILOVER_ENDPOINTS`, separated by commas.")
 	a.Describe(&c.APIToken, "An API token as `user@realm!name=secret`. It takes precedence over `username` and `password`. "+
 		"Defaults to `PROXMOX_VE_API_TOKEN`, or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`.")
-	a.Describe(&c.Username, "The user of a password login, with its realm, such as `root@pam`. Defaults to `PROXMOX_VE_USERNAME` or `PM_USER`.")
+	a.Describe(&c.Username, "The user of a password login, with its realm, such as `root@pam`. "+
+		"Defaults to `PROXMOX_VE_USERNAME` or `PM_USER`.")
 	a.Describe(&c.Password, "The password of `username`. Defaults to `PROXMOX_VE_PASSWORD` or `PM_PASS`.")
-	a.Describe(&c.TOTPSecret, "The base32 secret or `otpauth://` URL of the user's TOTP factor, from which the provider makes its own codes. "+
+	a.Describe(&c.TOTPSecret, "The base32 secret or `otpauth://` URL of the user's TOTP factor, "+
+		"from which the provider makes its own codes. "+
 		"Defaults to `PROXMOX_VE_TOTP_SECRET`.")
 	a.Describe(&c.OTP, "One TOTP code, good for one login. Defaults to `PROXMOX_VE_OTP` or `PM_OTP`.")
 	a.Describe(&c.Insecure, "Skip the verification of the server's certificate. Ignored when `caCert` or `tlsFingerprint` is set. "+
@@ -75,7 +77,8 @@ func (c *Config) Annotate(a infer.Annotator) {
 		"No other certificate is then accepted. Defaults to `PROXMOX_VE_TLS_FINGERPRINT`.")
 	a.Describe(&c.Headers, "Extra HTTP headers for every request, for a gateway in front of the API. "+
 		"Defaults to `PROXMOX_VE_HEADERS` (a JSON object) or `PM_HTTP_HEADERS`.")
-	a.Describe(&c.SSH, "SSH access to the nodes, for what the API cannot do, such as writing snippets. It connects only when something needs it.")
+	a.Describe(&c.SSH, "SSH access to the nodes, for what the API cannot do, such as writing snippets. "+
+		"It connects only when something needs it.")
 	a.Describe(&c.PreviewChecks, "Whether a preview checks privileges, nodes, storages and bridges against the cluster. "+
 		"Turn it off to preview offline. Defaults to `PROXMOX_VE_PREVIEW_CHECKS`, else true.")
 }
@@ -88,13 +91,18 @@ func (s *SSH) Annotate(a infer.Annotator) {
 		"Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.")
 	a.Describe(&s.Password, "The account's password, also given to sudo. "+
 		"Defaults to `PROXMOX_VE_SSH_PASSWORD`, then the password of a `@pam` login of the same user.")
-	a.Describe(&s.PrivateKey, "The text of a private key. Defaults to `PROXMOX_VE_SSH_PRIVATE_KEY`, else the agent's keys and identity files are used.")
+	a.Describe(&s.PrivateKey, "The text of a private key. Defaults to `PROXMOX_VE_SSH_PRIVATE_KEY`, "+
+		"else the agent's keys and identity files are used.")
 	a.Describe(&s.Passphrase, "Unlocks `privateKey` and identity files. Defaults to `PROXMOX_VE_SSH_PASSPHRASE`.")
 	a.Describe(&s.Agent, "Whether to use the SSH agent. Defaults to `PROXMOX_VE_SSH_AGENT`, else true.")
-	a.Describe(&s.AgentSocket, "The path of the agent's socket. Defaults to `PROXMOX_VE_SSH_AUTH_SOCK`, then the ssh config, then `SSH_AUTH_SOCK`.")
-	a.Describe(&s.ConfigFile, "The ssh config to read, or `none`. Defaults to `PROXMOX_VE_SSH_CONFIG_FILE`, else `~/.ssh/config` and the system's.")
-	a.Describe(&s.KnownHostsFile, "The file of known host keys. Defaults to `PROXMOX_VE_SSH_KNOWN_HOSTS_FILE`, then the ssh config, then `~/.ssh/known_hosts`.")
-	a.Describe(&s.StrictHostKeys, "Refuse a node whose host key is not known yet, instead of recording it. A changed key is always refused. "+
+	a.Describe(&s.AgentSocket, "The path of the agent's socket. Defaults to `PROXMOX_VE_SSH_AUTH_SOCK`, then the ssh config, "+
+		"then `SSH_AUTH_SOCK`.")
+	a.Describe(&s.ConfigFile, "The ssh config to read, or `none`. Defaults to `PROXMOX_VE_SSH_CONFIG_FILE`, "+
+		"else `~/.ssh/config` and the system's.")
+	a.Describe(&s.KnownHostsFile, "The file of known host keys. Defaults to `PROXMOX_VE_SSH_KNOWN_HOSTS_FILE`, then the ssh config, "+
+		"then `~/.ssh/known_hosts`.")
+	a.Describe(&s.StrictHostKeys, "Refuse a node whose host key is not known yet, instead of recording it. "+
+		"A changed key is always refused. "+
 		"Defaults to `PROXMOX_VE_SSH_STRICT_HOST_KEYS`, else false.")
 	a.Describe(&s.Port, "The SSH port of the nodes. Defaults to `PROXMOX_VE_SSH_PORT`, then the ssh config, then 22.")
 	a.Describe(&s.Nodes, "Addresses by node name, as `host` or `host:port`. By default the cluster is asked for them.")

@@ -60,7 +60,8 @@ func (e *environment) flag(setting **bool, suffix string, others ...string) {
 func (c *Config) WithEnvironment(getenv func(string) string) (Config, error) {
 	filled, e := *c, &environment{getenv: getenv}
 	e.text(&filled.Endpoint, "endpoint", "ENDPOINT", "PM_API_URL")
-	if _, list := e.lookup("FAILOVER_ENDPOINTS"); filled.FailoverEndpoints == nil {
+	if filled.FailoverEndpoints == nil {
+		_, list := e.lookup("FAILOVER_ENDPOINTS")
 		filled.FailoverEndpoints = pve.SplitList(list)
 	}
 	e.credentials(&filled)
@@ -81,7 +82,8 @@ func (c *Config) WithEnvironment(getenv func(string) string) (Config, error) {
 func (e *environment) credentials(c *Config) {
 	if c.Username == "" && c.Password == "" {
 		e.text(&c.APIToken, "apiToken", "API_TOKEN")
-		if id, secret := e.getenv("PM_API_TOKEN_ID"), e.getenv("PM_API_TOKEN_SECRET"); c.APIToken == "" && id+secret != "" {
+		id, secret := e.getenv("PM_API_TOKEN_ID"), e.getenv("PM_API_TOKEN_SECRET")
+		if c.APIToken == "" && id+secret != "" {
 			c.APIToken = strings.TrimSpace(id) + "=" + secret
 			e.fail("PM_API_TOKEN_ID and PM_API_TOKEN_SECRET", validate("apiToken", c.APIToken))
 		}
@@ -134,7 +136,8 @@ func (e *environment) ssh(given *SSH) *SSH {
 	e.text(&s.ConfigFile, "ssh.configFile", "SSH_CONFIG_FILE")
 	e.text(&s.KnownHostsFile, "ssh.knownHostsFile", "SSH_KNOWN_HOSTS_FILE")
 	e.flag(&s.StrictHostKeys, "SSH_STRICT_HOST_KEYS")
-	if name, text := e.lookup("SSH_PORT"); s.Port == 0 && text != "" {
+	name, text := e.lookup("SSH_PORT")
+	if s.Port == 0 && text != "" {
 		var err error
 		if s.Port, err = strconv.Atoi(strings.TrimSpace(text)); err != nil {
 			e.fail(name, errors.New("must be a port number"))

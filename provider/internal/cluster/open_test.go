@@ -37,7 +37,10 @@ func TestVariablesOfOtherProvidersAreEnough(t *testing.T) {
 	for name, variables := range map[string]env{
 		"bpg":     sim.Env(),
 		"old bpg": {"PM_VE_ENDPOINT": sim.Endpoint(), "PM_VE_USERNAME": "root@pam", "PM_VE_PASSWORD": pvesim.RootPassword, "PM_VE_INSECURE": "1"},
-		"Telmate": {"PM_API_URL": sim.Endpoint() + "/api2/json", "PM_API_TOKEN_ID": token.ID, "PM_API_TOKEN_SECRET": token.Secret, "PM_TLS_INSECURE": "true"},
+		"Telmate": {
+			"PM_API_URL": sim.Endpoint() + "/api2/json", "PM_API_TOKEN_ID": token.ID, "PM_API_TOKEN_SECRET": token.Secret,
+			"PM_TLS_INSECURE": "true",
+		},
 		"CA file": {"PROXMOX_VE_ENDPOINT": sim.Endpoint(), "PROXMOX_VE_API_TOKEN": sim.APIToken(), "PROXMOX_VE_CA_CERT": caFile},
 	} {
 		_, err := open(t, Config{}, variables).API.Version(t.Context())
@@ -135,7 +138,8 @@ func TestNodeAddressComesFromTheClusterOrElseFromItsInterfaces(t *testing.T) {
 func TestSingleNodeIsAlsoReachedAtTheEndpointsHost(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{Preset: pvesim.PresetStock})
-	sim.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/cluster/status", Status: http.StatusOK, Body: `{"data":[{"type":"node","name":"pve","ip":"127.0.0.9"}]}`})
+	sim.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/cluster/status", Status: http.StatusOK,
+		Body: `{"data":[{"type":"node","name":"pve","ip":"127.0.0.9"}]}`})
 	addresses, err := open(t, Config{}, sim.Env()).NodeAddresses(t.Context(), "pve")
 	require.NoError(t, err)
 	assert.Equal(t, []string{"127.0.0.9", "127.0.0.1"}, addresses)

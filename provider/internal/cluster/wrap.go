@@ -13,7 +13,7 @@ import (
 // Namespace is the prefix of the provider's keys in stack config.
 const Namespace = "proxmox"
 
-// Wrap replaces infer's handling of the configuration, which drops misspelt keys without a word and
+// Wrap replaces infer's handling of the configuration, which silently drops misspelt keys and
 // replaces every resource when a setting changes.
 func Wrap(provider p.Provider) p.Provider {
 	configure := provider.Configure

@@ -52,7 +52,8 @@ func (b *batch) tick() {
 func (b *batch) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.closed = true; b.timer != nil {
+	b.closed = true
+	if b.timer != nil {
 		b.timer.Stop()
 	}
 	b.sendDebug()

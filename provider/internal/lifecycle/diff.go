@@ -78,7 +78,8 @@ func SameSet(old, now any) bool {
 func changes(path Path, s *shape, old, now any) []Change {
 	oldTree, oldIsTree := old.(Tree)
 	newTree, newIsTree := now.(Tree)
-	if (!oldIsTree || !newIsTree && now != nil) && (!newIsTree || old != nil) {
+	comparesFields := oldIsTree && (newIsTree || now == nil) || newIsTree && old == nil
+	if !comparesFields {
 		if Equal(old, now) {
 			return nil
 		}

@@ -60,7 +60,7 @@ func withReporter(ctx context.Context, hidden *secrets) (_ context.Context, flus
 	flush = func() {}
 	log, ok := ctx.Value(logKey{}).(Log)
 	if !ok {
-		// What a cancelled call leaves behind is worth hearing about.
+		// A cancelled call must still be able to report what it leaves behind.
 		batched := &batch{log: engineLog(p.GetLogger(context.WithoutCancel(ctx)))}
 		log, flush = batched.add, batched.close
 	}

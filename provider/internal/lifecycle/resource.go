@@ -15,7 +15,7 @@ import (
 )
 
 // Managed is what a resource implements. Requiring every method here means that one with a wrong
-// signature fails to compile, where infer would skip it without a word.
+// signature fails to compile, where infer would silently skip it.
 type Managed[I, O any] interface {
 	infer.CustomResource[I, O]
 	infer.CustomRead[I, O]
@@ -241,8 +241,8 @@ func (w *wrapped[I, O]) decodeInputs(inputs Tree) (I, error) {
 	return decodeWithAssets[I](w.inputs, inputs)
 }
 
-// decodeWithAssets turns to infer only where it must: it alone can fill an AssetOrArchive, but
-// it reads all annotations again on every call.
+// decodeWithAssets is Decode for any shape. Only infer can fill an AssetOrArchive, but it is
+// slow, as it reads all annotations on every call.
 func decodeWithAssets[T any](s *shape, tree Tree) (T, error) {
 	if !s.hasAsset {
 		return Decode[T](tree)

@@ -120,8 +120,10 @@ func TestDiffReportsLeaves(t *testing.T) {
 		now  Tree
 		want map[string]p.DiffKind
 	}{
-		"nested":           {declared(old), Tree{"name": "b", "parts": Tree{"a": Tree{"size": 2.0}, "b": Tree{}}}, map[string]p.DiffKind{"name": p.UpdateReplace, "colour": p.Delete, "parts.a.size": p.Update, "parts.b": p.Add}},
-		"unknown":          {declared(old), Tree{"name": Unknown{}, "colour": "red", "parts": Unknown{}}, map[string]p.DiffKind{"name": p.Update, "parts": p.Update}},
+		"nested": {declared(old), Tree{"name": "b", "parts": Tree{"a": Tree{"size": 2.0}, "b": Tree{}}},
+			map[string]p.DiffKind{"name": p.UpdateReplace, "colour": p.Delete, "parts.a.size": p.Update, "parts.b": p.Add}},
+		"unknown": {declared(old), Tree{"name": Unknown{}, "colour": "red", "parts": Unknown{}},
+			map[string]p.DiffKind{"name": p.Update, "parts": p.Update}},
 		"after an import":  {old.properties(), Tree{"name": "a"}, map[string]p.DiffKind{}},
 		"an empty map too": {declared(Tree{"name": "a"}), Tree{"name": "a", "parts": Tree{}}, map[string]p.DiffKind{}},
 	} {

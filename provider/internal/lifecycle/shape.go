@@ -72,10 +72,10 @@ func EnumValues(t reflect.Type) []any {
 	list := method.Call(nil)[0]
 	values := make([]any, list.Len())
 	for i := range values {
-		switch value := list.Index(i).FieldByName("Value"); {
-		case value.CanInt():
+		value := list.Index(i).FieldByName("Value")
+		if value.CanInt() {
 			values[i] = float64(value.Int())
-		default:
+		} else {
 			values[i] = value.String()
 		}
 	}

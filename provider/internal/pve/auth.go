@@ -71,7 +71,8 @@ func ParseTOTPSecret(text string) (string, error) {
 		secret = u.Query().Get("secret")
 	}
 	if _, err := totp.GenerateCode(secret, time.Now()); err != nil || len(secret) < 16 {
-		return "", errors.New("totpSecret must be the base32 secret or otpauth:// URL shown when the factor was added; a six-digit code goes in otp")
+		return "", errors.New("totpSecret must be the base32 secret or otpauth:// URL shown when the factor was added; " +
+			"a six-digit code goes in otp")
 	}
 	return secret, nil
 }
@@ -98,7 +99,7 @@ func (s *session) expire(t *ticket) {
 }
 
 func (t *ticket) fresh() bool {
-	// The monotonic clock stops while a laptop sleeps, and the ticket's does not.
+	// Use the wall clock: the monotonic one stops while a laptop sleeps.
 	return t != nil && time.Since(t.issued.Round(0)) < renewAfter
 }
 

@@ -38,7 +38,7 @@ type Options struct {
 	Timeouts Timeouts
 }
 
-// Timeouts bounds the client's patience. A zero field takes its default.
+// Timeouts says how long the client waits. A zero field takes its default.
 type Timeouts struct {
 	Connect     time.Duration // to open a connection
 	FirstReply  time.Duration // for a read from an endpoint that has never answered
@@ -75,16 +75,16 @@ type Client struct {
 	session  *session    // nil with a token
 	accepted atomic.Bool // whether any request has succeeded
 
-	secrets Scrubber
-	clock   serverClock
-	down    downNodes
-	limits  limiter
-	watcher watcher
-	ledger  ledger
-	ids     idPool
-	shared  sharedReads
-	cache   cache
-	writes  atomic.Uint64
+	secrets     Scrubber
+	clock       serverClock
+	down        downNodes
+	limits      limiter
+	watcher     watcher
+	submissions submissions
+	ids         idPool
+	shared      sharedReads
+	cache       cache
+	writes      atomic.Uint64
 }
 
 // New checks the options and returns a client. It does no I/O.

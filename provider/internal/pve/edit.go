@@ -11,11 +11,11 @@ const maxEditTries = 20
 // Lock lets one caller of this client at a time hold the key, which progress messages show.
 // It is not reentrant, and is separate from an [Exclusive] limit with the same key.
 func (c *Client) Lock(ctx context.Context, key string) (unlock func(), err error) {
-	passes, err := c.limits.acquire(ctx, "waiting", []Limit{{rank: rankLock, key: key, start: 1, most: 1}})
+	permits, err := c.limits.acquire(ctx, "waiting", []Limit{{rank: rankLock, key: key, start: 1, most: 1}})
 	if err != nil {
 		return nil, err
 	}
-	return func() { c.limits.release(passes, nil) }, nil
+	return func() { c.limits.release(permits, nil) }, nil
 }
 
 // Edit runs edit, which reads a config and then writes with the digest that it read. It runs edit again if the

@@ -141,7 +141,8 @@ func ParseHeaders(headers map[string]string) (http.Header, error) {
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		switch {
 		case !httpguts.ValidHeaderFieldName(name):
-			return nil, errors.New("headers has a key that is not a header name; give the name as the key, without a colon, and its value as the value")
+			return nil, errors.New("headers has a key that is not a header name; " +
+				"give the name as the key, without a colon, and its value as the value")
 		case !httpguts.ValidHeaderFieldValue(value):
 			return nil, fmt.Errorf("headers: the value of %s contains a line break or control character", name)
 		case name == "Content-Length" || name == "Content-Type" || name == "Transfer-Encoding" || name == "Accept-Encoding":

@@ -97,7 +97,7 @@ func asError(err error) *Error {
 	return e
 }
 
-// answer returns the error if it is Proxmox's own verdict, and nil for any trouble on the way there.
+// answer returns the error if it is Proxmox's own answer, and nil for any trouble on the way there.
 func answer(err error) *Error {
 	if e := asError(err); e != nil && e.fault == faultNone && !e.hopFailed() && !e.unknown {
 		return e
@@ -122,7 +122,7 @@ func IsNotFound(err error) bool {
 	case e == nil || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
 		return false
 	case guestPath.MatchString(e.Path):
-		// A call on a guest also fails for a missing storage, volume or bridge, and the guest is then far from gone.
+		// A call on a guest also fails for a missing storage, volume or bridge, which does not mean that the guest is gone.
 		return guestMissing.MatchString(e.text())
 	}
 	return Mentions(e, "does not exist", "no such ", "not HA managed")

@@ -94,7 +94,8 @@ func TestCloneOntoATakenIDIsAConflictOnAnyNode(t *testing.T) {
 
 func TestSixtyFourClonesSurviveAContendedStorageLock(t *testing.T) {
 	t.Parallel()
-	sim := pvesim.Test(t, pvesim.Options{LockTimeout: 100 * time.Millisecond, TaskDurations: map[string]time.Duration{"allocate": 10 * time.Millisecond}})
+	sim := pvesim.Test(t, pvesim.Options{LockTimeout: 100 * time.Millisecond,
+		TaskDurations: map[string]time.Duration{"allocate": 10 * time.Millisecond}})
 	client := connect(t, sim)
 	var group errgroup.Group
 	for id := 100; id < 164; id++ {
@@ -112,11 +113,11 @@ func TestStorageLimitAdmitsTenAtOnceAndHalvesOnceForABurstOfTimeouts(t *testing.
 	synctest.Test(t, func(t *testing.T) {
 		var l limiter
 		limit := []Limit{StorageLimit("pve1", "ceph", true)}
-		admitted := make(chan []pass, 64)
+		admitted := make(chan []permit, 64)
 		for range 64 {
 			go func() {
-				if passes, err := l.acquire(t.Context(), "clone", limit); err == nil {
-					admitted <- passes
+				if permits, err := l.acquire(t.Context(), "clone", limit); err == nil {
+					admitted <- permits
 				}
 			}()
 		}
@@ -164,7 +165,8 @@ func TestSharedReadIsRememberedUntilAWrite(t *testing.T) {
 	guests, err := client.Guests(t.Context())
 	require.NoError(t, err)
 	require.Len(t, guests, 1)
-	assert.Equal(t, Guest{VMID: 9000, Type: "qemu", Node: "pve1", Name: "ubuntu-template", Status: "stopped", Tags: []string{"template"}, Template: true}, guests[0])
+	assert.Equal(t, Guest{VMID: 9000, Type: "qemu", Node: "pve1", Name: "ubuntu-template", Status: "stopped",
+		Tags: []string{"template"}, Template: true}, guests[0])
 
 	require.NoError(t, client.Run(t.Context(), createVM("pve2", 100)))
 	guests, err = client.Guests(t.Context())

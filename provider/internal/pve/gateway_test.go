@@ -153,7 +153,8 @@ func TestSecretsStayOutOfErrorsAndTheDebugLog(t *testing.T) {
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		form, _ := url.ParseQuery(string(body))
-		echo := fmt.Sprint(r.Header.Get("Authorization"), r.Header.Get("X-Key"), form, form.Get("cipassword"), url.QueryEscape(form.Get("cipassword")))
+		echo := fmt.Sprint(r.Header.Get("Authorization"), r.Header.Get("X-Key"), form,
+			form.Get("cipassword"), url.QueryEscape(form.Get("cipassword")))
 		w.WriteHeader(http.StatusBadRequest)
 		fmt.Fprintf(w, `{"data":null,"message":%q,"errors":{"all":%q}}`, echo, echo)
 	}, func(o *Options) { o.Headers = map[string]string{"X-Key": "hunter2-header"} })

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -20,6 +21,8 @@ const (
 
 type idRange struct{ lower, upper int } // upper is exclusive
 
+var defaultIDRange = idRange{lower: 100, upper: 1_000_000}
+
 type lowestID struct {
 	id    int
 	asked time.Time
@@ -29,11 +32,11 @@ type idPool struct {
 	lowest Memo[lowestID]
 	bounds Memo[idRange]
 
-	mu        sync.Mutex
-	released  map[int]time.Time // zero while the id is reserved
-	active    int
-	contested bool // another client has taken an id from under us
-	cursor    int  // the next id in our block; 0 before there is one
+	mu          sync.Mutex
+	released    map[int]time.Time // zero while the id is reserved
+	active      int
+	hadConflict bool // another client has taken an id that we had reserved
+	cursor      int  // the next id in our block; 0 before there is one
 }
 
 // IDTaken reports whether any guest has the id. It needs no privilege, so it also finds guests that the caller cannot see.
@@ -51,10 +54,10 @@ func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err e
 	p, began := &c.ids, time.Now()
 	p.mu.Lock()
 	p.active++
-	low, alone := p.active <= lowIDs && !p.contested, p.active == 1
+	low, alone := p.active <= lowIDs && !p.hadConflict, p.active == 1
 	p.mu.Unlock()
 	if !alone {
-		c.idRange(Ahead(ctx))
+		c.ids.bounds.Prefetch(ctx, time.Hour, c.readIDRange)
 	}
 	if low {
 		vmid, err = c.reserveLow(ctx, began)
@@ -103,7 +106,8 @@ func (c *Client) ReserveAhead(ctx context.Context) (reserve Reserver, abandon fu
 	}
 	return reserve, func() {
 		cancel()
-		if finding.Wait(); !taken && failure == nil {
+		finding.Wait()
+		if !taken && failure == nil {
 			release()
 		}
 	}
@@ -111,14 +115,14 @@ func (c *Client) ReserveAhead(ctx context.Context) (reserve Reserver, abandon fu
 
 // reserveLow returns 0 when the ids just above the lowest free one are all in use.
 func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
-	told, err := c.ids.lowest.Get(ctx, 0, func(ctx context.Context) (lowestID, error) {
+	answer, err := c.ids.lowest.Get(ctx, 0, func(ctx context.Context) (lowestID, error) {
 		var id Int
 		asked := time.Now()
 		err := c.Get(ctx, "/cluster/nextid", nil, &id)
 		return lowestID{int(id), asked}, err
 	})
-	lowest := told.id
-	if err != nil || c.ids.claim(lowest, told.asked) {
+	lowest := answer.id
+	if err != nil || c.ids.claim(lowest, answer.asked) {
 		return lowest, err
 	}
 	bounds := c.idRange(ctx)
@@ -163,29 +167,27 @@ func (c *Client) keepIfFree(ctx context.Context, id int) (bool, error) {
 
 // idRange is the datacenter's next-id option, or its default where the caller may not read it.
 func (c *Client) idRange(ctx context.Context) idRange {
-	standard := idRange{lower: 100, upper: 1_000_000}
-	bounds, err := c.ids.bounds.Get(ctx, time.Hour, func(ctx context.Context) (idRange, error) {
-		var options struct {
-			NextID struct{ Lower, Upper Int } `json:"next-id"`
-		}
-		bounds := standard
-		if err := c.Get(ctx, "/cluster/options", nil, &options); IsTransient(err) {
-			return bounds, err
-		}
-		bounds.lower = max(bounds.lower, int(options.NextID.Lower))
-		if upper := int(options.NextID.Upper); upper > 0 {
-			bounds.upper = upper
-		}
-		bounds.upper = max(bounds.upper, bounds.lower+1)
-		return bounds, nil
-	})
+	bounds, err := c.ids.bounds.Get(ctx, time.Hour, c.readIDRange)
 	if err != nil {
-		return standard
+		return defaultIDRange
 	}
 	return bounds
 }
 
-// claim refuses an id released since the caller began, as the server's word that it is free may be older than its guest.
+func (c *Client) readIDRange(ctx context.Context) (idRange, error) {
+	var options struct {
+		NextID struct{ Lower, Upper Int } `json:"next-id"`
+	}
+	if err := c.Get(ctx, "/cluster/options", nil, &options); IsTransient(err) {
+		return idRange{}, err
+	}
+	lower := max(defaultIDRange.lower, int(options.NextID.Lower))
+	upper := cmp.Or(int(options.NextID.Upper), defaultIDRange.upper)
+	return idRange{lower: lower, upper: max(upper, lower+1)}, nil
+}
+
+// claim reserves an id. It refuses one that was released after the caller began: a guest may have been
+// created under it since the server called it free.
 func (p *idPool) claim(id int, began time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -232,8 +234,8 @@ func (p *idPool) leaveBlock(id int) {
 	}
 }
 
-// lost notes that a create found its id taken.
-func (p *idPool) lost(call Call) {
+// noteConflict notes that a create found its id taken.
+func (p *idPool) noteConflict(call Call) {
 	for _, key := range []string{"vmid", "newid"} {
 		if id, ok := call.Params[key].(int); ok {
 			p.leaveBlock(id)
@@ -241,5 +243,5 @@ func (p *idPool) lost(call Call) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.contested = true
+	p.hadConflict = true
 }

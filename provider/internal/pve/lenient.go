@@ -26,7 +26,8 @@ type (
 
 // UnmarshalJSON implements json.Unmarshaler.
 func (s *String) UnmarshalJSON(data []byte) error {
-	switch text := string(data); {
+	text := string(data)
+	switch {
 	case strings.HasPrefix(text, `"`):
 		return json.Unmarshal(data, (*string)(s))
 	case text == "null":

@@ -31,7 +31,7 @@ func NodeLimit(node string) Limit {
 }
 
 // StorageLimit bounds the tasks that allocate or free volumes. They queue on a lock for at most ten seconds, and a shared
-// storage's lock is cluster-wide and slow. The bound widens while tasks succeed and halves when one times out on the lock.
+// storage's lock is cluster-wide and slow. The bound grows while tasks succeed and halves when one times out on the lock.
 func StorageLimit(node, storage string, shared bool) Limit {
 	if shared {
 		return Limit{rank: rankStorage, key: "storage " + storage, start: 12, most: 32, storage: storage}
@@ -46,56 +46,57 @@ func (l Limit) Cautious() Limit {
 }
 
 type limiter struct {
-	mu    sync.Mutex
-	gates map[Limit]*gate
+	mu         sync.Mutex
+	semaphores map[Limit]*semaphore
 }
 
-type gate struct {
-	width, inside int
-	ceiling       int
-	narrowings    int
+// semaphore is a first-come, first-served semaphore whose size can change.
+type semaphore struct {
+	size, holders int
+	maxSize       int
+	reductions    int
 	queue         []chan struct{}
 }
 
-// pass is a place inside a gate.
-type pass struct {
+// permit is one holder's share of a semaphore.
+type permit struct {
 	limit      Limit
-	gate       *gate
-	narrowings int
+	semaphore  *semaphore
+	reductions int
 }
 
-func (l *limiter) acquire(ctx context.Context, what string, limits []Limit) ([]pass, error) {
+func (l *limiter) acquire(ctx context.Context, what string, limits []Limit) ([]permit, error) {
 	limits = slices.Clone(limits)
 	slices.SortFunc(limits, func(a, b Limit) int { return cmp.Or(cmp.Compare(a.rank, b.rank), cmp.Compare(a.key, b.key)) })
-	var passes []pass
+	var permits []permit
 	for _, limit := range slices.Compact(limits) {
 		if limit.start == 0 {
 			continue
 		}
 		p, err := l.enter(ctx, what, limit)
 		if err != nil {
-			l.release(passes, err)
+			l.release(permits, err)
 			return nil, err
 		}
-		passes = append(passes, p)
+		permits = append(permits, p)
 	}
-	return passes, nil
+	return permits, nil
 }
 
-func (l *limiter) enter(ctx context.Context, what string, limit Limit) (pass, error) {
+func (l *limiter) enter(ctx context.Context, what string, limit Limit) (permit, error) {
 	turn := make(chan struct{})
 	l.mu.Lock()
-	if l.gates == nil {
-		l.gates = map[Limit]*gate{}
+	if l.semaphores == nil {
+		l.semaphores = map[Limit]*semaphore{}
 	}
-	g := l.gates[limit]
-	if g == nil {
-		g = &gate{width: limit.start, ceiling: limit.most}
-		l.gates[limit] = g
+	sem := l.semaphores[limit]
+	if sem == nil {
+		sem = &semaphore{size: limit.start, maxSize: limit.most}
+		l.semaphores[limit] = sem
 	}
-	g.queue = append(g.queue, turn)
-	g.admit()
-	queued := len(g.queue) > 0
+	sem.queue = append(sem.queue, turn)
+	sem.admit()
+	queued := len(sem.queue) > 0
 	l.mu.Unlock()
 
 	if queued {
@@ -107,66 +108,66 @@ func (l *limiter) enter(ctx context.Context, what string, limit Limit) (pass, er
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if i := slices.Index(g.queue, turn); i >= 0 {
-		g.queue = slices.Delete(g.queue, i, i+1)
-		return pass{}, ctx.Err()
+	if i := slices.Index(sem.queue, turn); i >= 0 {
+		sem.queue = slices.Delete(sem.queue, i, i+1)
+		return permit{}, ctx.Err()
 	}
-	return pass{limit: limit, gate: g, narrowings: g.narrowings}, nil
+	return permit{limit: limit, semaphore: sem, reductions: sem.reductions}, nil
 }
 
-func (g *gate) admit() {
-	for len(g.queue) > 0 && g.inside < g.width {
-		g.inside++
-		close(g.queue[0])
-		g.queue = g.queue[1:]
+func (sem *semaphore) admit() {
+	for len(sem.queue) > 0 && sem.holders < sem.size {
+		sem.holders++
+		close(sem.queue[0])
+		sem.queue = sem.queue[1:]
 	}
 }
 
-func (g *gate) narrow() {
-	g.ceiling = max(g.width*3/4, 2)
-	g.width = max(g.width/2, 2)
-	g.narrowings++
+func (sem *semaphore) reduce() {
+	sem.maxSize = max(sem.size*3/4, 2)
+	sem.size = max(sem.size/2, 2)
+	sem.reductions++
 }
 
-// starve narrows the storages' gates for a task that timed out on a lock and succeeded all the same.
-func (l *limiter) starve(limits []Limit) {
+// reduceStorageLimits lowers the storages' limits after a task that timed out on a lock but still succeeded.
+func (l *limiter) reduceStorageLimits(limits []Limit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, limit := range limits {
-		// A gate with more inside than its width has just been narrowed for the same burst.
-		if g := l.gates[limit]; g != nil && limit.rank == rankStorage && g.inside <= g.width {
-			g.narrow()
+		// More holders than the size means that this burst has already reduced it.
+		if sem := l.semaphores[limit]; sem != nil && limit.rank == rankStorage && sem.holders <= sem.size {
+			sem.reduce()
 		}
 	}
 }
 
-// hasStarved reports whether any storage's lock has timed out.
-func (l *limiter) hasStarved() bool {
+// anyLockTimedOut reports whether any storage's lock has timed out.
+func (l *limiter) anyLockTimedOut() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, g := range l.gates {
-		if g.narrowings > 0 {
+	for _, sem := range l.semaphores {
+		if sem.reductions > 0 {
 			return true
 		}
 	}
 	return false
 }
 
-func (l *limiter) release(passes []pass, outcome error) {
-	starved := obstacleOf(outcome) == obstacleFileLock && Mentions(outcome, "storage")
+func (l *limiter) release(permits []permit, outcome error) {
+	lockTimedOut := obstacleOf(outcome) == obstacleFileLock && Mentions(outcome, "storage")
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for _, p := range passes {
-		g := p.gate
+	for _, p := range permits {
+		sem := p.semaphore
 		switch {
-		case p.limit.rank != rankStorage || p.narrowings != g.narrowings:
-			// Calls admitted before the last narrowing say nothing about the present width.
-		case starved:
-			g.narrow()
-		case outcome == nil && len(g.queue) > 0:
-			g.width = min(g.width+1, g.ceiling)
+		case p.limit.rank != rankStorage || p.reductions != sem.reductions:
+			// Calls admitted before the last reduction say nothing about the present size.
+		case lockTimedOut:
+			sem.reduce()
+		case outcome == nil && len(sem.queue) > 0:
+			sem.size = min(sem.size+1, sem.maxSize)
 		}
-		g.inside--
-		g.admit()
+		sem.holders--
+		sem.admit()
 	}
 }

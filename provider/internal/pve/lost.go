@@ -11,8 +11,8 @@ import (
 const (
 	clockSlack = time.Second // between the nodes of a cluster
 	// Start times are whole seconds, so for this long a task of the previous run can pass for a new one.
-	youngClient = 4 * time.Second
-	listLimit   = 1000
+	startupWindow = 4 * time.Second
+	listLimit     = 1000
 )
 
 var cloneTarget = regexp.MustCompile(`^creating a clone of \w+ \d+ with ID (\d+)`)
@@ -22,16 +22,16 @@ func (c *Client) recoverLost(ctx context.Context, call Call, sent *submission, l
 	if ctx.Err() != nil {
 		return false, lost
 	}
-	Report(ctx).Status(call.What + ": the answer was lost; looking whether it took effect")
+	Report(ctx).Status(call.What + ": the answer was lost; checking whether it took effect")
 	found, err := c.awaitLostTasks(ctx, call, sent)
 	if err != nil && (!call.Repeatable || !IsForbidden(err)) {
 		return false, unresolved(ctx, lost, err)
 	}
 	// Only Done can tell our success from that of another stack with the same login.
 	if found.ours != nil && (call.Done == nil || !succeeded(found.exit)) {
-		c.ledger.claim(found.ours.Text)
+		c.submissions.claim(found.ours.Text)
 		call.accept()
-		return c.afterTimeout(ctx, call, c.conclude(ctx, call, *found.ours, found.exit))
+		return c.afterTimeout(ctx, call, c.taskResult(ctx, call, *found.ours, found.exit))
 	}
 	if call.Done == nil {
 		if call.Repeatable || call.Task != nil && found.count == 0 {
@@ -49,8 +49,8 @@ func (c *Client) recoverLost(ctx context.Context, call Call, sent *submission, l
 	}
 	call.accept()
 	if found.ours != nil {
-		c.ledger.claim(found.ours.Text)
-		return false, c.conclude(ctx, call, *found.ours, found.exit)
+		c.submissions.claim(found.ours.Text)
+		return false, c.taskResult(ctx, call, *found.ours, found.exit)
 	}
 	return false, nil
 }
@@ -92,7 +92,7 @@ func (c *Client) awaitLostTasks(ctx context.Context, call Call, sent *submission
 	if err != nil {
 		return lostTasks{}, err
 	}
-	alone := len(c.ledger.rivals(sent)) == 0
+	alone := len(c.submissions.similar(sent)) == 0
 	var found lostTasks
 	for _, task := range candidates {
 		exit, err := c.awaitTask(ctx, call, task)
@@ -103,7 +103,8 @@ func (c *Client) awaitLostTasks(ctx context.Context, call Call, sent *submission
 		newID, isClone := call.Params["newid"]
 		target := ""
 		if isClone {
-			if target = c.cloneTargetOf(ctx, task); target != "" && target != fmt.Sprint(newID) {
+			target = c.cloneTargetOf(ctx, task)
+			if target != "" && target != fmt.Sprint(newID) {
 				continue
 			}
 		}
@@ -132,12 +133,12 @@ func (c *Client) candidates(ctx context.Context, call Call, sent *submission) ([
 	if err != nil {
 		return nil, err
 	}
-	if err := c.ledger.awaitRivals(ctx, sent); err != nil {
+	if err := c.submissions.awaitSimilar(ctx, sent); err != nil {
 		return nil, err
 	}
 	var unclaimed []UPID
 	for _, task := range tasks {
-		if !c.ledger.isClaimed(task.Text) {
+		if !c.submissions.isClaimed(task.Text) {
 			unclaimed = append(unclaimed, task)
 		}
 	}
@@ -151,12 +152,12 @@ func (c *Client) tasksLike(ctx context.Context, hint TaskHint, after time.Time) 
 	if err := c.Get(ctx, Path("nodes", hint.Node, "tasks"), params, &rows); err != nil {
 		return nil, err
 	}
-	// The first reply may be the first sight of the server's clock.
-	if corrected := c.clock.at(after).Add(-clockSlack).Unix(); corrected < since-1 {
+	// This reply may be the first that tells the server's time.
+	corrected := c.clock.at(after).Add(-clockSlack).Unix()
+	if corrected < since-1 {
 		return c.tasksLike(ctx, hint, after)
-	} else if corrected > since {
-		since = corrected
 	}
+	since = max(since, corrected)
 	var tasks []UPID
 	seen := map[string]bool{}
 	for _, row := range rows {
@@ -172,15 +173,15 @@ func (c *Client) tasksLike(ctx context.Context, hint TaskHint, after time.Time) 
 
 // noteEarlierTasks rules out the previous run's last tasks for a call that has no Done to check a match against.
 func (c *Client) noteEarlierTasks(ctx context.Context, call Call) {
-	if call.Task == nil || call.Done != nil || time.Since(c.created) > youngClient {
+	if call.Task == nil || call.Done != nil || time.Since(c.created) > startupWindow {
 		return
 	}
 	// If this fails, so will the call, and with a better message.
 	tasks, _ := c.tasksLike(ctx, *call.Task, time.Now())
-	if len(c.ledger.rivals(&submission{hint: *call.Task})) > 0 {
+	if len(c.submissions.similar(&submission{hint: *call.Task})) > 0 {
 		return
 	}
 	for _, task := range tasks {
-		c.ledger.claim(task.Text)
+		c.submissions.claim(task.Text)
 	}
 }

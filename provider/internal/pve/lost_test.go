@@ -86,7 +86,7 @@ func TestOlderTaskIsNeverTakenForTheLostOne(t *testing.T) {
 func whenLost(t *testing.T, act func()) context.Context {
 	ctx, said := listen(t.Context())
 	said.onLine = func(line string) {
-		if line == "status: write: the answer was lost; looking whether it took effect" {
+		if line == "status: write: the answer was lost; checking whether it took effect" {
 			act()
 		}
 	}

@@ -10,19 +10,19 @@ import (
 // The zero value is ready to use. Callers must not change the value that they get.
 type Memo[T any] struct {
 	mu     sync.Mutex
-	latest *flight[T]
-	queued *flight[T] // begins when latest has ended
+	latest *memoRead[T]
+	queued *memoRead[T] // begins when latest has ended
 }
 
-type flight[T any] struct {
+type memoRead[T any] struct {
 	done     chan struct{}
 	value    T
 	err      error
-	ended    time.Time // zero while in flight
+	ended    time.Time // zero while in memoRead
 	outdated bool
 }
 
-// Get returns a result that is at most maxAge old, joining a read in flight if there is one.
+// Get returns a result that is at most maxAge old, joining a read in memoRead if there is one.
 func (m *Memo[T]) Get(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) (T, error) {
 	return m.join(ctx, maxAge, read).wait(ctx)
 }
@@ -32,15 +32,15 @@ func (m *Memo[T]) Prefetch(ctx context.Context, maxAge time.Duration, read func(
 	m.join(ctx, maxAge, read)
 }
 
-func (m *Memo[T]) join(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) *flight[T] {
-	return m.start(ctx, read, func(f *flight[T]) bool {
+func (m *Memo[T]) join(ctx context.Context, maxAge time.Duration, read func(context.Context) (T, error)) *memoRead[T] {
+	return m.start(ctx, read, func(f *memoRead[T]) bool {
 		return !f.outdated && (f.ended.IsZero() || f.err == nil && time.Since(f.ended) < maxAge)
 	})
 }
 
 // Fresh returns the result of a read that began after this call.
 func (m *Memo[T]) Fresh(ctx context.Context, read func(context.Context) (T, error)) (T, error) {
-	return m.start(ctx, read, func(*flight[T]) bool { return false }).wait(ctx)
+	return m.start(ctx, read, func(*memoRead[T]) bool { return false }).wait(ctx)
 }
 
 // Ahead returns a context with which a shared read is begun but not awaited, for a caller that will need it soon.
@@ -60,13 +60,13 @@ func (m *Memo[T]) Forget() {
 }
 
 // start returns the latest read if it is usable, and else the next one.
-func (m *Memo[T]) start(ctx context.Context, read func(context.Context) (T, error), usable func(*flight[T]) bool) *flight[T] {
+func (m *Memo[T]) start(ctx context.Context, read func(context.Context) (T, error), usable func(*memoRead[T]) bool) *memoRead[T] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	f := m.latest
 	if f == nil || !usable(f) {
 		if m.queued == nil {
-			m.queued = &flight[T]{done: make(chan struct{})}
+			m.queued = &memoRead[T]{done: make(chan struct{})}
 			// The read outlives a caller that gives up, as others may be waiting for it.
 			go m.load(context.WithoutCancel(ctx), m.latest, m.queued, read)
 		}
@@ -75,7 +75,7 @@ func (m *Memo[T]) start(ctx context.Context, read func(context.Context) (T, erro
 	return f
 }
 
-func (f *flight[T]) wait(ctx context.Context) (T, error) {
+func (f *memoRead[T]) wait(ctx context.Context) (T, error) {
 	select {
 	case <-f.done:
 		return f.value, f.err
@@ -85,7 +85,7 @@ func (f *flight[T]) wait(ctx context.Context) (T, error) {
 	}
 }
 
-func (m *Memo[T]) load(ctx context.Context, previous, f *flight[T], read func(context.Context) (T, error)) {
+func (m *Memo[T]) load(ctx context.Context, previous, f *memoRead[T], read func(context.Context) (T, error)) {
 	if previous != nil {
 		<-previous.done
 	}

@@ -11,8 +11,8 @@ import (
 
 const (
 	// A request to a dead node can hang for 30 s. After this long, the cluster is asked whether the node is up.
-	suspectAfter = 3 * time.Second
-	rememberDown = 5 * time.Second
+	checkNodeAfter = 3 * time.Second
+	rememberDown   = 5 * time.Second
 )
 
 var errNodeOffline = errors.New("node offline")
@@ -58,9 +58,9 @@ func (c *Client) abortIfNodeOffline(ctx context.Context, node string, abort cont
 	if node == "" {
 		return func() bool { return false }
 	}
-	return time.AfterFunc(min(suspectAfter, c.timeouts.Unreachable), func() {
+	return time.AfterFunc(min(checkNodeAfter, c.timeouts.Unreachable), func() {
 		for !c.nodeOffline(ctx, node) {
-			if sleep(ctx, suspectAfter) != nil {
+			if sleep(ctx, checkNodeAfter) != nil {
 				return
 			}
 		}

@@ -33,7 +33,8 @@ func (p Params) values() (url.Values, error) {
 			values[key] = list
 			continue
 		}
-		switch v := reflect.ValueOf(value); {
+		v := reflect.ValueOf(value)
+		switch {
 		case v.Kind() == reflect.String:
 			values.Set(key, v.String())
 		case v.Kind() == reflect.Bool && v.Bool():

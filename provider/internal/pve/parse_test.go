@@ -83,7 +83,9 @@ func TestTokenIsAcceptedAsPeoplePasteIt(t *testing.T) {
 }
 
 func TestMalformedTokenShowsTheFormAndNotTheSecret(t *testing.T) {
-	for _, text := range []string{"hunter2", "ci@pve!hunter2", "ci!deploy=hunter2", "ci@pve=hunter2", "ci@pve!deploy=hunter2 x", "ci@pve!=hunter2"} {
+	for _, text := range []string{
+		"hunter2", "ci@pve!hunter2", "ci!deploy=hunter2", "ci@pve=hunter2", "ci@pve!deploy=hunter2 x", "ci@pve!=hunter2",
+	} {
 		_, err := ParseToken(text)
 		require.ErrorContains(t, err, "user@realm!name=secret", text)
 		assert.NotContains(t, err.Error(), "hunter2")

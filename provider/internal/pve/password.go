@@ -15,9 +15,11 @@ func (c *Client) SetPassword(ctx context.Context, user, password string) error {
 	}
 	c.Redact(password)
 	params := Params{"userid": user, "password": password}
-	if version, err := c.Version(ctx); err != nil {
+	version, err := c.Version(ctx)
+	if err != nil {
 		return err
-	} else if version.AtLeast(8, 2) && !c.IsRoot() {
+	}
+	if version.AtLeast(8, 2) && !c.IsRoot() {
 		params["confirmation-password"] = c.session.password
 	}
 	return c.Run(ctx, Call{Method: "PUT", Path: "/access/password", Params: params, What: "set the password of " + user, Repeatable: true})

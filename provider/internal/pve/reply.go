@@ -119,7 +119,8 @@ func (c *Client) foreignError(to *endpoint, req request, response *http.Response
 		Method: req.method, Path: req.path, Status: response.StatusCode, fault: faultForeign, Advice: gatewayAdvice,
 		Reason: c.Scrub(to.base.Host + " answered with " + what),
 	}
-	switch status := response.StatusCode; {
+	status := response.StatusCode
+	switch {
 	case status == http.StatusTooManyRequests:
 		e.fault, e.Advice = faultGateway, "A gateway in front of Proxmox limits the request rate; raise its limit or lower --parallel."
 	case status == http.StatusRequestEntityTooLarge:
@@ -139,7 +140,8 @@ func (c *Client) advise(e *Error) string {
 		return "Proxmox refused the token " + c.token.ID + ": its secret is wrong, it has expired or was removed, or its user is disabled. " +
 			"If you have replaced it, run `pulumi up` once, or add --run-program: refresh and destroy use the settings stored in the state."
 	case e.Status == http.StatusUnauthorized:
-		return "Proxmox refused the login of " + c.Identity() + ". Check the password and the realm, and that the user is enabled and has not expired."
+		return "Proxmox refused the login of " + c.Identity() + ". " +
+			"Check the password and the realm, and that the user is enabled and has not expired."
 	case e.Status == http.StatusForbidden:
 		return c.adviseDenied(e)
 	case e.Status == statusHopRefused && nodeOf(e.Path) != "":

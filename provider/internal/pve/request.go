@@ -49,7 +49,7 @@ func (r *reply) decode(req request, out any) error {
 	return nil
 }
 
-// sendAnywhere tries the endpoint in use, then the others for as long as that cannot carry out a write twice.
+// sendAnywhere tries the endpoint in use, then the others unless that could carry out a write twice.
 func (c *Client) sendAnywhere(ctx context.Context, req request, t *ticket) (*reply, error) {
 	start, count := c.current.Load(), int64(len(c.endpoints))
 	var first *Error
@@ -89,11 +89,11 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 	}
 	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
-	patience := c.timeouts.Reply
+	timeout := c.timeouts.Reply
 	if req.readOnly() && !to.answered.Load() {
-		patience = min(patience, c.timeouts.FirstReply)
+		timeout = min(timeout, c.timeouts.FirstReply)
 	}
-	deadline := time.AfterFunc(patience, func() { cancel(errSilent) })
+	deadline := time.AfterFunc(timeout, func() { cancel(errSilent) })
 	defer deadline.Stop()
 	defer c.abortIfNodeOffline(ctx, nodeOf(req.path), cancel)()
 
@@ -102,7 +102,7 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 		GetConn: func(string) { connected.Store(false) },
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
 	})
-	httpReq, err := c.newRequest(ctx, to, req, t, func() { deadline.Reset(4 * patience) })
+	httpReq, err := c.newRequest(ctx, to, req, t, func() { deadline.Reset(4 * timeout) })
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ const (
 
 const (
 	backupLockFactor = 12 // a backup holds its guest far longer than any other lock
-	noWorkerPatience = 15 * time.Second
+	noWorkerTimeout  = 15 * time.Second
 	minTries         = 3
 )
 
@@ -102,7 +102,7 @@ func (r *retrier) exhausted(ctx context.Context, e *Error) bool {
 	if r.total > maxTries {
 		return true
 	}
-	patience := c.timeouts.Lock
+	timeout := c.timeouts.Lock
 	switch r.obstacle {
 	case obstacleUnreachable:
 		if e.hopFailed() && (c.down.has(r.node) || r.tries > 1 && c.nodeOffline(ctx, r.node)) {
@@ -113,16 +113,16 @@ func (r *retrier) exhausted(ctx context.Context, e *Error) bool {
 		}
 		return r.tries > 1 && waited >= c.timeouts.Unreachable
 	case obstacleQuorum:
-		patience = c.timeouts.Quorum
+		timeout = c.timeouts.Quorum
 	case obstacleNoWorker:
-		patience = noWorkerPatience
+		timeout = noWorkerTimeout
 	case obstacleGuestLock:
 		if lockName(e) == "backup" {
-			patience *= backupLockFactor
+			timeout *= backupLockFactor
 		}
 	case obstacleNone, obstacleFileLock:
 	}
-	return r.tries >= minTries && waited >= patience
+	return r.tries >= minTries && waited >= timeout
 }
 
 func (r *retrier) giveUp(e *Error) error {

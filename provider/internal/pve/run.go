@@ -51,7 +51,7 @@ func (c *Client) Run(ctx context.Context, call Call) error {
 	c.redactParams(call.Params)
 	if err := c.run(ctx, call); err != nil {
 		if IsIDConflict(err) {
-			c.ids.lost(call)
+			c.ids.noteConflict(call)
 		}
 		return fmt.Errorf("%s: %w", call.What, err)
 	}
@@ -66,7 +66,8 @@ func (c *Client) run(ctx context.Context, call Call) error {
 		case err == nil || call.GiveUp != nil && call.GiveUp(err):
 			return err
 		case again:
-			if repeats++; repeats > maxRepeats || sleep(ctx, backoff(repeats)) != nil {
+			repeats++
+			if repeats > maxRepeats || sleep(ctx, backoff(repeats)) != nil {
 				return err
 			}
 		case IsOutcomeUnknown(err):
@@ -81,35 +82,36 @@ func (c *Client) run(ctx context.Context, call Call) error {
 
 // tryWithinLimits holds the limits for one try only, so that a call waiting out a lock keeps nobody else waiting.
 func (c *Client) tryWithinLimits(ctx context.Context, call Call) (again bool, err error) {
-	passes, err := c.limits.acquire(ctx, call.What, call.Limits)
+	permits, err := c.limits.acquire(ctx, call.What, call.Limits)
 	if err != nil {
 		return false, err
 	}
 	defer func() {
 		c.outdate(call.Path)
-		c.limits.release(passes, err)
+		c.limits.release(permits, err)
 	}()
 	return c.try(ctx, call)
 }
 
-// try sends the call once and sees it through. again says that it is safe and worthwhile to send it again.
+// try sends the call once and waits for its result. again says that it is safe and worthwhile to send it again.
 func (c *Client) try(ctx context.Context, call Call) (again bool, err error) {
 	c.noteEarlierTasks(ctx, call)
 	req := request{method: call.Method, path: call.Path, params: call.Params, upload: call.Upload}
-	sent := c.ledger.begin(call.Task)
+	sent := c.submissions.begin(call.Task)
 	rep, err := c.submit(ctx, req, sent)
 	task, isTask := taskOf(rep)
 	c.outdate(call.Path)
 	if IsOutcomeUnknown(err) {
-		defer c.ledger.close(sent)
+		defer c.submissions.close(sent)
 		return c.recoverLost(ctx, call, sent, err)
 	}
 	if err == nil {
 		call.accept()
-		if err = rep.decode(req, call.Out); err == nil && isTask {
+		err = rep.decode(req, call.Out)
+		if err == nil && isTask {
 			err = c.follow(ctx, call, task)
 		}
-		// An upload's task runs on the node that took the request, and is lost with it although its target is up.
+		// An upload's task runs on the node that took the request. If that node is down, the target may still be up.
 		if call.Upload != nil && call.Repeatable && IsUnreachable(err) && task.Node != nodeOf(call.Path) {
 			return true, err
 		}
@@ -117,11 +119,11 @@ func (c *Client) try(ctx context.Context, call Call) (again bool, err error) {
 	return c.afterTimeout(ctx, call, err)
 }
 
-// submit sends a write and enters its answer in the ledger, even on a panic, as others may be waiting for it.
+// submit sends a write and records its answer, even on a panic, as others may be waiting for it.
 func (c *Client) submit(ctx context.Context, req request, sent *submission) (rep *reply, err error) {
 	defer func() {
 		task, _ := taskOf(rep)
-		c.ledger.end(sent, task.Text, IsOutcomeUnknown(err))
+		c.submissions.end(sent, task.Text, IsOutcomeUnknown(err))
 	}()
 	return c.send(ctx, req)
 }

@@ -62,7 +62,8 @@ func deploy(b *testing.B, guests int, run func(*Client, context.Context, Call) e
 			if err := run(client, b.Context(), clone); err != nil {
 				return err
 			}
-			return run(client, b.Context(), Call{Method: http.MethodPost, Path: Path("nodes", "pve1", "qemu", id, "config"), Params: Params{"cores": 2}})
+			path := Path("nodes", "pve1", "qemu", id, "config")
+			return run(client, b.Context(), Call{Method: http.MethodPost, Path: path, Params: Params{"cores": 2}})
 		})
 	}
 	require.NoError(b, group.Wait())

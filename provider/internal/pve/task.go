@@ -26,10 +26,10 @@ func (c *Client) follow(ctx context.Context, call Call, task UPID) error {
 		return err
 	}
 	// A VM's destruction only logs a disk that it could not free, and a lock takes seconds to time out.
-	if exit == "OK" && task.Type == "qmdestroy" && (time.Since(began) > time.Second || c.limits.hasStarved()) {
-		c.removeStrays(ctx, call, task, c.readLogEnd(ctx, task))
+	if exit == "OK" && task.Type == "qmdestroy" && (time.Since(began) > time.Second || c.limits.anyLockTimedOut()) {
+		c.removeLeftoverVolumes(ctx, call, task, c.readLogEnd(ctx, task))
 	}
-	return c.conclude(ctx, call, task, exit)
+	return c.taskResult(ctx, call, task, exit)
 }
 
 func (c *Client) awaitTask(ctx context.Context, call Call, task UPID) (exit string, err error) {
@@ -88,12 +88,12 @@ func lostTask(call Call, task UPID, cause error) error {
 	return &e
 }
 
-func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string) error {
+func (c *Client) taskResult(ctx context.Context, call Call, task UPID, exit string) error {
 	if exit == "OK" {
 		return nil
 	}
 	lines := c.readLogEnd(ctx, task)
-	c.removeStrays(ctx, call, task, lines)
+	c.removeLeftoverVolumes(ctx, call, task, lines)
 	if strings.HasPrefix(exit, "WARNINGS") {
 		warnings := slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.HasPrefix(line, "WARN") })
 		if len(warnings) == 0 {
@@ -109,7 +109,7 @@ func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string
 		}
 	}
 	// After an error of several lines, the cause is only in the log.
-	if i := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(line, "TASK ERROR") }); i >= 0 && exit == "unexpected status" {
+	if i := slices.IndexFunc(lines, isTaskError); i >= 0 && exit == "unexpected status" {
 		e.raw = strings.Join(lines[i:], "\n")
 	}
 	// An aborted migration has been undone, so it can be tried again once the lock is free.
@@ -120,9 +120,11 @@ func (c *Client) conclude(ctx context.Context, call Call, task UPID, exit string
 	return e
 }
 
+func isTaskError(line string) bool { return strings.HasPrefix(line, "TASK ERROR") }
+
 func tail(lines []string) []string { return lines[max(0, len(lines)-logTailLines):] }
 
-// readLogEnd returns nothing if the log cannot be read: the task's result stands without it.
+// readLogEnd returns nothing if the log cannot be read: the task's result is known without it.
 func (c *Client) readLogEnd(ctx context.Context, task UPID) []string {
 	lines, total := c.readLog(ctx, task, 0)
 	if total > logPageLines {

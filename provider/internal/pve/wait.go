@@ -11,7 +11,7 @@ import (
 
 const (
 	defaultWait = 5 * time.Minute
-	// longestOutage ends a wait that may take hours, such as a migration's, once there is nobody to ask.
+	// longestOutage ends a wait that may take hours, such as a migration's, when the API has been unreachable for this long.
 	longestOutage = 5 * time.Minute
 )
 
@@ -29,7 +29,8 @@ type waitTimeoutError struct {
 }
 
 func (e *waitTimeoutError) Error() string {
-	return strings.TrimSpace(fmt.Sprintf("timed out after %s waiting for %s%s\n%s", e.wait.Timeout, e.wait.What, lastSeen(e.seen), e.wait.Advice))
+	message := fmt.Sprintf("timed out after %s waiting for %s%s", e.wait.Timeout, e.wait.What, lastSeen(e.seen))
+	return strings.TrimSpace(message + "\n" + e.wait.Advice)
 }
 
 func lastSeen(seen string) string {
@@ -53,7 +54,7 @@ func Await(ctx context.Context, w Wait) error {
 	began := time.Now()
 	reached := began
 	var seen, shown string
-	// However short the timeout, the first look is completed.
+	// However short the timeout, the first poll is completed.
 	for pollCtx := ctx; ; pollCtx = bounded {
 		done, state, err := w.Poll(pollCtx)
 		if !IsUnreachable(err) {

@@ -29,8 +29,8 @@ type watcher struct {
 	lengths map[string][]time.Duration
 }
 
-// gap is the time to a task's next poll. A young task is polled like one of the age at which its
-// kind has lately ended, or a steady stream of new tasks would keep a node polled at full rate.
+// gap is the time to a task's next poll, which grows with its age. A task counts as at least as old as the
+// quickest recent one of its type. Otherwise a stream of new tasks would keep a node polled at full rate.
 func (r *watcher) gap(w *watch) time.Duration {
 	age := time.Since(w.began)
 	if lengths := r.lengths[w.task.Type]; len(lengths) == rememberedLengths {
@@ -121,7 +121,7 @@ func (c *Client) watching(node string) int {
 	return 0
 }
 
-// askDirectly is for a task whose log has ended.
+// askDirectly polls a task's own status from now on, as its log says that it has ended.
 func (c *Client) askDirectly(w *watch) {
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
@@ -144,13 +144,13 @@ func (c *Client) pollNode(n *nodeWatch) {
 		began := time.Now()
 		c.pollRound(n, watches)
 		if len(watches) > fewTasks {
-			// New tasks keep a busy node due all the time. Resting in step with its answers eases off when it is slow.
+			// On a busy node some task is always due, so pause: the longer, the slower the node answers.
 			time.Sleep(min(max(time.Since(began)/2, minPollGap), maxPollGap/4))
 		}
 	}
 }
 
-// nextRound returns the node's tasks and the time until one is due. It retires a node that has none.
+// nextRound returns the node's tasks and the time until one is due. It forgets a node that has none.
 func (c *Client) nextRound(n *nodeWatch) ([]*watch, time.Duration) {
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
@@ -171,43 +171,45 @@ func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
 		var err error
 		if listed, err = c.listStatuses(ctx, n.name, watches); IsUnreachable(err) {
 			for _, w := range watches {
-				c.settle(ctx, w, "", err)
+				c.recordPoll(ctx, w, "", err)
 			}
 			return
 		}
 		n.noList = err != nil && !IsTransient(err)
 	}
-	suspect := n.suspect(watches, listed)
+	recheck := n.recheck(watches, listed)
 	var asking sync.WaitGroup
 	for _, w := range watches {
 		c.watcher.mu.Lock()
-		due, direct := time.Until(w.due) <= 0, w.direct || w == suspect
+		due, direct := time.Until(w.due) <= 0, w.direct || w == recheck
 		c.watcher.mu.Unlock()
 		// The list may cut an error short, and leaves out what is too old or not the caller's to see.
-		switch status, isListed := listed[w.task.Text]; {
+		status, isListed := listed[w.task.Text]
+		switch {
 		case isListed && (status == "OK" || status == "" && !direct):
-			c.settle(ctx, w, status, nil)
+			c.recordPoll(ctx, w, status, nil)
 		case isListed || due:
 			asking.Go(func() {
 				exit, err := c.taskExit(ctx, w.task)
-				if w == suspect && exit == "" {
+				if w == recheck && exit == "" {
 					n.spotCheck = time.Now().Add(spotCheckEvery)
 				}
-				c.settle(ctx, w, exit, err)
+				c.recordPoll(ctx, w, exit, err)
 			})
 		}
 	}
 	asking.Wait()
 }
 
-// suspect picks the task to ask about although it is listed as running: the one longest unasked. While
-// the suspects turn out to have ended, every round has one.
-func (n *nodeWatch) suspect(watches []*watch, listed map[string]string) (oldest *watch) {
+// recheck picks a task to ask about although the list, which can be stale, calls it running: the one
+// that was asked about longest ago. As long as such tasks turn out to have ended, every round picks one.
+func (n *nodeWatch) recheck(watches []*watch, listed map[string]string) (oldest *watch) {
 	if time.Until(n.spotCheck) > 0 {
 		return nil
 	}
 	for _, w := range watches {
-		if status, isListed := listed[w.task.Text]; isListed && status == "" && (oldest == nil || w.checked.Before(oldest.checked)) {
+		status, isListed := listed[w.task.Text]
+		if isListed && status == "" && (oldest == nil || w.checked.Before(oldest.checked)) {
 			oldest = w
 		}
 	}
@@ -217,15 +219,15 @@ func (n *nodeWatch) suspect(watches []*watch, listed map[string]string) (oldest 
 	return oldest
 }
 
-// settle ends a watch or schedules its next poll. An empty exit means that the task is running.
-func (c *Client) settle(ctx context.Context, w *watch, exit string, err error) {
+// recordPoll ends a watch or schedules its next poll. An empty exit means that the task is running.
+func (c *Client) recordPoll(ctx context.Context, w *watch, exit string, err error) {
 	var backOff time.Duration
 	switch {
 	case err == nil:
 		w.failingSince = time.Time{}
 	case w.failingSince.IsZero():
 		w.failingSince, err = time.Now(), nil
-	case c.worthWaiting(ctx, w, err):
+	case c.shouldKeepPolling(ctx, w, err):
 		backOff, err = min(time.Since(w.failingSince)/2, maxPollGap), nil
 	}
 	if exit == "OK" {
@@ -241,8 +243,8 @@ func (c *Client) settle(ctx context.Context, w *watch, exit string, err error) {
 	w.due = time.Now().Add(max(c.watcher.gap(w), backOff))
 }
 
-// worthWaiting rides out a restart of the API or of the network, which the task itself survives.
-func (c *Client) worthWaiting(ctx context.Context, w *watch, err error) bool {
+// shouldKeepPolling rides out a restart of the API or of the network, which the task itself survives.
+func (c *Client) shouldKeepPolling(ctx context.Context, w *watch, err error) bool {
 	failing := time.Since(w.failingSince)
 	if !IsTransient(err) {
 		return failing < c.timeouts.Unreachable/4

@@ -12,37 +12,38 @@ import (
 )
 
 var (
-	storageLockTimeout = regexp.MustCompile(`can't lock file '[^']*/pve-storage-[^']*' - got timeout|cfs-lock 'storage-[^']*' error: got lock request timeout`)
-	volumeNotFreed     = regexp.MustCompile(`(?:Could not remove disk|removing local copy of) '([^':]+:[^']+)'`)
+	storageLockTimeout = regexp.MustCompile(
+		`can't lock file '[^']*/pve-storage-[^']*' - got timeout|cfs-lock 'storage-[^']*' error: got lock request timeout`)
+	volumeNotFreed = regexp.MustCompile(`(?:Could not remove disk|removing local copy of) '([^':]+:[^']+)'`)
 )
 
-// removeStrays frees the volumes that a task meant to free itself, and left because the storage's lock was busy.
-func (c *Client) removeStrays(ctx context.Context, call Call, task UPID, log []string) {
-	var strays []string
+// removeLeftoverVolumes frees the volumes that a task meant to free itself, and left because the storage's lock was busy.
+func (c *Client) removeLeftoverVolumes(ctx context.Context, call Call, task UPID, log []string) {
+	var leftovers []string
 	unnamed := 0
 	for _, line := range log {
-		named, starved := volumeNotFreed.FindStringSubmatch(line), storageLockTimeout.MatchString(line)
+		named, lockTimedOut := volumeNotFreed.FindStringSubmatch(line), storageLockTimeout.MatchString(line)
 		switch {
-		case named != nil && starved:
-			strays = append(strays, named[1])
+		case named != nil && lockTimedOut:
+			leftovers = append(leftovers, named[1])
 		case named != nil:
 			Report(ctx).Warn(c.Scrub(call.What + ": " + shorten(line, maxReason)))
-		case starved && !strings.HasPrefix(line, "TASK ERROR"):
+		case lockTimedOut && !isTaskError(line):
 			unnamed++
 		}
 	}
-	if len(strays) > 0 {
-		c.limits.starve(call.Limits)
+	if len(leftovers) > 0 {
+		c.limits.reduceStorageLimits(call.Limits)
 	}
 	// A task that went on to succeed has rolled nothing back.
-	if unnamed > 0 && slices.ContainsFunc(log, func(line string) bool { return strings.HasPrefix(line, "TASK ERROR") }) {
+	if unnamed > 0 && slices.ContainsFunc(log, isTaskError) {
 		found, err := c.leftByRollback(ctx, call, task, unnamed)
 		if err != nil {
 			Report(ctx).Warn(fmt.Sprintf("%s failed and could not remove all of its new volumes: %v", call.What, err))
 		}
-		strays = append(strays, found...)
+		leftovers = append(leftovers, found...)
 	}
-	for _, id := range strays {
+	for _, id := range leftovers {
 		storage, _, _ := strings.Cut(id, ":")
 		// It takes no limit of its own, as the call still holds its place at the storage.
 		err := c.Run(ctx, Call{
@@ -93,7 +94,8 @@ func (c *Client) leftByRollback(ctx context.Context, call Call, task UPID, count
 	}
 	taken, err := c.IDTaken(ctx, vmid)
 	if taken || older || len(found) != count {
-		err = errors.Join(err, fmt.Errorf("%d of %s, but which cannot be told, so all are kept", count, strings.Join(found, ", ")))
+		err = errors.Join(err, fmt.Errorf("it left %d behind, but the log does not name them, so none of these was removed: %s",
+			count, strings.Join(found, ", ")))
 	}
 	if err != nil {
 		return nil, err
