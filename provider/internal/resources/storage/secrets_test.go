@@ -13,7 +13,7 @@ import (
 )
 
 func TestWhatIsMadeOfASecretStaysHidden(t *testing.T) {
-	_, stack := start(t)
+	l := newLab(t).WithSSH()
 	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/hushName.iso" {
 			http.NotFound(w, r)
@@ -23,13 +23,13 @@ func TestWhatIsMadeOfASecretStaysHidden(t *testing.T) {
 	from := func(path string) Props {
 		return Props{"node": "pve1", "storage": "local", "url": providertest.Secret(web.URL + path), "fetchLocally": true}
 	}
-	download := stack.Resource("Download", "image")
+	download := l.Resource("Download", "image")
 	for _, path := range []string{"/share/hushKind", "/hushFolder x/missing.iso"} {
 		_, err := download.TryUp(from(path))
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), "hush")
 	}
-	_, err := stack.Resource("File", "file").TryUp(with(snippet, Props{"fileName": providertest.Secret("hushSuggestion!")}))
+	_, err := l.Resource("File", "file").TryUp(with(snippet, Props{"fileName": providertest.Secret("hushSuggestion!")}))
 	require.ErrorContains(t, err, "is not accepted")
 	assert.NotContains(t, err.Error(), "hush")
 
@@ -40,8 +40,8 @@ func TestWhatIsMadeOfASecretStaysHidden(t *testing.T) {
 }
 
 func TestSnippetThatBecomesSecretBecomesPrivate(t *testing.T) {
-	sim, stack := start(t)
-	file := stack.Resource("File", "user-data")
+	l := newLab(t).WithSSH()
+	file := l.Resource("File", "user-data")
 	file.Up(snippet)
 	for _, mode := range []fs.FileMode{0o600, 0o644} {
 		inputs := snippet
@@ -49,7 +49,7 @@ func TestSnippetThatBecomesSecretBecomesPrivate(t *testing.T) {
 			inputs = with(snippet, Props{"content": providertest.Secret(cloudConfig)})
 		}
 		assert.Equal(t, providertest.Update, file.Up(inputs).Action)
-		onNode, _ := sim.StoredFile("pve1", snippetID)
+		onNode, _ := l.StoredFile("pve1", snippetID)
 		assert.Equal(t, mode, onNode.Mode)
 		assert.Equal(t, mode == 0o600, file.Outputs.IsSecret("content"))
 		file.RequireSettled(inputs)
