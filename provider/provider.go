@@ -8,6 +8,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources"
 )
 
 // Name is the Pulumi package and config namespace.
@@ -21,8 +22,8 @@ func New() (p.Provider, error) {
 	built := infer.Provider(infer.Options{
 		Metadata:  metadata(),
 		Config:    infer.Config(&cluster.Config{}),
-		Resources: resources(),
-		Functions: functions(),
+		Resources: resources.All(),
+		Functions: resources.Functions(),
 		ModuleMap: modules(),
 	})
 	return cluster.Wrap(lifecycle.Functions(built)), nil
@@ -31,7 +32,8 @@ func New() (p.Provider, error) {
 // modules puts everything in the index module. infer would name each type's module after its Go package.
 func modules() map[tokens.ModuleName]tokens.ModuleName {
 	flat := map[tokens.ModuleName]tokens.ModuleName{}
-	for _, name := range []tokens.ModuleName{"access", "cluster", "container", "guest", "ha", "inventory", "network", "storage", "vm"} {
+	packages := []tokens.ModuleName{"access", "cluster", "container", "guest", "guestha", "ha", "inventory", "network", "storage", "vm"}
+	for _, name := range packages {
 		flat[name] = "index"
 	}
 	return flat

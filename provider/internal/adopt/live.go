@@ -63,7 +63,8 @@ func (o options) checkFilters(nodes []pve.Node, guests []pve.Guest) error {
 		nodeNames = append(nodeNames, node.Name)
 	}
 	for _, guest := range guests {
-		if tags = append(tags, pve.SplitList(strings.ToLower(strings.Join(guest.Tags, ";")))...); guest.Pool != "" {
+		tags = append(tags, pve.SplitList(strings.ToLower(strings.Join(guest.Tags, ";")))...)
+		if guest.Pool != "" {
 			pools = append(pools, guest.Pool)
 		}
 	}

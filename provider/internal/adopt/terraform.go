@@ -8,6 +8,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
 )
 
 // counterpart says what a Terraform resource type becomes.
@@ -33,11 +37,20 @@ var counterparts = map[string]counterpart{
 	"network_linux_bridge": {"Bridge", interfaceID},
 	"network_linux_vlan":   {"Vlan", interfaceID},
 	"network_linux_bond":   {"Bond", interfaceID},
-	"pool":                 {"Pool", poolID},
-	"role":                 {"Role", plainID},
-	"group":                {"Group", plainID},
-	"user":                 {"User", plainID},
 }
+
+// counterpartOf also knows the resources whose spec names a Terraform type.
+func counterpartOf(terraformType string) (counterpart, bool) {
+	for _, t := range sectionTypes() {
+		if name := t.Spec().Terraform; name != "" && name == terraformType {
+			return counterpart{t.Name(), plainID}, true
+		}
+	}
+	c, known := counterparts[terraformType]
+	return c, known
+}
+
+var sectionTypes = sync.OnceValue(func() []section.Type { return section.Types(resources.All()) })
 
 // otherwise says what becomes of the types that are not imported as resources of their own.
 var otherwise = map[string]string{
@@ -79,10 +92,8 @@ func interfaceID(a attributes) string {
 	return ""
 }
 
-// poolID drops Telmate's prefix.
-func poolID(a attributes) string { return strings.TrimPrefix(string(a.ID), "pools/") }
-
-func plainID(a attributes) string { return string(a.ID) }
+// plainID drops the prefix that Telmate gives a pool's id.
+func plainID(a attributes) string { return strings.TrimPrefix(string(a.ID), "pools/") }
 
 func (p process) fromState(o options) (findings, error) {
 	source, name := p.stdin, "standard input"
@@ -140,7 +151,7 @@ func (i instance) isProxmox() bool { return strings.HasPrefix(i.typeName, "proxm
 // resource returns what to import, or why there is nothing.
 func (i instance) resource() (r resource, why string) {
 	short := strings.TrimPrefix(strings.TrimPrefix(i.typeName, "proxmox_"), "virtual_environment_")
-	c, known := counterparts[short]
+	c, known := counterpartOf(short)
 	switch {
 	case !i.isProxmox():
 		return r, "it belongs to another provider"
@@ -158,8 +169,9 @@ func (i instance) resource() (r resource, why string) {
 	if r.id == "" {
 		return r, "the state holds no usable id for it"
 	}
-	if volume := volumeForm.FindStringSubmatch(string(i.attributes.ID)); volume != nil && (c.kind == "File" || c.kind == "Download") &&
-		!slices.Contains([]string{"iso", "vztmpl", "import", "snippets"}, volume[1]) {
+	volume := volumeForm.FindStringSubmatch(string(i.attributes.ID))
+	isFile := volume != nil && (c.kind == "File" || c.kind == "Download")
+	if isFile && !slices.Contains([]string{"iso", "vztmpl", "import", "snippets"}, volume[1]) {
 		return r, "files of content type " + volume[1] + " are not managed by this provider"
 	}
 	return r, ""

@@ -2,11 +2,14 @@ package doctor
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
 )
 
 // need is what one kind of work takes.
@@ -21,7 +24,7 @@ func needs(version pve.Version) []need {
 	if !version.AtLeast(9, 0) {
 		agent = "VM.Monitor"
 	}
-	return []need{
+	return append([]need{
 		{"manage guests", "/vms", "VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CPU VM.Config.Memory VM.Config.Disk " +
 			"VM.Config.Network VM.Config.Options", true},
 		{"allocate disks", "/storage", "Datastore.AllocateSpace", true},
@@ -33,10 +36,24 @@ func needs(version pve.Version) []need {
 		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},
 		{"download images", "/nodes", "Sys.AccessNetwork", false},
 		{"manage node networks", "/nodes", "Sys.Audit Sys.Modify", false},
-		{"manage HA", "/", "Sys.Audit Sys.Console", false},
-		{"manage pools", "/pool", "Pool.Allocate Pool.Audit", false},
-		{"manage users, roles and ACLs", "/access", "User.Modify Realm.AllocateUser Group.Allocate Sys.Modify Permissions.Modify", false},
+	}, sectionNeeds()...)
+}
+
+// sectionNeeds gathers the needs of the resources that have a spec, by the ACL path above their objects.
+func sectionNeeds() []need {
+	var found []need
+	for _, t := range section.Types(resources.All()) {
+		for _, n := range t.Spec().Needs {
+			above, _, _ := strings.Cut(n.On, "{")
+			next := need{to: "manage " + t.Name() + " resources", path: path.Clean("/" + above), privileges: n.Privilege}
+			if last := len(found) - 1; last >= 0 && found[last].to == next.to && found[last].path == next.path {
+				found[last].privileges += " " + next.privileges
+			} else {
+				found = append(found, next)
+			}
+		}
 	}
+	return found
 }
 
 func (e *exam) checkPrivileges(ctx context.Context, version pve.Version) {
@@ -96,7 +113,8 @@ func (n need) against(grants preflight.Grants) (missing, only []string) {
 	}
 	const most = 8
 	slices.Sort(only)
-	if only = slices.Compact(only); len(only) > most {
+	only = slices.Compact(only)
+	if len(only) > most {
 		only = append(only[:most], "...")
 	}
 	return missing, only

@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // NIC is a network device of a guest's config. Its addresses are the static ones, or "".
@@ -129,7 +129,7 @@ func (j *Job) glance(ctx context.Context) {
 
 // touchesNetwork reports whether a key bears on the guest's addresses.
 func touchesNetwork(key string) bool {
-	return planner.Family(key) == "net" || planner.Family(key) == "ipconfig"
+	return settings.Family(key) == "net" || settings.Family(key) == "ipconfig"
 }
 
 // IsAgentSilent reports a guest agent that may yet come up.

@@ -2,14 +2,12 @@ package guest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 const haAdvice = "Look at `ha-manager status` and the node's task log."
@@ -45,14 +43,6 @@ func (g *Guest) errHAGaveUp() error {
 	return fmt.Errorf("HA has put %s into its error state; find the cause in the node's task log, then set ha.state to disabled for one run", g)
 }
 
-func haSettings(inputs lifecycle.Tree) (*ha.Settings, error) {
-	if !inputs.Has("ha") {
-		return nil, nil
-	}
-	settings, err := lifecycle.Decode[ha.Settings](inputs.Sub("ha"))
-	return &settings, err
-}
-
 // prepareHA makes the changes that the other steps need HA to know of. The rest comes last,
 // because HA acts on its settings at once.
 func (j *Job) prepareHA(ctx context.Context) error {
@@ -79,7 +69,7 @@ func (j *Job) prepareHA(ctx context.Context) error {
 }
 
 func (j *Job) resetHA(ctx context.Context) error {
-	if err := ha.Converge(ctx, j.API, j.serviceID(), nil, &ha.Settings{State: new(ha.Disabled)}); err != nil {
+	if err := guestha.Converge(ctx, j.API, j.serviceID(), nil, lifecycle.Tree{"state": string(guestha.Disabled)}); err != nil {
 		return err
 	}
 	return j.awaitPower(ctx, false, haPatience, false)
@@ -122,7 +112,7 @@ func (j *Job) wantedHAState(ctx context.Context) (string, error) {
 		}
 		// An entry that does not manage the guest has been set to ignored by hand.
 		if !j.HAManaged && !r.Creating {
-			if entry, err := ha.Read(ctx, j.API, j.serviceID(), nil); entry != nil || err != nil {
+			if entry, err := guestha.Read(ctx, j.API, j.serviceID(), nil); entry != nil || err != nil {
 				return "", err
 			}
 		}
@@ -147,30 +137,7 @@ func (j *Job) writeHA(ctx context.Context, state string) error {
 	if state != "" {
 		declared.Set(lifecycle.Path{"ha", "state"}, state)
 	}
-	if earlier.Has("ha") && !earlier.Known("ha") {
-		earlier["ha"] = anyHASettings(earlier.Sub("ha"))
-	}
-	before, beforeErr := haSettings(earlier)
-	now, err := haSettings(declared)
-	if err = errors.Join(beforeErr, err); err != nil {
-		return err
-	}
-	return ha.Converge(ctx, j.API, j.serviceID(), before, now)
-}
-
-// anyHASettings fills in the settings that a failed run left in doubt. An unknown would decode as
-// never declared, and so would not be removed; which value it had does not matter for that.
-func anyHASettings(earlier lifecycle.Tree) lifecycle.Tree {
-	filled := lifecycle.Tree{}
-	maps.Copy(filled, earlier)
-	for field, standIn := range (lifecycle.Tree{
-		"nodes": lifecycle.Tree{"": 0.0}, "strict": false, "group": "", "failback": false, "maxRestart": 0.0, "maxRelocate": 0.0, "comment": "",
-	}) {
-		if earlier.Has(field) && !earlier.Known(field) {
-			filled[field] = standIn
-		}
-	}
-	return filled
+	return guestha.Converge(ctx, j.API, j.serviceID(), earlier.Sub("ha"), declared.Sub("ha"))
 }
 
 // checkPlacement compares the node that the guest is to go to with the nodes that HA prefers.
@@ -195,22 +162,24 @@ func (j *Job) checkPlacement(ctx context.Context) error {
 }
 
 func (j *Job) observeHA(ctx context.Context, seen lifecycle.Tree) error {
-	var declared *ha.Settings
-	var err error
+	var declared lifecycle.Tree
 	if !j.Request.Imported {
-		if declared, err = haSettings(seen); declared == nil || err != nil {
-			return err
+		declared = seen.Sub("ha")
+		if declared == nil {
+			return nil
 		}
 	}
-	live, err := ha.Read(ctx, j.API, j.serviceID(), declared)
+	live, err := guestha.Read(ctx, j.API, j.serviceID(), declared)
 	if err != nil {
 		return err
 	}
-	if delete(seen, "ha"); live != nil {
-		if listed, _ := j.listed(ctx); listed.HAState == "error" {
-			pve.Report(ctx).Warn(j.errHAGaveUp().Error())
-		}
-		seen["ha"], err = lifecycle.Encode(live)
+	delete(seen, "ha")
+	if live == nil {
+		return nil
 	}
-	return err
+	seen["ha"] = live
+	if listed, _ := j.listed(ctx); listed.HAState == "error" {
+		pve.Report(ctx).Warn(j.errHAGaveUp().Error())
+	}
+	return nil
 }

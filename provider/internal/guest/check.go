@@ -2,31 +2,25 @@ package guest
 
 import (
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
-
-const (
-	lowestID  = 100
-	highestID = 999_999_999
-)
-
-var poolPattern = regexp.MustCompile(`^[\w.-]+(/[\w.-]+){0,2}$`)
 
 // Validate checks the inputs that VMs and containers share, and all that the table maps.
-func (k *Kind) Validate(v *lifecycle.Validation, args Common) {
+func (k *Kind) Validate(v *lifecycle.Validation) {
 	k.Table.Validate(v)
 	in := v.Inputs
 	for _, path := range []lifecycle.Path{{"vmId"}, {"clone", "vmId"}} {
-		if id, known := in.Get(path...).(float64); known && (id < lowestID || id > highestID) {
-			v.Fail(path.String(), "%.0f is not a VMID; use %d to %d", id, lowestID, highestID)
+		if id, known := in.Get(path...).(float64); known {
+			if err := settings.CheckVMID(int(id)); err != nil {
+				v.Fail(path.String(), "%v", err)
+			}
 		}
 	}
 	for _, path := range []lifecycle.Path{{"shutdownTimeout"}, {"waitFor", "timeout"}} {
@@ -39,15 +33,13 @@ func (k *Kind) Validate(v *lifecycle.Validation, args Common) {
 	if port, known := in.Get("waitFor", "sshPort").(float64); known && (port < 1 || port > 65535) {
 		v.Fail("waitFor.sshPort", "%.0f is not a port; use 1 to 65535", port)
 	}
-	if pool := in.Text("pool"); pool != "" && !poolPattern.MatchString(pool) {
-		v.Fail("pool", "%q is not a pool's name; use letters, digits, dots, - and _, with / between up to three levels", pool)
+	if pool := in.Text("pool"); pool != "" && !settings.PoolName.Match(pool) {
+		v.Fail("pool", "%v", settings.PoolName.Check(pool))
 	}
 	validateClone(v)
 	validateNetworks(v)
 	validatePower(v)
-	if args.HA != nil {
-		ha.Validate(v, "ha", *args.HA)
-	}
+	guestha.Validate(v)
 }
 
 // parseDuration takes a bare number as seconds.
@@ -71,7 +63,7 @@ func validateClone(v *lifecycle.Validation) {
 		v.Fail("clone", "give either vmId or name, to say what is cloned")
 	}
 	if target, known := clone["storage"].(string); known {
-		if err := planner.StorageID(target); err != nil {
+		if err := settings.StorageID.Check(target); err != nil {
 			v.Fail("clone.storage", "%v", err)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Steps that a failed job leaves to the next.
@@ -97,7 +98,7 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 	plan := j.Table.Plan(in)
 	j.driver.Refine(in, plan)
 	for _, key := range plan.Keys() {
-		if planner.Family(key) == "net" && in.Live[key] == "" && plan.Writes[key] != "" && !in.Now.Has("networks", key, "bridge") {
+		if settings.Family(key) == "net" && in.Live[key] == "" && plan.Writes[key] != "" && !in.Now.Has("networks", key, "bridge") {
 			plan.Fail("networks."+key+".bridge", "is needed, because the %s has no %s yet", j.Noun, key)
 		}
 	}

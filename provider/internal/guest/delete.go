@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 )
 
 // Delete destroys the guest with the volumes that it owns. Volumes of other VMIDs survive.
@@ -44,7 +44,7 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 		pve.Report(ctx).Warn(fmt.Sprintf("%s %v", j, err))
 	} else if errors.Is(err, errGone) && j.Request.Inputs.Has("ha", "nodes") {
 		// The group that holds its preferred nodes outlives a guest that was deleted by hand.
-		if err := ha.Remove(ctx, j.API, j.serviceID()); err != nil && !pve.IsForbidden(err) {
+		if err := guestha.Remove(ctx, j.API, j.serviceID()); err != nil && !pve.IsForbidden(err) {
 			return err
 		}
 	} else if err != nil && !errors.Is(err, errGone) {
@@ -79,7 +79,7 @@ func (j *Job) destroy(ctx context.Context) error {
 	}
 	if j.HAManaged || j.Request.Inputs.Has("ha") {
 		// Without the privilege for this, the stop goes through HA and the purge removes the entry.
-		if err := ha.Remove(ctx, j.API, j.serviceID()); err == nil {
+		if err := guestha.Remove(ctx, j.API, j.serviceID()); err == nil {
 			j.HAManaged = false
 		} else if !pve.IsForbidden(err) {
 			return err

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Whoever controls a guest controls what its agent says, and the addresses end up in commands and inventories.
@@ -57,7 +58,7 @@ func FuzzImportID(f *testing.F) {
 	f.Fuzz(func(t *testing.T, id string) {
 		if node, vmid, err := NewManager(&Kind{}).parseID(id); err == nil {
 			require.NotContains(t, node, "/")
-			require.True(t, lowestID <= vmid && vmid <= highestID)
+			require.NoError(t, settings.CheckVMID(vmid))
 		}
 	})
 }

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Guest is a VM or container as last read.
@@ -82,7 +82,7 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 		}
 		g.Pending = append(g.Pending, key)
 	}
-	slices.SortFunc(g.Pending, planner.CompareSlots)
+	slices.SortFunc(g.Pending, settings.CompareSlots)
 	g.digest = g.Live["digest"]
 	delete(g.Live, "digest")
 	if description, marker := cutMarker(g.Live["description"]); marker == "" {
@@ -206,8 +206,8 @@ func (g *Guest) activeTasks(ctx context.Context, node string, types ...string) (
 
 // Slots returns a config's keys of one family, in order.
 func Slots(config Config, family string) []string {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return key == family || planner.Family(key) != family })
-	slices.SortFunc(keys, planner.CompareSlots)
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return key == family || settings.Family(key) != family })
+	slices.SortFunc(keys, settings.CompareSlots)
 	return keys
 }
 

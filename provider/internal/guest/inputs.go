@@ -3,7 +3,7 @@ package guest
 import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 )
 
 // Common is the inputs that VMs and containers share.
@@ -20,7 +20,7 @@ type Common struct {
 	Template        *bool             `pulumi:"template,optional"`
 	Protection      *bool             `pulumi:"protection,optional" pve:"protection" default:"0"`
 	HookScript      *string           `pulumi:"hookScript,optional" pve:"hookscript" as:"volume"`
-	HA              *ha.Settings      `pulumi:"ha,optional"`
+	HA              *guestha.Settings `pulumi:"ha,optional" pve:"-"`
 	AllowRestart    *bool             `pulumi:"allowRestart,optional"`
 	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional"`
 	ExtraConfig     map[string]string `pulumi:"extraConfig,optional"`

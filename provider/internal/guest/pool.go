@@ -3,8 +3,8 @@ package guest
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
+	"strconv"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -39,21 +39,13 @@ func (j *Job) convergePool(ctx context.Context) error {
 	if current == "" && !r.Changed("pool") || current != "" && current == wanted {
 		return nil
 	}
-	params := pve.Params{"poolid": wanted, "vms": j.VMID, "allow-move": true}
-	if wanted == "" {
-		left := cmp.Or(r.Before.Text("pool"), current)
-		if left == "" {
-			return nil
-		}
-		params = pve.Params{"poolid": left, "vms": j.VMID, "delete": true}
+	if wanted != "" {
+		return j.API.JoinPool(ctx, wanted, "vms", strconv.Itoa(j.VMID))
 	}
-	err = j.API.Run(ctx, pve.Call{
-		Method: http.MethodPut, Path: "/pools", Params: params, What: "change the pool of " + j.String(), Repeatable: true,
-	})
-	if pve.Mentions(err, "is already a pool member", "is not a pool member") || wanted == "" && pve.IsNotFound(err) {
-		return nil
+	if left := cmp.Or(r.Before.Text("pool"), current); left != "" {
+		return j.API.LeavePool(ctx, left, "vms", strconv.Itoa(j.VMID))
 	}
-	return err
+	return nil
 }
 
 // observePool keeps the declared pool when permissions may be what hides it.

@@ -7,11 +7,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 func (k *Kind) content() string { return k.pick("images", "rootdir") }
@@ -60,8 +61,8 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 	if power := j.wantedPower(); power != unchanged && (power == running) != j.Running {
 		j.Needs(checks, "start or stop the "+j.Noun, "VM.PowerMgmt")
 	}
-	if settings, err := haSettings(r.Inputs); err == nil && r.Changed("ha") {
-		ha.Preflight(checks, valueOf(settings))
+	if r.Changed("ha") {
+		guestha.Preview(checks, r.Inputs.Sub("ha"))
 	}
 	j.driver.Preview(ctx, j, checks, node, plan.Result(live))
 }
@@ -76,7 +77,7 @@ func (j *Job) checkWrite(checks *preflight.Checker, w Write, node string) {
 	if options := j.Table.Parse(w.Key, w.New); options["file"] != "" {
 		checks.File(node, cmp.Or(options["import-from"], options["file"]))
 	}
-	if planner.Family(w.Key) == "net" {
+	if settings.Family(w.Key) == "net" {
 		options := j.Table.Parse(w.Key, w.New)
 		vlan, _ := strconv.Atoi(options["tag"])
 		checks.Bridge(node, options["bridge"])

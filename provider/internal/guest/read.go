@@ -11,6 +11,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Read refreshes a guest, or imports one. It never waits.
@@ -63,7 +64,7 @@ func (m *Manager) parseID(id string) (node string, vmid int, err error) {
 		parts = slices.Delete(parts, 1, 2)
 	}
 	vmid, err = strconv.Atoi(parts[len(parts)-1])
-	if err != nil || len(parts) > 2 || vmid < lowestID || vmid > highestID {
+	if err != nil || len(parts) > 2 || settings.CheckVMID(vmid) != nil {
 		return "", 0, fmt.Errorf("%q does not name a %s; %s", id, m.Noun, acceptedIDs)
 	}
 	return strings.Join(parts[:len(parts)-1], ""), vmid, nil

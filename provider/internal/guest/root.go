@@ -12,6 +12,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const lockPatience = 10 * time.Minute
@@ -44,7 +45,7 @@ func (j *Job) checkRoot(plan *planner.Plan, live Config) error {
 	var inputs []string
 	advice := ""
 	for _, key := range j.rootKeys(plan, live) {
-		if family := planner.Family(key); family == "hostpci" || family == "usb" {
+		if family := settings.Family(key); family == "hostpci" || family == "usb" {
 			advice = ". A token can use a PCI or USB device through a resource mapping: give mapping instead of host"
 		}
 		inputs = append(inputs, j.Table.Describe(key, j.rootPart(key, plan, live), j.Request.Inputs))

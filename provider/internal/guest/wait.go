@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const defaultWait = 5 * time.Minute
@@ -26,7 +26,7 @@ func (j *Job) awaitReady(ctx context.Context) error {
 	for key := range j.Written {
 		if touchesNetwork(key) {
 			rewired = true
-			slot := "net" + strings.TrimPrefix(key, planner.Family(key))
+			slot := "net" + strings.TrimPrefix(key, settings.Family(key))
 			delete(j.outputs.IPv4Addresses, slot)
 			delete(j.outputs.IPv6Addresses, slot)
 		}

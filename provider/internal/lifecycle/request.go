@@ -40,6 +40,9 @@ type requestKey struct{}
 // Current returns the request being served by Create, Read, Update or Delete.
 func Current(ctx context.Context) *Request { return ctx.Value(requestKey{}).(*Request) }
 
+// IsNew reports whether the request is a Create, and not an Update that finishes one.
+func (r *Request) IsNew() bool { return r.Creating && !r.Resuming }
+
 // Manages reports whether the program declares the property and does not ignore its changes.
 func (r *Request) Manages(path ...string) bool { return r.Inputs.Has(path...) && !r.Ignores(path...) }
 

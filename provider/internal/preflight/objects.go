@@ -38,7 +38,7 @@ func (c *Checker) Node(name string) bool {
 
 // Storage checks that a storage exists, serves the node, and holds a content type.
 func (c *Checker) Storage(node, id, contentType string) {
-	if id == "" {
+	if id == "" || c.run.expects(Storage, id) {
 		return
 	}
 	storages, ok := look(c, "storages", c.cluster.API.Storages)
@@ -75,7 +75,8 @@ func (c *Checker) File(node, volumeID string) {
 	storage, name, _ := strings.Cut(volumeID, ":")
 	content, _, _ := strings.Cut(name, "/")
 	// A disk inside an OVA is not listed.
-	if !slices.Contains([]string{"iso", "vztmpl", "import"}, content) || strings.Count(name, "/") != 1 || c.run.expects(File, volumeID) || !c.Node(node) {
+	listed := slices.Contains([]string{"iso", "vztmpl", "import"}, content) && strings.Count(name, "/") == 1
+	if !listed || c.run.expects(File, volumeID) || !c.Node(node) {
 		return
 	}
 	// Storage reports what is wrong with the storage itself, so a failure here is not worth a word.

@@ -18,25 +18,23 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// Kind is a kind of thing that a resource can create for others.
+// Kind is a kind of thing that a resource can create for others. For a config object it is the API path of its collection.
 type Kind string
 
-// The kinds, and the form of their keys.
+// The kinds that previews look for, and the form of their keys.
 const (
 	Bridge   Kind = "bridge"   // "node/name"
 	Content  Kind = "content"  // "storage/type"
 	File     Kind = "file"     // a volume id
-	Pool     Kind = "pool"     // the pool's id
+	Pool     Kind = "/pools"   // the pool's id
+	Storage  Kind = "/storage" // the storage's id
 	Template Kind = "template" // a name or a VMID
-	ACL      Kind = "acl"      // any key: an ACL, role, user or group that may widen the login's privileges
 )
 
 // run is what the previews of one provider share.
 type run struct {
 	mu       sync.Mutex
 	expected map[Kind][]string
-	writes   uint64
-	reads    map[string]*pve.Memo[result]
 }
 
 type result struct {
@@ -61,10 +59,22 @@ func (r *run) expects(kind Kind, key string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.ContainsFunc(r.expected[kind], func(announced string) bool {
-		return kind == ACL || announced == "" || announced == key || announced == "/" ||
+		return announced == "" || announced == key || announced == "/" ||
 			strings.HasSuffix(announced, "/") && strings.HasPrefix(key, announced) ||
 			strings.HasPrefix(announced, "/") && strings.HasSuffix(key, announced)
 	})
+}
+
+// expectsGrants reports whether the run has an ACL, role, user, group or token, which may widen the login's privileges.
+func (r *run) expectsGrants() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for kind := range r.expected {
+		if strings.HasPrefix(string(kind), "/access") {
+			return true
+		}
+	}
+	return false
 }
 
 // Checker collects the findings for one resource. Its methods skip arguments that are empty, as unknown inputs are,
@@ -114,21 +124,11 @@ func (c *Checker) Err() error {
 // read makes one read for all resources, until the next write. Failures are shared too: a preview of a hundred
 // guests must not wait a hundred times for a server that is down.
 func read[T any](c *Checker, key string, get func(context.Context) (T, error)) (value T, err error) {
-	r := c.run
-	r.mu.Lock()
-	if writes := c.cluster.API.Writes(); r.reads == nil || writes != r.writes {
-		r.reads, r.writes = map[string]*pve.Memo[result]{}, writes
-	}
-	memo := r.reads[key]
-	if memo == nil {
-		memo = &pve.Memo[result]{}
-		r.reads[key] = memo
-	}
-	r.mu.Unlock()
-	got, err := memo.Get(c.ctx, time.Hour, func(ctx context.Context) (result, error) {
+	query := pve.Query[result]{Key: "preview of " + key, MaxAge: time.Hour, Read: func(ctx context.Context) (result, error) {
 		value, err := get(ctx)
 		return result{value, err}, nil
-	})
+	}}
+	got, err := query.Get(c.ctx, c.cluster.API)
 	value, _ = got.value.(T)
 	return value, errors.Join(err, got.err)
 }

@@ -143,7 +143,7 @@ func TestMissingPrivilegesAreAnErrorWithPathAndPveumLine(t *testing.T) {
 	assert.ErrorContains(t, err, "pveum acl modify /storage/ceph")
 	assert.NotContains(t, err.Error(), "scsi1")
 
-	Expect(c, ACL, "")
+	Expect(c, "/access/roles", "")
 	warned, err := preview(t, c, checks)
 	require.NoError(t, err)
 	assert.Contains(t, warned, "unless this run grants it first")

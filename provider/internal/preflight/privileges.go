@@ -199,7 +199,7 @@ func (c *Checker) reportDenials() {
 
 // mayBeGranted reports whether this run could be giving its own login more privileges on a path.
 func (c *Checker) mayBeGranted(path string) bool {
-	if c.run.expects(ACL, "") || c.Holds(path, "Permissions.Modify") {
+	if c.run.expectsGrants() || c.Holds(path, "Permissions.Modify") {
 		return true
 	}
 	// Many ordinary roles hold Sys.Modify, which can edit roles, so that counts only once such a resource shows up.
@@ -210,5 +210,5 @@ func (c *Checker) mayBeGranted(path string) bool {
 		time.Sleep(announcementGrace)
 		return true, nil
 	})
-	return c.run.expects(ACL, "")
+	return c.run.expectsGrants()
 }

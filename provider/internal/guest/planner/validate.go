@@ -1,68 +1,37 @@
 package planner
 
 import (
+	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-const extraConfig = "extraConfig"
+const longestDescription = 8192
 
 var (
-	configKeyPattern = regexp.MustCompile(`^[a-z][a-z0-9_-]*$`)
-	// Parameters of the config call that are not settings, or that can destroy data.
-	reservedKeys = []string{"delete", "revert", "force", "digest", "skiplock", "background_delay", "node", "vmid", "lock", "template", "unused", "cdrom"}
+	tagPattern      = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_+.-]*$`)
+	allocatePattern = regexp.MustCompile(`^[\d.]+$`)
 )
 
 // Validate reports each declared value that Proxmox would refuse or misread.
 func (t *Table) Validate(v *lifecycle.Validation) {
-	devices := map[string]lifecycle.Path{}
-	t.walkDeclared(func(at place) bool {
-		if at.slots != nil && !at.hasSlot(at.key) {
-			v.Fail(at.path.String(), "%q is not a slot; use %s", at.key, at.describeSlots())
-			return false
-		}
-		if other, taken := devices[at.key]; taken && at.device {
-			v.Fail(at.path.String(), "slot %s is also declared as %s; a slot holds one device", at.key, other)
-		}
-		if at.device {
-			devices[at.key] = at.path
-		}
-		if at.volume {
-			validateVolume(v, at.path)
-		}
-		if at.setting == nil {
-			return v.Inputs.Sub(at.path...) != nil
-		}
-		if !at.setting.appliesTo(at.key) {
-			v.Fail(at.path.String(), "only devices on %s have this option", strings.Join(at.setting.only, " or "))
-		} else if value := v.Inputs.Get(at.path...); lifecycle.IsKnown(value) {
-			if _, err := at.setting.encode(value); err != nil {
-				v.Fail(at.path.String(), "%v", err)
-			}
-		}
-		return true
-	}, v.Inputs)
-	t.validateExtra(v)
-}
-
-func (n *node) describeSlots() string {
-	var ranges []string
-	for _, family := range slices.Sorted(maps.Keys(n.slots)) {
-		ranges = append(ranges, fmt.Sprintf("%s0 to %s%d", family, family, n.slots[family]-1))
+	t.Table.Validate(v)
+	for _, at := range t.declaredVolumes(v.Inputs) {
+		validateVolume(v, at.Path)
 	}
-	return strings.Join(ranges, ", ")
+	t.validateExtra(v)
 }
 
 func validateVolume(v *lifecycle.Validation, path lifecycle.Path) {
 	volume := v.Inputs.Sub(path...)
 	checks := map[string]func(string) error{
-		inputStorage:    StorageID,
+		inputStorage:    settings.StorageID.Check,
 		inputSize:       func(text string) error { _, err := propstr.ParseSize(text); return err },
 		inputVolumeID:   func(text string) error { _, err := volumeID(text); return err },
 		inputHostPath:   func(text string) error { _, err := hostPath(text); return err },
@@ -78,7 +47,8 @@ func validateVolume(v *lifecycle.Validation, path lifecycle.Path) {
 	for _, existing := range []string{inputVolumeID, inputHostPath} {
 		for _, other := range []string{inputStorage, inputSize, inputImportFrom, inputFormat, inputHostPath} {
 			if other != existing && volume.Has(existing) && volume.Has(other) {
-				v.Fail(path.Child(other).String(), "cannot be combined with %s, which names something that already exists; remove one of them", existing)
+				v.Fail(path.Child(other).String(), "cannot be combined with %s, which names something that already exists; remove one of them",
+					existing)
 			}
 		}
 	}
@@ -90,28 +60,53 @@ func importSource(text string) error {
 		return err
 	}
 	if strings.Contains(text, ":iso/") {
-		return fmt.Errorf("%q is stored as an ISO, which Proxmox does not import from; store the image with the content type import, under a name that ends in .qcow2, .raw or .vmdk", text)
+		return fmt.Errorf("%q is stored as an ISO, which Proxmox does not import from; "+
+			"store the image with the content type import, under a name that ends in .qcow2, .raw or .vmdk", text)
 	}
 	_, err := volumeID(text)
 	return err
 }
 
-func (t *Table) validateExtra(v *lifecycle.Validation) {
-	extra := v.Inputs.Sub(extraConfig)
-	if len(extra) == 0 {
-		return
+func volumeID(text string) (string, error) {
+	storage, name, _ := strings.Cut(text, ":")
+	// "storage:8" would allocate a new disk.
+	if !settings.StorageID.Match(storage) || name == "" || allocatePattern.MatchString(name) || !propstr.IsValue(text) {
+		return "", fmt.Errorf(`%q is not a volume id; write storage:name, such as "local:iso/debian.iso", without a comma or '='`, text)
 	}
-	mappings := t.Mappings()
-	for _, key := range extra.Keys() {
-		path := lifecycle.Path{extraConfig, key}.String()
-		typed := slices.IndexFunc(mappings, func(m Mapping) bool { return m.Key == key || m.Key == Family(key)+"0" && key != Family(key) })
-		switch {
-		case !configKeyPattern.MatchString(key) || slices.Contains(reservedKeys, Family(key)):
-			v.Fail(path, "%q is not a setting that extraConfig can hold", key)
-		case typed >= 0:
-			v.Fail(path, "this key has an input of its own; see %s", mappings[typed].Input)
-		case extra[key] == "" || strings.ContainsAny(extra.Text(key), "\r\n"):
-			v.Fail(path, "must be one line that is not empty")
-		}
-	}
+	return text, nil
 }
+
+func hostPath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || !propstr.IsValue(text) {
+		return "", errors.New("must be an absolute path on the node, without a comma, '=' or a line break")
+	}
+	return text, nil
+}
+
+// Proxmox stores a description as comment lines, which lose their trailing white space.
+var descriptionCodec = settings.Codec{
+	Multiline: true,
+	Encode: func(value any) (string, error) {
+		text, _ := value.(string)
+		if len(text) > longestDescription {
+			return "", fmt.Errorf("is %d bytes long; Proxmox keeps at most %d", len(text), longestDescription)
+		}
+		return strings.TrimRight(text, " \t\r\n"), nil
+	},
+	Decode: func(stored string) any { return strings.TrimRight(stored, " \t\r\n") },
+}
+
+// Proxmox folds the case of tags unless the datacenter says otherwise.
+var tagsCodec = func() settings.Codec {
+	codec := settings.List(";", false, settings.Text(func(tag string) (string, error) {
+		if !tagPattern.MatchString(tag) {
+			return "", fmt.Errorf("%q is not a tag; use letters, digits and _, and after the first character also - + and dots", tag)
+		}
+		return tag, nil
+	}))
+	folded := func(tags string) []string {
+		return slices.Compact(slices.Sorted(slices.Values(propstr.List(strings.ToLower(tags)))))
+	}
+	codec.Accepts = func(declared, stored string) bool { return slices.Equal(folded(declared), folded(stored)) }
+	return codec
+}()

@@ -3,36 +3,47 @@ package access
 import (
 	"context"
 	"fmt"
-	"regexp"
+	"net/http"
 	"slices"
 	"strconv"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
-
-const poolsPath = "/pools"
 
 // Pool is a resource pool.
 type Pool struct {
-	lifecycle.Base[PoolArgs, PoolState]
+	section.Resource[PoolArgs, PoolArgs]
 }
 
 // PoolArgs are the inputs of a Pool.
 type PoolArgs struct {
-	Name     string   `pulumi:"name"`
-	Comment  *string  `pulumi:"comment,optional"`
-	VMIDs    []int    `pulumi:"vmIds,optional"`
-	Storages []string `pulumi:"storages,optional"`
+	Name     string   `pulumi:"name" pve:"poolid" as:"pool"`
+	Comment  *string  `pulumi:"comment,optional" pve:"comment" as:"comment"`
+	VMIDs    []int    `pulumi:"vmIds,optional" pve:"vms" as:"[]vmid" is:"members"`
+	Storages []string `pulumi:"storages,optional" pve:"storage" as:"[]storage" is:"members"`
 }
 
-// PoolState are the outputs of a Pool.
-type PoolState struct{ PoolArgs }
+// Spec implements section.Args.
+func (PoolArgs) Spec() section.Spec {
+	return section.Spec{
+		Noun: "pool", Path: "/pools/{poolid}", File: pve.UserConfig, Store: poolStore{},
+		Missing: []string{"pool '{poolid}' does not exist"},
+		Advice: map[string]string{
+			"is not empty": "This program did not put it there. Take it out first, or keep the pool with `pulumi state delete`",
+		},
+		Needs: []section.Need{
+			{Privilege: "Pool.Allocate", On: "/pool/{poolid}"},
+			{Privilege: "Pool.Audit", On: "/pool/{poolid}", When: "to refresh it"},
+		},
+		ExampleID: "dev/web", Terraform: "pool",
+	}
+}
 
 // Annotate describes the resource.
 func (p *Pool) Annotate(a infer.Annotator) {
@@ -44,229 +55,122 @@ func (p *Pool) Annotate(a infer.Annotator) {
 func (p *PoolArgs) Annotate(a infer.Annotator) {
 	a.Describe(&p.Name, "The pool's name; `parent/child` nests it, up to three levels deep. Changing it replaces the pool.")
 	a.Describe(&p.Comment, "A note. Default: none.")
-	a.Describe(&p.VMIDs, "Guests to put into the pool, taking them out of any other. Use it for guests that declare no `pool`. Default: none.")
+	a.Describe(&p.VMIDs, "Guests to put into the pool, taking them out of any other. "+
+		"Use it for guests that declare no `pool`. Default: none.")
 	a.Describe(&p.Storages, "Storages to put into the pool. Default: none.")
 }
 
-var poolName = regexp.MustCompile(`^[A-Za-z0-9._-]+(/[A-Za-z0-9._-]+){0,2}$`)
-
-// Validate checks the inputs.
-func (*Pool) Validate(v *lifecycle.Validation, args PoolArgs) {
-	entry.Match(v, "name", poolName, "use letters, digits, ., - and _, in up to three parts separated by /")
-	for _, vmid := range args.VMIDs {
-		if v.Inputs.Known("vmIds") && (vmid < 100 || vmid > 999999999) {
-			v.Fail("vmIds", "%d is not a VMID; they run from 100 to 999999999", vmid)
-		}
+// Preview implements section.Previewer.
+func (p PoolArgs) Preview(_ context.Context, _ *section.Object, check *preflight.Checker) error {
+	for _, storage := range p.Storages {
+		check.Storage("", storage, "")
+		check.AnyPrivilege("/storage/"+storage, "put the storage into a pool", "Datastore.Allocate", "Permissions.Modify")
 	}
-	for _, storage := range args.Storages {
-		if v.Inputs.Known("storages") && !plainName.MatchString(storage) {
-			v.Fail("storages", "%q is not a storage id; list one per item", storage)
-		}
-	}
+	return nil
 }
 
-// Compare replaces the pool for another name.
-func (*Pool) Compare(d *lifecycle.Diff, _ PoolState, _ PoolArgs) {
-	d.Same("vmIds", lifecycle.SameSet)
-	d.Same("storages", lifecycle.SameSet)
-	entry.Identify(d, "name")
+// poolStore names the pool in a parameter, as only that form takes nested pools, and moves members one by one.
+type poolStore struct{}
+
+func poolCall(o *section.Object, method string) pve.Call {
+	return pve.Call{Method: method, Path: "/pools", Params: pve.Params{"poolid": o.ID()}}
 }
 
-// readPool returns the pool with all its members.
-func readPool(ctx context.Context, name string) (PoolArgs, error) {
+func (poolStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
 	var found []struct {
 		Comment pve.String
-		Members []struct {
-			VMID    pve.Int
-			Storage string
-		}
+		Members []pve.Values
 	}
-	if err := get(ctx, poolsPath, pve.Params{"poolid": name}, &found); err != nil {
-		return PoolArgs{}, err
-	}
-	if len(found) == 0 {
-		return PoolArgs{}, entry.ErrMissing
-	}
-	pool := PoolArgs{Name: name, Comment: new(string(found[0].Comment))}
-	for _, member := range found[0].Members {
-		if member.VMID != 0 {
-			pool.VMIDs = append(pool.VMIDs, int(member.VMID))
-		} else if member.Storage != "" {
-			pool.Storages = append(pool.Storages, member.Storage)
-		}
-	}
-	return pool, nil
-}
-
-func poolEntry(api *pve.Client, name string, preview bool) entry.Entry {
-	return entry.Entry{Kind: "pool", Type: "Pool", ID: name, File: entry.UserConfig, Find: func(ctx context.Context) error {
-		_, err := readPool(ctx, name)
-		if !pve.IsForbidden(err) || preview {
-			return err
-		}
+	live := settings.Config{}
+	err := o.API.Get(ctx, "/pools", pve.Params{"poolid": o.ID()}, &found)
+	if pve.IsForbidden(err) && o.Writing {
 		// Without Pool.Audit, an update that changes nothing still tells whether the pool exists.
-		return api.Run(ctx, pve.Call{Method: "PUT", Path: poolsPath, Params: pve.Params{"poolid": name}, Repeatable: true})
-	}}
-}
-
-// member is a guest or storage: the parameter that names it, and its id.
-type member struct{ param, id string }
-
-func (p PoolArgs) members() (members []member) {
-	for _, vmid := range p.VMIDs {
-		members = append(members, member{"vms", strconv.Itoa(vmid)})
+		// It is then taken to be as the program last declared it.
+		live = o.Table.Encode(lifecycle.Current(ctx).Before)
+		err = o.Send(ctx, "look for", poolCall(o, http.MethodPut))
 	}
-	for _, storage := range p.Storages {
-		members = append(members, member{"storage", storage})
+	switch {
+	case o.IsMissing(err):
+		return nil, nil
+	case err != nil:
+		return nil, err
 	}
-	return members
+	for _, pool := range found {
+		live["comment"] = string(pool.Comment)
+		for _, member := range pool.Members {
+			live["vms"] += " " + member["vmid"]
+			live["storage"] += " " + member["storage"]
+		}
+	}
+	return live, nil
 }
 
-func without[T comparable](items, unwanted []T) []T {
-	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return slices.Contains(unwanted, item) })
+func (poolStore) Create(ctx context.Context, o *section.Object, values settings.Config) error {
+	call := poolCall(o, http.MethodPost)
+	if values["comment"] != "" {
+		call.Params["comment"] = values["comment"]
+	}
+	if err := o.SendCreate(ctx, call); err != nil {
+		return err
+	}
+	return moveMembers(ctx, o, nil, values)
 }
 
-// move adds or removes members one by one, since Proxmox refuses a whole list if one is already as asked.
-func move(ctx context.Context, api *pve.Client, pool string, members []member, leave bool) error {
-	for _, m := range members {
-		call := pve.Call{
-			Method: "PUT", Path: poolsPath, Params: pve.Params{"poolid": pool, m.param: m.id}, Repeatable: true,
-			What: fmt.Sprintf("add %s to pool %s", m.id, pool), Limits: []pve.Limit{pve.Exclusive(entry.UserConfig)},
-		}
-		if leave {
-			call.Params["delete"], call.What = true, fmt.Sprintf("take %s out of pool %s", m.id, pool)
-		} else if m.param == "vms" {
-			call.Params["allow-move"] = true
-		}
-		err := api.Run(ctx, call)
-		alreadySo := pve.Mentions(err, "is already a pool member", "is not a pool member") || (leave && pve.IsNotFound(err))
-		if err != nil && !alreadySo {
+func (poolStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) error {
+	if comment, changed := writes["comment"]; changed {
+		call := poolCall(o, http.MethodPut)
+		call.Params["comment"] = comment
+		if err := o.Send(ctx, "update", call); err != nil {
 			return err
+		}
+	}
+	return moveMembers(ctx, o, live, writes)
+}
+
+// Delete takes out the members that the program declared. It never deletes a member.
+func (poolStore) Delete(ctx context.Context, o *section.Object) error {
+	if r := lifecycle.Current(ctx); !r.Imported {
+		if err := moveMembers(ctx, o, o.Table.Encode(r.Inputs), settings.Config{"vms": "", "storage": ""}); err != nil {
+			return err
+		}
+	}
+	return o.Send(ctx, "delete", poolCall(o, http.MethodDelete))
+}
+
+// moveMembers takes each list of members that is in writes from its live items to its new ones.
+func moveMembers(ctx context.Context, o *section.Object, live, writes settings.Config) error {
+	for _, kind := range []string{"vms", "storage"} {
+		if _, changed := writes[kind]; !changed {
+			continue
+		}
+		present, wanted := pve.SplitList(live[kind]), pve.SplitList(writes[kind])
+		for _, id := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(present, wanted)))) {
+			var err error
+			switch {
+			case !slices.Contains(wanted, id):
+				err = o.API.LeavePool(ctx, o.ID(), kind, id)
+			case !slices.Contains(present, id):
+				err = join(ctx, o, kind, id)
+			}
+			if err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (p PoolArgs) convergeMembers(ctx context.Context, api *pve.Client, before PoolArgs) error {
-	r := lifecycle.Current(ctx)
-	if r.Imported {
-		before = PoolArgs{}
-	}
-	if err := move(ctx, api, p.Name, without(before.members(), p.members()), true); err != nil {
-		return err
-	}
-	if r.Ignores("vmIds") {
-		p.VMIDs = nil
-	}
-	if r.Ignores("storages") {
-		p.Storages = nil
-	}
-	if len(p.members()) == 0 {
-		return nil
-	}
-	live, err := readPool(ctx, p.Name)
-	if err != nil && !pve.IsForbidden(err) {
-		return err
-	}
-	if err := requireGuests(ctx, api, without(p.VMIDs, live.VMIDs)); err != nil {
-		return err
-	}
-	return move(ctx, api, p.Name, without(p.members(), live.members()), false)
-}
-
-// requireGuests looks for the guests, because Proxmox adds a VMID that nothing has.
-func requireGuests(ctx context.Context, api *pve.Client, vmids []int) error {
-	for _, vmid := range vmids {
-		if taken, err := api.IDTaken(ctx, vmid); err != nil {
+// join looks for a guest first, because Proxmox adds a VMID that nothing has.
+func join(ctx context.Context, o *section.Object, kind, id string) error {
+	if kind == "vms" {
+		vmid, _ := strconv.Atoi(id)
+		exists, err := o.API.IDTaken(ctx, vmid)
+		if err != nil {
 			return err
-		} else if !taken {
+		}
+		if !exists {
 			return fmt.Errorf("there is no guest %d to put into the pool; pass a guest's vmId output", vmid)
 		}
 	}
-	return nil
-}
-
-func (p PoolArgs) check(check *preflight.Checker) {
-	if p.Name != "" {
-		check.Privilege("/pool/"+p.Name, "Pool.Allocate", "manage the pool")
-	}
-	for _, storage := range p.Storages {
-		if storage != "" {
-			check.Storage("", storage, "")
-			check.AnyPrivilege("/storage/"+storage, "put the storage into a pool", "Datastore.Allocate", "Permissions.Modify")
-		}
-	}
-}
-
-func (p PoolArgs) apply(ctx context.Context, preview bool, before PoolArgs) error {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return err
-	}
-	pool := poolEntry(c.API, p.Name, preview)
-	if preview {
-		preflight.Expect(c, preflight.Pool, p.Name)
-		return pool.Preview(ctx, c, p.check)
-	}
-	changes := entry.NewChanges(ctx)
-	changes.Set("comment", "comment", entry.Value(p.Comment, ""))
-	params := changes.With(pve.Params{"poolid": p.Name})
-	if err := pool.Apply(ctx, c.API, pve.Call{Method: "POST", Path: poolsPath, Params: params}, poolsPath, params); err != nil {
-		return err
-	}
-	if err = p.convergeMembers(ctx, c.API, before); entry.IsNew(ctx) {
-		return lifecycle.Partial(err)
-	}
-	return err
-}
-
-// Create makes the pool.
-func (*Pool) Create(ctx context.Context, req infer.CreateRequest[PoolArgs]) (infer.CreateResponse[PoolState], error) {
-	return infer.CreateResponse[PoolState]{ID: req.Inputs.Name, Output: PoolState{req.Inputs}}, req.Inputs.apply(ctx, req.DryRun, PoolArgs{})
-}
-
-// Update changes the pool.
-func (*Pool) Update(ctx context.Context, req infer.UpdateRequest[PoolArgs, PoolState]) (infer.UpdateResponse[PoolState], error) {
-	return infer.UpdateResponse[PoolState]{Output: PoolState{req.Inputs}}, req.Inputs.apply(ctx, req.DryRun, req.State.PoolArgs)
-}
-
-func observedMembers[T int | string](r *lifecycle.Request, input string, declared, live []T) []T {
-	if !r.Imported {
-		live = without(live, without(live, declared))
-	}
-	if len(live) == 0 && !r.Inputs.Has(input) {
-		return nil
-	}
-	return entry.ObservedSet(declared, live)
-}
-
-// Read reads the pool. Of its members it reports only the declared ones.
-func (*Pool) Read(ctx context.Context, req infer.ReadRequest[PoolArgs, PoolState]) (infer.ReadResponse[PoolArgs, PoolState], error) {
-	live, err := readPool(ctx, req.ID)
-	if err != nil {
-		return entry.Unread(ctx, req, err)
-	}
-	r, declared := lifecycle.Current(ctx), req.Inputs
-	args := PoolArgs{
-		Name: req.ID, Comment: entry.ObservedText(r.Imported, declared.Comment, *live.Comment),
-		VMIDs:    observedMembers(r, "vmIds", declared.VMIDs, live.VMIDs),
-		Storages: observedMembers(r, "storages", declared.Storages, live.Storages),
-	}
-	return infer.ReadResponse[PoolArgs, PoolState]{ID: req.ID, Inputs: args, State: PoolState{args}}, nil
-}
-
-// Delete takes the declared members out and removes the pool. It never deletes a member.
-func (*Pool) Delete(ctx context.Context, req infer.DeleteRequest[PoolState]) (infer.DeleteResponse, error) {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return infer.DeleteResponse{}, err
-	}
-	if err := move(ctx, c.API, req.ID, req.State.members(), true); err != nil {
-		return infer.DeleteResponse{}, err
-	}
-	err = poolEntry(c.API, req.ID, false).Delete(ctx, c.API, pve.Call{Method: "DELETE", Path: poolsPath, Params: pve.Params{"poolid": req.ID}})
-	if pve.Mentions(err, "is not empty") {
-		err = fmt.Errorf("%w\nThis program did not put it there. Take it out first, or keep the pool with `pulumi state delete`", err)
-	}
-	return infer.DeleteResponse{}, err
+	return o.API.JoinPool(ctx, o.ID(), kind, id)
 }

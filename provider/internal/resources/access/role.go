@@ -5,32 +5,38 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Role is a named set of privileges.
 type Role struct {
-	lifecycle.Base[RoleArgs, RoleState]
+	section.Resource[RoleArgs, RoleArgs]
 }
 
 // RoleArgs are the inputs of a Role.
 type RoleArgs struct {
-	Name       string   `pulumi:"name"`
-	Privileges []string `pulumi:"privileges"`
+	Name       string   `pulumi:"name" pve:"roleid" as:"plainName"`
+	Privileges []string `pulumi:"privileges" pve:"privs" as:"[]privilege"`
 }
 
-// RoleState are the outputs of a Role.
-type RoleState struct{ RoleArgs }
+// Spec implements section.Args.
+func (RoleArgs) Spec() section.Spec {
+	return section.Spec{
+		Noun: "role", Path: "/access/roles/{roleid}", File: pve.UserConfig, Store: roleStore{accessStore}, Dialect: dialect,
+		Missing:   []string{"role '{roleid}' does not exist"},
+		Needs:     []section.Need{{Privilege: "Sys.Modify", On: "/access"}},
+		ExampleID: "Deploy", Terraform: "role",
+	}
+}
 
 // Annotate describes the resource.
 func (r *Role) Annotate(a infer.Annotator) {
@@ -44,45 +50,54 @@ func (r *RoleArgs) Annotate(a infer.Annotator) {
 		"Asking the guest agent takes `VM.GuestAgent.Audit` on Proxmox VE 9 and `VM.Monitor` on 8.")
 }
 
-var privilegeName = regexp.MustCompile(`^[A-Za-z]+(\.[A-Za-z]+)+$`)
-
-func isBuiltIn(role string) bool {
-	return strings.HasPrefix(strings.ToUpper(role), "PVE") || role == "Administrator" || role == "NoAccess"
-}
-
-func builtInError(role string) error {
-	return fmt.Errorf("the name %q is reserved for built-in roles; choose another, or name a built-in role directly in an Acl", role)
-}
-
-// Validate checks the inputs.
-func (*Role) Validate(v *lifecycle.Validation, args RoleArgs) {
-	validatePlainName(v, "name")
-	if isBuiltIn(args.Name) {
-		v.Fail("name", "%v", builtInError(args.Name))
-	}
-	for _, privilege := range args.Privileges {
-		if v.Inputs.Known("privileges") && !privilegeName.MatchString(privilege) {
-			v.Fail("privileges", "%q is not a privilege; list one per item, such as VM.Audit", privilege)
-		}
+// Validate implements section.Validator.
+func (r RoleArgs) Validate(v *lifecycle.Validation) {
+	if strings.HasPrefix(strings.ToUpper(r.Name), "PVE") || r.Name == "Administrator" || r.Name == "NoAccess" {
+		v.Fail("name", "the name %q is reserved for built-in roles; choose another, or name a built-in role directly in an Acl", r.Name)
 	}
 }
 
-// Compare replaces the role for another name.
-func (*Role) Compare(d *lifecycle.Diff, _ RoleState, _ RoleArgs) {
-	d.Same("privileges", lifecycle.SameSet)
-	entry.Identify(d, "name")
+// Preview implements section.Previewer.
+func (r RoleArgs) Preview(ctx context.Context, o *section.Object, check *preflight.Checker) error {
+	if !check.Enabled() {
+		return nil
+	}
+	if err := checkPrivileges(ctx, o.API, r.Privileges); err != nil {
+		check.Fail("%v", err)
+	}
+	return nil
 }
 
-func rolePath(name string) string { return pve.Path("access", "roles", name) }
+// roleStore reads a role, which Proxmox gives as an object with a key for each privilege.
+type roleStore struct{ section.Named }
 
-func roleEntry(api *pve.Client, name string) entry.Entry {
-	return at(api, "role", "Role", name, rolePath(name))
+func (s roleStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
+	held, err := s.Named.Read(ctx, o)
+	if held == nil {
+		return nil, err
+	}
+	return settings.Config{"privs": strings.Join(slices.Sorted(maps.Keys(held)), ",")}, nil
+}
+
+func (s roleStore) Create(ctx context.Context, o *section.Object, values settings.Config) error {
+	return explainPrivileges(ctx, o, values, s.Named.Create(ctx, o, values))
+}
+
+func (s roleStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) error {
+	return explainPrivileges(ctx, o, writes, s.Named.Update(ctx, o, live, writes))
+}
+
+func explainPrivileges(ctx context.Context, o *section.Object, values settings.Config, err error) error {
+	if pve.Mentions(err, "invalid privilege") {
+		return errors.Join(err, checkPrivileges(ctx, o.API, pve.SplitList(values["privs"])))
+	}
+	return err
 }
 
 // checkPrivileges compares with the Administrator role, which holds every privilege that the cluster knows.
 func checkPrivileges(ctx context.Context, api *pve.Client, privileges []string) (problems error) {
 	var known pve.Values
-	if api.Get(ctx, rolePath("Administrator"), nil, &known) != nil {
+	if api.Get(ctx, "/access/roles/Administrator", nil, &known) != nil {
 		return nil
 	}
 	for _, privilege := range privileges {
@@ -103,64 +118,9 @@ func privilegeAdvice(privilege string, known pve.Values) string {
 	}
 	area, _, _ := strings.Cut(strings.ToLower(privilege), ".")
 	all := slices.Sorted(maps.Keys(known))
-	if near := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !strings.HasPrefix(strings.ToLower(name), area+".") }); len(near) > 0 {
+	near := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !strings.HasPrefix(strings.ToLower(name), area+".") })
+	if len(near) > 0 {
 		all = near
 	}
 	return "it has " + strings.Join(all, ", ")
-}
-
-func (r RoleArgs) apply(ctx context.Context, preview bool) error {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return err
-	}
-	role := roleEntry(c.API, r.Name)
-	if preview {
-		return previewGrant(ctx, c, role, func(check *preflight.Checker) {
-			check.Privilege("/access", "Sys.Modify", "manage roles")
-			if !check.Enabled() {
-				return
-			}
-			if err := checkPrivileges(ctx, c.API, r.Privileges); err != nil {
-				check.Fail("%v", err)
-			}
-		})
-	}
-	changes := entry.NewChanges(ctx)
-	changes.Set("privileges", "privs", strings.Join(r.Privileges, ","))
-	create := pve.Call{Method: "POST", Path: "/access/roles", Params: changes.With(pve.Params{"roleid": r.Name})}
-	err = role.Apply(ctx, c.API, create, rolePath(r.Name), changes.Params)
-	if pve.Mentions(err, "invalid privilege") {
-		return errors.Join(err, checkPrivileges(ctx, c.API, r.Privileges))
-	}
-	return err
-}
-
-// Create makes the role.
-func (*Role) Create(ctx context.Context, req infer.CreateRequest[RoleArgs]) (infer.CreateResponse[RoleState], error) {
-	return infer.CreateResponse[RoleState]{ID: req.Inputs.Name, Output: RoleState{req.Inputs}}, req.Inputs.apply(ctx, req.DryRun)
-}
-
-// Update sets the role's privileges.
-func (*Role) Update(ctx context.Context, req infer.UpdateRequest[RoleArgs, RoleState]) (infer.UpdateResponse[RoleState], error) {
-	return infer.UpdateResponse[RoleState]{Output: RoleState{req.Inputs}}, req.Inputs.apply(ctx, req.DryRun)
-}
-
-// Read reads the role.
-func (*Role) Read(ctx context.Context, req infer.ReadRequest[RoleArgs, RoleState]) (infer.ReadResponse[RoleArgs, RoleState], error) {
-	var live pve.Values
-	if err := get(ctx, rolePath(req.ID), nil, &live); err != nil {
-		return entry.Unread(ctx, req, err)
-	}
-	args := RoleArgs{Name: req.ID, Privileges: entry.ObservedSet(req.Inputs.Privileges, slices.Collect(maps.Keys(live)))}
-	return infer.ReadResponse[RoleArgs, RoleState]{ID: req.ID, Inputs: args, State: RoleState{args}}, nil
-}
-
-// Delete removes the role, and with it every ACL entry that grants it.
-func (*Role) Delete(ctx context.Context, req infer.DeleteRequest[RoleState]) (infer.DeleteResponse, error) {
-	c, err := cluster.From(ctx)
-	if err == nil {
-		err = roleEntry(c.API, req.ID).Delete(ctx, c.API, pve.Call{Method: "DELETE", Path: rolePath(req.ID)})
-	}
-	return infer.DeleteResponse{}, err
 }

@@ -7,25 +7,25 @@ import (
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // APIToken is the ApiToken resource.
 type APIToken struct {
-	lifecycle.Base[APITokenArgs, APITokenState]
+	section.Resource[APITokenArgs, APITokenState]
 }
 
 // APITokenArgs are the inputs of an ApiToken.
 type APITokenArgs struct {
-	User                string  `pulumi:"user"`
-	Name                string  `pulumi:"name"`
-	PrivilegeSeparation *bool   `pulumi:"privilegeSeparation,optional"`
-	ExpiresAt           *string `pulumi:"expiresAt,optional"`
-	Comment             *string `pulumi:"comment,optional"`
+	User                string  `pulumi:"user" pve:"userid" as:"user"`
+	Name                string  `pulumi:"name" pve:"tokenid" as:"tokenName"`
+	PrivilegeSeparation *bool   `pulumi:"privilegeSeparation,optional" pve:"privsep" default:"1"`
+	ExpiresAt           *string `pulumi:"expiresAt,optional" pve:"expire" as:"time" default:"0"`
+	Comment             *string `pulumi:"comment,optional" pve:"comment" as:"comment"`
 }
 
 // APITokenState are the outputs of an ApiToken.
@@ -34,6 +34,17 @@ type APITokenState struct {
 	TokenID string `pulumi:"tokenId"`
 	Secret  string `pulumi:"secret" provider:"secret"`
 	Value   string `pulumi:"value" provider:"secret"`
+}
+
+// Spec implements section.Args.
+func (APITokenArgs) Spec() section.Spec {
+	return section.Spec{
+		Noun: "API token", Path: "/access/users/{userid}/token/{tokenid}", File: pve.UserConfig, Dialect: dialect,
+		Store:   tokenStore{section.Named{NoDelete: true, PostToItem: true}},
+		Missing: []string{"no such token '{tokenid}' for user '{userid}'", "no such user ('{userid}')"},
+		Needs:   []section.Need{{Privilege: "User.Modify", On: "/access/groups", When: "or on one of its user's groups"}},
+		ID:      "{userid}!{tokenid}", ExampleID: "deploy@pve!pulumi",
+	}
 }
 
 // Annotate describes the resource.
@@ -57,157 +68,75 @@ func (t *APITokenArgs) Annotate(a infer.Annotator) {
 func (t *APITokenState) Annotate(a infer.Annotator) {
 	a.Describe(&t.TokenID, "The full id, `user@realm!name`, as an `Acl` takes it.")
 	a.Describe(&t.Secret, "The secret alone. Empty for an imported token.")
-	a.Describe(&t.Value, "The id and the secret, `user@realm!name=secret`, as the provider's `apiToken` takes them. Empty for an imported token.")
+	a.Describe(&t.Value, "The id and the secret, `user@realm!name=secret`, as the provider's `apiToken` takes them. "+
+		"Empty for an imported token.")
 }
 
-// Validate checks the inputs.
-func (*APIToken) Validate(v *lifecycle.Validation, _ APITokenArgs) {
-	validateUserName(v, "user")
-	entry.Match(v, "name", tokenName, "use a letter followed by at least one more letter, digit, ., - or _")
-	validateExpiry(v)
-}
-
-// Compare replaces the token for another user or name.
-func (*APIToken) Compare(d *lifecycle.Diff, _ APITokenState, _ APITokenArgs) {
-	d.Same("expiresAt", sameExpiry)
-	entry.Identify(d, "user", "name")
-}
-
-// id is empty while a part of it is unknown.
-func (t APITokenArgs) id() string {
-	if t.User == "" || t.Name == "" {
-		return ""
+// Complete implements section.Completer.
+func (t *APITokenState) Complete() {
+	if t.User != "" && t.Name != "" {
+		t.TokenID = t.User + "!" + t.Name
 	}
-	return t.User + "!" + t.Name
-}
-
-func (t APITokenArgs) path() string { return pve.Path("access", "users", t.User, "token", t.Name) }
-
-func (t APITokenArgs) state(secret string) APITokenState {
-	state := APITokenState{APITokenArgs: t, TokenID: t.id(), Secret: secret}
-	if secret != "" {
-		state.Value = t.id() + "=" + secret
-	}
-	return state
-}
-
-// read looks at the user too when it is refused, since that is how Proxmox answers for a missing user.
-func (t APITokenArgs) read(ctx context.Context, out any) error {
-	err := get(ctx, t.path(), nil, out)
-	if pve.IsForbidden(err) && pve.IsNotFound(get(ctx, userPath(t.User), nil, nil)) {
-		return entry.ErrMissing
-	}
-	return err
-}
-
-func (t APITokenArgs) entry() entry.Entry {
-	return entry.Entry{
-		Kind: "API token", Type: "ApiToken", ID: t.id(), File: entry.UserConfig,
-		Find: func(ctx context.Context) error { return t.read(ctx, nil) },
+	if t.Secret != "" {
+		t.Value = t.TokenID + "=" + t.Secret
 	}
 }
 
-func (t APITokenArgs) remove(ctx context.Context, api *pve.Client) error {
-	return t.entry().Delete(ctx, api, pve.Call{Method: "DELETE", Path: t.path()})
+// Preview implements section.Previewer.
+func (t APITokenArgs) Preview(ctx context.Context, o *section.Object, check *preflight.Checker) error {
+	if r := lifecycle.Current(ctx); t.User == "" || t.Name == "" {
+		r.MarkUnknown("tokenId", "secret", "value")
+	} else if r.Creating {
+		r.MarkUnknown("secret", "value")
+	}
+	if check.Enabled() && t.User != "" && o.API.Identity() != t.User && !check.Holds("/access/groups", "User.Modify") {
+		check.Warn("managing the tokens of %s takes User.Modify on /access/groups, or on one of that user's groups. %s",
+			t.User, pve.GrantAdvice(o.API.Identity(), "/access/groups", "User.Modify"))
+	}
+	return nil
 }
 
-func (t APITokenArgs) preview(ctx context.Context, c *cluster.Cluster) error {
-	return previewGrant(ctx, c, t.entry(), func(check *preflight.Checker) {
-		if check.Enabled() && t.User != "" && c.API.Identity() != t.User && !check.Holds("/access/groups", "User.Modify") {
-			check.Warn("managing the tokens of %s takes User.Modify on /access/groups, or on one of that user's groups. %s",
-				t.User, pve.GrantAdvice(c.API.Identity(), "/access/groups", "User.Modify"))
-		}
-	})
-}
-
-// apply makes or changes the token, and returns its state with the secret that it had or got.
-func (t APITokenArgs) apply(ctx context.Context, preview bool, secret string) (APITokenState, error) {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return t.state(secret), err
-	}
-	if preview {
-		return t.state(secret), t.preview(ctx, c)
-	}
-	changes := entry.NewChanges(ctx)
-	changes.Set("privilegeSeparation", "privsep", entry.Value(t.PrivilegeSeparation, true))
-	changes.Set("expiresAt", "expire", expiry(t.ExpiresAt))
-	changes.Set("comment", "comment", entry.Value(t.Comment, ""))
-	made := struct{ Value string }{secret}
-	create := pve.Call{Method: "POST", Path: t.path(), Params: changes.Params, Out: &made}
-	if err = t.entry().Apply(ctx, c.API, create, t.path(), changes.Params); err == nil && lifecycle.Current(ctx).Creating {
-		err = lifecycle.Partial(t.obtainSecret(ctx, c.API, create, &made.Value))
-	}
-	if pve.IsForbidden(err) && pve.IsNotFound(c.API.Get(ctx, userPath(t.User), nil, nil)) {
-		err = fmt.Errorf("there is no user %q; declare a User and pass its name", t.User)
-	}
-	c.API.Redact(made.Value)
-	return t.state(made.Value), err
-}
-
-// obtainSecret makes our own new token again while the replies that hold its secret get lost.
-func (t APITokenArgs) obtainSecret(ctx context.Context, api *pve.Client, create pve.Call, secret *string) error {
+// Finish makes our own new token again while the replies that hold its secret get lost.
+func (APITokenArgs) Finish(ctx context.Context, o *section.Object) error {
 	const maxTries = 3
-	for try := 0; *secret == ""; try++ {
+	for try := 0; lifecycle.Current(ctx).Creating && o.Outputs.Text("secret") == ""; try++ {
 		if try == maxTries {
 			return errors.New("the replies that held the token's secret were lost; the next `pulumi up` makes the token again")
 		}
-		if err := t.remove(ctx, api); err != nil {
+		if err := o.Delete(ctx); err != nil {
 			return err
 		}
-		if err := t.entry().Finish(ctx, api, create); err != nil {
+		if err := o.Converge(ctx, false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// Create makes the token.
-func (*APIToken) Create(ctx context.Context, req infer.CreateRequest[APITokenArgs]) (infer.CreateResponse[APITokenState], error) {
-	state, err := req.Inputs.apply(ctx, req.DryRun, "")
-	return infer.CreateResponse[APITokenState]{ID: req.Inputs.id(), Output: state}, err
+// tokenStore keeps the secret of a new token, and sees through the refusal that Proxmox gives for a missing user.
+type tokenStore struct{ section.Named }
+
+func userIsMissing(ctx context.Context, o *section.Object, err error) bool {
+	return pve.IsForbidden(err) && o.IsMissing(o.API.Get(ctx, pve.Path("access", "users", o.Names["userid"]), nil, nil))
 }
 
-// Update changes the token and keeps its secret.
-func (*APIToken) Update(ctx context.Context, req infer.UpdateRequest[APITokenArgs, APITokenState]) (infer.UpdateResponse[APITokenState], error) {
-	if r := lifecycle.Current(ctx); req.Inputs.id() == "" {
-		r.MarkUnknown("tokenId", "secret", "value")
-	} else if r.Creating {
-		r.MarkUnknown("secret", "value")
+func (s tokenStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
+	live, err := s.Named.Read(ctx, o)
+	if userIsMissing(ctx, o, err) {
+		return nil, nil
 	}
-	state, err := req.Inputs.apply(ctx, req.DryRun, req.State.Secret)
-	return infer.UpdateResponse[APITokenState]{Output: state}, err
+	return live, err
 }
 
-// Read reads the token and keeps its secret.
-func (*APIToken) Read(ctx context.Context, req infer.ReadRequest[APITokenArgs, APITokenState]) (infer.ReadResponse[APITokenArgs, APITokenState], error) {
-	type response = infer.ReadResponse[APITokenArgs, APITokenState]
-	parts := tokenID.FindStringSubmatch(req.ID)
-	if parts == nil {
-		// The id is not quoted: it may be a whole token, secret included.
-		return response{}, errors.New("the id of an API token is user@realm!name, without the secret")
+func (s tokenStore) Create(ctx context.Context, o *section.Object, values settings.Config) error {
+	var made struct{ Value string }
+	call := s.CreateCall(o, values)
+	call.Out = &made
+	err := o.SendCreate(ctx, call)
+	if userIsMissing(ctx, o, err) {
+		return fmt.Errorf("there is no user %q; declare a User and pass its name", o.Names["userid"])
 	}
-	args := APITokenArgs{User: parts[1], Name: parts[2]}
-	var live struct {
-		Privsep pve.Bool
-		Expire  pve.Int
-		Comment pve.String
-	}
-	if err := args.read(ctx, &live); err != nil {
-		return entry.Unread(ctx, req, err)
-	}
-	all, declared := lifecycle.Current(ctx).Imported, req.Inputs
-	args.PrivilegeSeparation = entry.Observed(all, declared.PrivilegeSeparation, bool(live.Privsep), true)
-	args.ExpiresAt = observedExpiry(all, declared.ExpiresAt, live.Expire)
-	args.Comment = entry.ObservedText(all, declared.Comment, string(live.Comment))
-	return response{ID: req.ID, Inputs: args, State: args.state(req.State.Secret)}, nil
-}
-
-// Delete removes the token with its ACL entries.
-func (*APIToken) Delete(ctx context.Context, req infer.DeleteRequest[APITokenState]) (infer.DeleteResponse, error) {
-	c, err := cluster.From(ctx)
-	if err == nil {
-		err = req.State.remove(ctx, c.API)
-	}
-	return infer.DeleteResponse{}, err
+	o.API.Redact(made.Value)
+	o.Outputs["secret"] = made.Value
+	return err
 }

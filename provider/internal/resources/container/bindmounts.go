@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 func isBind(key, value string) bool { return strings.HasPrefix(table.Volume(key, value).ID, "/") }
@@ -57,7 +58,7 @@ func (driver) Depart(ctx context.Context, j *guest.Job) error {
 		for key, value := range plan.Writes {
 			switch {
 			case key == "protection" && !propstr.Bool(value):
-			case planner.Family(key) != "mp" || !isBind(key, in.Live[key]):
+			case settings.Family(key) != "mp" || !isBind(key, in.Live[key]):
 				delete(plan.Writes, key)
 			case !isBind(key, value):
 				// What takes its place is made on the new node.

@@ -18,7 +18,7 @@ func TestEverySettingOfTheSchemaHasAnInputOrAReason(t *testing.T) {
 		call   = "a parameter of the call, not a setting"
 		source = "set through storage, size, volumeId and hostPath"
 	)
-	providertest.RequireCoverage(t, "/nodes/{node}/lxc/{vmid}/config", container.Table, map[string]string{
+	providertest.RequireCoverage(t, "/nodes/{node}/lxc/{vmid}/config", container.Table.Table, map[string]string{
 		"node": call, "vmid": call, "delete": call, "revert": call, "digest": call, "*/volume": source, "*/size": source,
 		"template":     "the template input converts the container, which setting the flag does not",
 		"unprivileged": "an input that only creation can set",
@@ -57,10 +57,10 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 	ct := up(l, program)
 	ct.RequireSettled(program)
 	config := ct.Config()
-	for _, m := range container.Table.Mappings() {
-		assert.Contains(t, config, m.Key, m.Input)
-		if m.Option != "" {
-			assert.Contains(t, container.Table.Parse(m.Key, config[m.Key]), m.Option, m.Input)
+	for _, m := range container.Table.Settings() {
+		assert.Contains(t, config, m.Key, m.Path.String())
+		if m.Option() != "" {
+			assert.Contains(t, container.Table.Parse(m.Key, config[m.Key]), m.Option(), m.Path.String())
 		}
 	}
 

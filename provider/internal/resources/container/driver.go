@@ -15,6 +15,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // driver is the container's side of a call.
@@ -49,7 +50,7 @@ func (driver) Refine(in planner.Input, plan *planner.Plan) {
 	protected := propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"])
 	for _, key := range plan.Keys() {
 		value := plan.Writes[key]
-		switch family := planner.Family(key); {
+		switch family := settings.Family(key); {
 		case (key == "memory" || key == "swap") && value == "":
 			// Memory cannot be deleted, and a container without a swap key gets none.
 			if plan.Writes[key] = defaultMiB; in.Live[key] == defaultMiB {

@@ -20,7 +20,7 @@ type Args struct {
 	CPU           *CPU                   `pulumi:"cpu,optional"`
 	Memory        *int                   `pulumi:"memory,optional" pve:"memory" default:"512" range:"16.."`
 	Swap          *int                   `pulumi:"swap,optional" pve:"swap" default:"512" range:"0.."`
-	Rootfs        *Rootfs                `pulumi:"rootfs,optional" pve:"rootfs" is:"volume"`
+	Rootfs        *Rootfs                `pulumi:"rootfs,optional" pve:"rootfs" is:"device,volume,sticky"`
 	Mounts        map[string]Mount       `pulumi:"mounts,optional" slots:"mp:256" is:"volume"`
 	Networks      map[string]Network     `pulumi:"networks,optional" slots:"net:32"`
 	DNSServers    []string               `pulumi:"dnsServers,optional" pve:"nameserver" as:"servers"`

@@ -54,7 +54,7 @@ func (r *Container) Annotate(a infer.Annotator) {
 // Validate checks the inputs. What only a new container needs is checked when one is made, so
 // that an imported one can do without.
 func (*Container) Validate(v *lifecycle.Validation, args Args) {
-	kind.Validate(v, args.Common)
+	kind.Validate(v)
 	in := v.Inputs
 	for _, input := range []string{"osTemplate", "password", "sshKeys"} {
 		if in.Has("clone") && in.Has(input) {

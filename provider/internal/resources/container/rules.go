@@ -11,9 +11,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-var table = planner.NewTable[Args](planner.Dialect{Formats: map[string]planner.Format{
+var table = planner.NewTable[Args](settings.Dialect{Formats: map[string]settings.Format{
 	"rootfs": {DefaultKey: "volume"}, "mp": {DefaultKey: "volume"}, "dev": {DefaultKey: "path"}, "startup": {Read: guest.ReadStartup},
 }})
 
@@ -34,7 +35,7 @@ func isUnprivileged(config guest.Config) bool { return propstr.Bool(config["unpr
 
 // RootOnly knows the keys and values that Proxmox keeps for root@pam.
 func (driver) RootOnly(w guest.Write, live guest.Config) bool {
-	switch planner.Family(w.Key) {
+	switch settings.Family(w.Key) {
 	case "dev", "hookscript":
 		return true
 	case "mp":
@@ -50,14 +51,14 @@ func (driver) RootOnly(w guest.Write, live guest.Config) bool {
 
 // NeedsRestart follows Proxmox's hot-plug rules. It only informs the preview: the pending list decides.
 func (driver) NeedsRestart(w guest.Write, _ guest.Config) bool {
-	family := planner.Family(w.Key)
+	family := settings.Family(w.Key)
 	return !slices.Contains(liveKeys, family) && (w.Old != "" || family != "mp" && family != "dev")
 }
 
 // Privileges follows Proxmox's check of each key.
 func (driver) Privileges(w guest.Write) []string {
 	for privilege, keys := range privilegeKeys {
-		if slices.Contains(keys, planner.Family(w.Key)) {
+		if slices.Contains(keys, settings.Family(w.Key)) {
 			return []string{privilege}
 		}
 	}

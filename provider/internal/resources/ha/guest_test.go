@@ -34,7 +34,7 @@ func TestPreviewRefusesSettingsThatCannotWork(t *testing.T) {
 	for want, settings := range map[string]props{
 		"either nodes or group": {"nodes": props{"pve1": 1}, "group": "web"},
 		"strict needs nodes":    {"group": "web", "strict": true},
-		"cannot be negative":    {"maxRestart": -1},
+		"the least is 0":        {"maxRestart": -1},
 		"use a letter":          {"group": "1st"},
 		"use one of started":    {"state": "running"},
 		"needs ha.nodes":        {"group": "web", "failback": false},

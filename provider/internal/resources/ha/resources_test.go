@@ -6,18 +6,17 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
 func (f fixture) resource(kind string) *providertest.Resource {
-	return providertest.On(f.t, f.Sim).Resource(kind, "it")
+	return f.Resource(kind, "it")
 }
 
 func (f fixture) manage(sids ...string) {
 	for _, id := range sids {
-		f.Do(f.t, "POST", "/cluster/ha/resources", params{"sid": id})
+		f.Do(f.T, "POST", "/cluster/ha/resources", params{"sid": id})
 	}
 }
 
@@ -52,7 +51,7 @@ func TestHaGroupHandsOverToARuleAfterTheUpgrade(t *testing.T) {
 	f := setUp(t, pvesim.V8, 1)
 	group, inputs := f.resource("HaGroup"), props{"name": "web", "nodes": props{"pve1": 1}}
 	group.Up(inputs)
-	f.converge(nil, &ha.Settings{Group: new("web")})
+	f.converge(nil, tree{"group": "web"})
 	f.Upgrade()
 
 	assert.Contains(t, group.Refresh().Warnings, "HaRule <name> ha-group-web")
@@ -92,7 +91,7 @@ func TestHaRuleOwnsOnlyTheGuestsThatItLists(t *testing.T) {
 	rule.Up(inputs)
 	assert.Equal(t, inputs, f.resource("HaRule").Import("web"))
 
-	f.converge(nil, &ha.Settings{Group: new("web")})
+	f.converge(nil, tree{"group": "web"})
 	rule.RequireSettled(inputs)
 	inputs = props{"name": "web", "vmIds": []any{102}, "nodes": props{"pve3": 1}}
 	f.Inject(pvesim.Fault{Kind: pvesim.ReplyLost, Method: "PUT"})

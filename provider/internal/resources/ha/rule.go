@@ -2,21 +2,19 @@ package ha
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/entry"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // HaAffinity says whether guests share a node. The schema takes its name from this type.
@@ -28,8 +26,6 @@ const (
 	Apart    HaAffinity = "apart"
 )
 
-var proxmoxAffinities = map[HaAffinity]string{Together: "positive", Apart: "negative"}
-
 // Values lists the affinities for the schema.
 func (HaAffinity) Values() []infer.EnumValue[HaAffinity] {
 	return []infer.EnumValue[HaAffinity]{
@@ -40,22 +36,28 @@ func (HaAffinity) Values() []infer.EnumValue[HaAffinity] {
 
 // Rule is the HaRule resource.
 type Rule struct {
-	lifecycle.Base[RuleArgs, RuleState]
+	section.Resource[RuleArgs, RuleArgs]
 }
 
 // RuleArgs are the inputs of a HaRule.
 type RuleArgs struct {
-	Name     string         `pulumi:"name"`
-	VMIDs    []int          `pulumi:"vmIds"`
-	Nodes    map[string]int `pulumi:"nodes,optional"`
-	Strict   *bool          `pulumi:"strict,optional"`
-	Affinity *HaAffinity    `pulumi:"affinity,optional"`
-	Enabled  *bool          `pulumi:"enabled,optional"`
-	Comment  *string        `pulumi:"comment,optional"`
+	Name     string         `pulumi:"name" pve:"rule" as:"configID"`
+	VMIDs    []int          `pulumi:"vmIds" pve:"resources" as:"[]vmid" is:"members"`
+	Nodes    map[string]int `pulumi:"nodes,optional" pve:"nodes" as:"haNodes"`
+	Strict   *bool          `pulumi:"strict,optional" pve:"strict" default:"0"`
+	Affinity *HaAffinity    `pulumi:"affinity,optional" pve:"affinity" as:"haAffinity"`
+	Enabled  *bool          `pulumi:"enabled,optional" pve:"disable" as:"disable"`
+	Comment  *string        `pulumi:"comment,optional" pve:"comment" as:"line"`
 }
 
-// RuleState are the outputs of a HaRule.
-type RuleState struct{ RuleArgs }
+// Spec implements section.Args.
+func (RuleArgs) Spec() section.Spec {
+	spec := guestha.RuleSpec()
+	spec.Store, spec.Unsupported, spec.ExampleID = ruleStore{spec.Store}, rulesUnsupported, "databases"
+	// Proxmox deletes a rule with its last guest.
+	spec.Recreate = true
+	return spec
+}
 
 // Annotate describes the resource.
 func (r *Rule) Annotate(a infer.Annotator) {
@@ -79,12 +81,9 @@ func (r *RuleArgs) Annotate(a infer.Annotator) {
 // Proxmox percent-decodes the comment of a rule as it arrives.
 var garbledInRules = regexp.MustCompile(`[^\x00-\x7f]|%[0-9A-Fa-f]{2}`)
 
-// Validate checks the inputs.
-func (*Rule) Validate(v *lifecycle.Validation, args RuleArgs) {
-	validateName(v, "name")
-	validateNodes(v, "nodes", args.Nodes)
-	validateComment(v, "comment")
-	if garbledInRules.MatchString(entry.Value(args.Comment, "")) {
+// Validate implements section.Validator.
+func (r RuleArgs) Validate(v *lifecycle.Validation) {
+	if garbledInRules.MatchString(v.Inputs.Text("comment")) {
 		v.Fail("comment", "Proxmox garbles a rule's comment unless it is ASCII without percent escapes such as %%20")
 	}
 	byNodes := v.Inputs.Has("nodes")
@@ -94,7 +93,7 @@ func (*Rule) Validate(v *lifecycle.Validation, args RuleArgs) {
 	if v.Inputs.Has("strict") && !byNodes {
 		v.Fail("strict", "strict needs nodes; an affinity is always strict")
 	}
-	switch guests := len(entry.ObservedSet(nil, args.VMIDs)); {
+	switch guests := len(slices.Compact(slices.Sorted(slices.Values(r.VMIDs)))); {
 	case !v.Inputs.Known("vmIds"):
 	case guests == 0:
 		v.Fail("vmIds", "list at least one guest: Proxmox cannot store an empty rule")
@@ -103,10 +102,9 @@ func (*Rule) Validate(v *lifecycle.Validation, args RuleArgs) {
 	}
 }
 
-// Compare replaces the rule for another name or kind. Two rules about the same guests may conflict, so the old one goes first.
-func (*Rule) Compare(d *lifecycle.Diff, _ RuleState, _ RuleArgs) {
-	d.Same("vmIds", lifecycle.SameSet)
-	d.Replace("name")
+// Compare also replaces the rule for another kind. Two rules about the same guests may conflict, so the old one goes first.
+func (r *Rule) Compare(d *lifecycle.Diff, state, args RuleArgs) {
+	r.Resource.Compare(d, state, args)
 	if d.Old.Has("nodes") != d.New.Has("nodes") {
 		d.Force("affinity")
 		d.Replace("affinity")
@@ -114,169 +112,60 @@ func (*Rule) Compare(d *lifecycle.Diff, _ RuleState, _ RuleArgs) {
 	d.DeleteFirst = true
 }
 
-var errNoRules = errors.New("HA rules need Proxmox VE 9. On 8, use a HaGroup or each guest's ha.nodes; " +
-	"to keep guests apart there, give them different nodes")
-
-func ruleEntry(api *pve.Client, name string) entry.Entry {
-	return sectionEntry(api, "HA rule", "HaRule", rulesPath, name)
+// Preview implements section.Previewer.
+func (r RuleArgs) Preview(_ context.Context, _ *section.Object, check *preflight.Checker) error {
+	checkNodes(check, r.Nodes)
+	return nil
 }
 
-// connectForRules refuses a cluster that has no rules.
-func connectForRules(ctx context.Context) (*pve.Client, error) {
-	c, err := cluster.From(ctx)
+// ruleStore writes what Proxmox wants beyond the inputs: the rule's type, and whether each guest is a VM or a container.
+type ruleStore struct{ section.Store }
+
+func (s ruleStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
+	version, err := o.API.Version(ctx)
+	if err == nil {
+		err = rulesUnsupported(version, o.ID(), false)
+	}
 	if err != nil {
 		return nil, err
 	}
-	rules, err := usesRules(ctx, c.API)
-	if err == nil && !rules {
-		err = errNoRules
-	}
-	return c.API, err
+	return s.Store.Read(ctx, o)
 }
 
-func (r RuleArgs) preview(ctx context.Context) error {
-	c, err := cluster.From(ctx)
+func (s ruleStore) Create(ctx context.Context, o *section.Object, values settings.Config) error {
+	values["type"] = guestha.NodeAffinity
+	if values["affinity"] != "" {
+		values["type"] = guestha.ResourceAffinity
+	}
+	if err := nameGuests(ctx, o.API, values); err != nil {
+		return err
+	}
+	return s.Store.Create(ctx, o, values)
+}
+
+func (s ruleStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) error {
+	if err := nameGuests(ctx, o.API, writes); err != nil {
+		return err
+	}
+	return s.Store.Update(ctx, o, live, writes)
+}
+
+// nameGuests turns the VMIDs among the writes into the ids of HA resources.
+func nameGuests(ctx context.Context, api *pve.Client, writes settings.Config) error {
+	guests := pve.SplitList(writes["resources"])
+	if len(guests) == 0 {
+		return nil
+	}
+	ids, err := guestha.ResourceIDs(ctx, api)
 	if err != nil {
 		return err
 	}
-	if version, known := preflight.New(ctx, c).Version(); known && !version.AtLeast(9, 0) {
-		return errNoRules
-	}
-	return ruleEntry(c.API, r.Name).Preview(ctx, c, func(check *preflight.Checker) { Preflight(check, Settings{Nodes: r.Nodes}) })
-}
-
-func vmidOf(sid string) int {
-	_, id, _ := strings.Cut(sid, ":")
-	vmid, _ := strconv.Atoi(id)
-	return vmid
-}
-
-// resourceIDs finds out which guests are VMs and which are containers.
-func resourceIDs(ctx context.Context, api *pve.Client, vmids []int) ([]string, error) {
-	var resources []section
-	if err := api.Get(ctx, resourcesPath, nil, &resources); err != nil {
-		return nil, err
-	}
-	sids := make([]string, len(vmids))
-	for i, vmid := range vmids {
-		at := slices.IndexFunc(resources, func(resource section) bool { return vmidOf(resource["sid"]) == vmid })
-		if at < 0 {
-			return nil, fmt.Errorf("guest %d is not under HA; give it an ha input, such as {state: \"started\"}", vmid)
+	for i, vmid := range guests {
+		if ids[vmid] == "" {
+			return fmt.Errorf(`guest %s is not under HA; give it an ha input, such as {state: "started"}`, vmid)
 		}
-		sids[i] = resources[at]["sid"]
+		guests[i] = ids[vmid]
 	}
-	return sids, nil
-}
-
-// options returns what to write to the live rule, which is nil if the rule is missing.
-func (r RuleArgs) options(ctx context.Context, live section, joining, leaving []string) options {
-	request, want := lifecycle.Current(ctx), withMembers(live, joining, leaving)
-	set := func(input, key, value string) {
-		if request.Manages(input) || request.Dropped(input) || live == nil {
-			want[key] = value
-		}
-	}
-	if r.Affinity != nil {
-		set("affinity", "affinity", proxmoxAffinities[*r.Affinity])
-	} else {
-		set("strict", "strict", formatFlag(entry.Value(r.Strict, false)))
-		if !maps.Equal(live.nodes(), r.Nodes) {
-			set("nodes", "nodes", formatNodes(r.Nodes))
-		}
-	}
-	// Proxmox ignores disable=0, so the key has to go.
-	set("enabled", "disable", map[bool]string{false: "1"}[entry.Value(r.Enabled, true)])
-	set("comment", "comment", strings.TrimSpace(entry.Value(r.Comment, "")))
-	if live == nil {
-		want["type"] = map[bool]string{true: nodeAffinity, false: resourceAffinity}[r.Affinity == nil]
-	}
-	return want
-}
-
-// Create makes the rule.
-func (*Rule) Create(ctx context.Context, req infer.CreateRequest[RuleArgs]) (infer.CreateResponse[RuleState], error) {
-	args := req.Inputs
-	response := infer.CreateResponse[RuleState]{ID: args.Name, Output: RuleState{args}}
-	if req.DryRun {
-		return response, args.preview(ctx)
-	}
-	api, err := connectForRules(ctx)
-	if err != nil {
-		return response, err
-	}
-	sids, err := resourceIDs(ctx, api, args.VMIDs)
-	if err != nil {
-		return response, err
-	}
-	params := args.options(ctx, nil, sids, nil).differences(nil)
-	params["rule"] = args.Name
-	return response, ruleEntry(api, args.Name).Create(ctx, api, pve.Call{Method: "POST", Path: rulesPath, Params: params})
-}
-
-// Update changes the rule, and makes it again if Proxmox deleted it with its last guest.
-func (*Rule) Update(ctx context.Context, req infer.UpdateRequest[RuleArgs, RuleState]) (infer.UpdateResponse[RuleState], error) {
-	args := req.Inputs
-	response := infer.UpdateResponse[RuleState]{Output: RuleState{args}}
-	if req.DryRun {
-		return response, args.preview(ctx)
-	}
-	api, err := connectForRules(ctx)
-	if err != nil {
-		return response, err
-	}
-	request := lifecycle.Current(ctx)
-	var joining, leaving []string
-	if request.Manages("vmIds") {
-		if joining, err = resourceIDs(ctx, api, args.VMIDs); err != nil {
-			return response, err
-		}
-		for _, vmid := range req.State.VMIDs {
-			if !request.Imported {
-				leaving = append(leaving, fmt.Sprintf("vm:%d", vmid), fmt.Sprintf("ct:%d", vmid))
-			}
-		}
-	}
-	return response, editRule(ctx, api, req.ID, func(live section) (options, error) {
-		return args.options(ctx, live, joining, leaving), nil
-	})
-}
-
-// Read reads the rule. Of its guests it reports only the declared ones.
-func (*Rule) Read(ctx context.Context, req infer.ReadRequest[RuleArgs, RuleState]) (infer.ReadResponse[RuleArgs, RuleState], error) {
-	api, err := connectForRules(ctx)
-	var live section
-	if err == nil {
-		err = api.Get(ctx, sectionPath(rulesPath, req.ID), nil, &live)
-	}
-	if err != nil {
-		return entry.Unread(ctx, req, err)
-	}
-	all, declared := lifecycle.Current(ctx).Imported, req.Inputs
-	var vmids []int
-	for _, sid := range live.members() {
-		if all || slices.Contains(declared.VMIDs, vmidOf(sid)) {
-			vmids = append(vmids, vmidOf(sid))
-		}
-	}
-	args := RuleArgs{
-		Name: req.ID, VMIDs: entry.ObservedSet(declared.VMIDs, vmids), Nodes: live.nodes(),
-		Strict:  entry.Observed(all, declared.Strict, live.isStrict(), false),
-		Enabled: entry.Observed(all, declared.Enabled, !live.flag("disable", false), true),
-		Comment: entry.ObservedText(all, declared.Comment, live["comment"]),
-	}
-	for affinity, name := range proxmoxAffinities {
-		if live["type"] == resourceAffinity && live["affinity"] == name {
-			args.Affinity = &affinity
-		}
-	}
-	return infer.ReadResponse[RuleArgs, RuleState]{ID: req.ID, Inputs: args, State: RuleState{args}}, nil
-}
-
-// Delete removes the rule. Its guests stay under HA.
-func (*Rule) Delete(ctx context.Context, req infer.DeleteRequest[RuleState]) (infer.DeleteResponse, error) {
-	api, err := connectForRules(ctx)
-	if err == nil {
-		err = remove(ctx, api, rulesPath, req.ID, "delete HA rule "+req.ID)
-	}
-	return infer.DeleteResponse{}, err
+	writes["resources"] = strings.Join(guests, ",")
+	return nil
 }

@@ -3,11 +3,11 @@ package network
 import (
 	"maps"
 	"regexp"
+	"slices"
 	"strconv"
 
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
-
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // declared is one interface in a resource's inputs.
@@ -19,96 +19,67 @@ type declared struct {
 var numberedVlan = regexp.MustCompile(`^vlan(\d+)$`)
 
 // implied returns the settings that a VLAN's name stands for.
-func (d declared) implied() settings {
+func (d declared) implied() config {
 	if parts := dottedVlan.FindStringSubmatch(d.name); parts != nil && d.kind == kindVlan {
-		return settings{keyParent: parts[1], keyVlanID: parts[2]}
+		return config{keyParent: parts[1], keyVlanID: parts[2]}
 	}
 	if parts := numberedVlan.FindStringSubmatch(d.name); parts != nil && d.kind == kindVlan {
-		return settings{keyVlanID: parts[1]}
+		return config{keyVlanID: parts[1]}
 	}
 	return nil
 }
 
-var defaults = settings{keyAutostart: "1"}
+func (d declared) table() *settings.Table { return tables[d.kind] }
 
 // edit says what the request wants of the interface. A property that is no longer declared gets
 // its value from earlier, the settings that the interface had before it was taken over, or else its default.
-func (d declared) edit(r *lifecycle.Request, earlier settings) edit {
-	e := edit{name: d.name, kind: d.kind, want: settings{}, initial: maps.Clone(defaults)}
-	for _, p := range propertiesOf(d.kind) {
-		path := d.at.Child(p.name)
-		if !r.Inputs.Known(path...) {
-			continue
-		}
-		if r.Inputs.Has(path...) {
-			e.initial[p.key] = p.encode(r.Inputs.Get(path...))
-		}
-		switch value, recorded := earlier[p.key]; {
-		case r.Manages(path...):
-			e.want[p.key] = e.initial[p.key]
-		case !r.Dropped(path...) || d.implied()[p.key] != "":
-		case recorded:
-			e.want[p.key] = value
-		default:
-			e.want[p.key] = defaults[p.key]
-		}
-	}
-	return e
+func (d declared) edit(r *lifecycle.Request, earlier config) edit {
+	in := settings.InputOf(r, d.at...)
+	in.Unread, in.Restore = true, settings.Config{keyAutostart: "1"}
+	maps.Copy(in.Restore, earlier)
+	maps.Copy(in.Restore, d.implied())
+	initial := config{keyAutostart: "1"}
+	maps.Copy(initial, d.table().Encode(in.Now))
+	return edit{name: d.name, kind: d.kind, want: d.table().Plan(in).Writes, initial: initial}
 }
 
-// observe puts live values into inputs: those of declared properties that differ, or with all, whatever is set.
-func (d declared) observe(inputs lifecycle.Tree, live settings, all bool) {
+// observe returns the interface's inputs as the node has them.
+func (d declared) observe(recorded lifecycle.Tree, live config, imported bool) lifecycle.Tree {
 	live = maps.Clone(live)
 	live.dropOrphans()
-	for _, p := range propertiesOf(d.kind) {
-		path, value := d.at.Child(p.name), live[p.key]
-		switch current := inputs.Get(path...); {
-		case current != nil && p.same(p.encode(current), value):
-		case current != nil, all && !p.same(value, defaults[p.key]) && d.implied()[p.key] == "":
-			inputs.Set(path, p.decode(value))
+	// What the name implies is not imported.
+	for key := range d.implied() {
+		if !slices.Contains(d.table().Keys(recorded), key) {
+			delete(live, key)
 		}
 	}
-	// Both are required, and a hand-written stanza may lack them.
-	if d.kind == kindBond && !inputs.Has(d.at.Child("mode")...) {
-		inputs.Set(d.at.Child("mode"), defaultMode)
+	seen := d.table().Read(recorded, settings.Config(live), imported)
+	// A new interface starts by itself, so an import says only when this one does not.
+	if imported && !recorded.Has("autostart") {
+		delete(seen, "autostart")
+		if live[keyAutostart] == "" {
+			seen["autostart"] = false
+		}
 	}
-	if d.kind == kindBond && !inputs.Has(d.at.Child("ports")...) {
-		inputs.Set(d.at.Child("ports"), []any{})
+	// It is required, and a hand-written stanza may lack it.
+	if d.kind == kindBond && seen["mode"] == nil {
+		seen["mode"] = defaultMode
 	}
+	return seen
 }
 
 // dropRespellings forgets the changes of the interface that mean nothing.
 func (d declared) dropRespellings(diff *lifecycle.Diff) {
-	for _, p := range propertiesOf(d.kind) {
-		path := d.at.Child(p.name).String()
-		diff.Drop(func(c lifecycle.Change) bool {
-			if c.Path.String() != path {
-				return false
-			}
-			return d.implied()[p.key] != "" || c.Old != nil && c.New != nil && p.same(p.encode(c.Old), p.encode(c.New))
-		})
+	d.table().Compare(diff, d.at...)
+	if autostart := d.at.Child("autostart"); diff.New.Get(autostart...) == false && !diff.Old.Has(autostart...) {
+		// The table takes an absent key for off, but an import leaves the input out when it is on.
+		diff.Force(autostart...)
 	}
-}
-
-// decode fills a struct of inputs or state from a tree. What is unknown stays zero.
-func decode[T any](tree lifecycle.Tree) (T, error) {
-	var value T
-	if err := mapper.New(&mapper.Opts{IgnoreMissing: true, IgnoreUnrecognized: true}).Decode(knownPart(tree), &value); err != nil {
-		return value, err
-	}
-	return value, nil
-}
-
-func knownPart(tree lifecycle.Tree) map[string]any {
-	known := map[string]any{}
-	for key, value := range tree {
-		if sub, isTree := value.(lifecycle.Tree); isTree {
-			known[key] = knownPart(sub)
-		} else if lifecycle.IsKnown(value) {
-			known[key] = value
+	for _, at := range d.table().Settings() {
+		if d.implied()[at.Key] != "" {
+			diff.Drop(func(c lifecycle.Change) bool { return slices.Equal(c.Path, slices.Concat(d.at, at.Path)) })
 		}
 	}
-	return known
 }
 
 func number(text string) int {

@@ -11,7 +11,7 @@ func FuzzStagedDiff(f *testing.F) {
 	f.Add("@@ -1 +1 @@\n-\tmtu 1400\n+\taddress 2001:db8::1/64\n\\ No newline at end of file\n")
 	f.Add("@@\n+\n-\nx")
 	f.Fuzz(func(t *testing.T, diff string) {
-		for name, keys := range stagedEdits(diff, interfaces{"vmbr0": settings{"type": kindBridge}}) {
+		for name, keys := range stagedEdits(diff, interfaces{"vmbr0": config{"type": kindBridge}}) {
 			require.Contains(t, diff+" vmbr0 "+elsewhere, name)
 			require.NotEmpty(t, keys)
 		}

@@ -18,28 +18,28 @@ const (
 	kindVlan   = "vlan"
 )
 
-// settings describe one interface under Proxmox's keys. An empty value is an absent one.
-type settings map[string]string
+// config describes one interface under Proxmox's keys. An empty value is an absent one.
+type config map[string]string
 
-func (s settings) kind() string { return s["type"] }
+func (s config) kind() string { return s["type"] }
 
-func (s settings) active() bool { return s["active"] == "1" }
+func (s config) active() bool { return s["active"] == "1" }
 
-func (s settings) ports() []string { return strings.Fields(s[keyBridgePorts] + " " + s[keyBondPorts]) }
+func (s config) ports() []string { return strings.Fields(s[keyBridgePorts] + " " + s[keyBondPorts]) }
 
 // differing lists the keys that can be written and mean something else in other.
-func (s settings) differing(other settings) []string {
+func (s config) differing(other config) []string {
 	var keys []string
-	for _, p := range properties {
-		if !p.same(s[p.key], other[p.key]) {
-			keys = append(keys, p.key)
+	for _, at := range writable {
+		if !at.Same(s[at.Key], other[at.Key]) {
+			keys = append(keys, at.Key)
 		}
 	}
 	return keys
 }
 
 // satisfies reports whether the interface exists and has all the wanted values.
-func (s settings) satisfies(want settings) bool {
+func (s config) satisfies(want config) bool {
 	return s != nil && !slices.ContainsFunc(s.differing(want), func(key string) bool {
 		_, wanted := want[key]
 		return wanted
@@ -49,7 +49,7 @@ func (s settings) satisfies(want settings) bool {
 var dottedVlan = regexp.MustCompile(`^(.+)\.(\d+)$`)
 
 // interfaces is a node's network, by interface name.
-type interfaces map[string]settings
+type interfaces map[string]config
 
 func (n interfaces) names() []string { return slices.Sorted(maps.Keys(n)) }
 
@@ -94,7 +94,7 @@ func (n interfaces) bottomUp(names []string) []string {
 }
 
 // holder names the first interface that matches, or "".
-func (n interfaces) holder(matches func(name string, s settings) bool) string {
+func (n interfaces) holder(matches func(name string, s config) bool) string {
 	for _, name := range n.names() {
 		if matches(name, n[name]) {
 			return name
@@ -124,7 +124,7 @@ func read(ctx context.Context, api *pve.Client, node string, names []string) (re
 	}
 	found := interfaces{}
 	for _, row := range rows {
-		found[row["iface"]] = settings(row)
+		found[row["iface"]] = config(row)
 	}
 	for _, name := range names {
 		if found[name] != nil {
@@ -133,7 +133,7 @@ func read(ctx context.Context, api *pve.Client, node string, names []string) (re
 		var row pve.Values
 		switch err := api.Get(ctx, pve.Path("nodes", node, "network", name), nil, &row); {
 		case err == nil:
-			found[name] = settings(row)
+			found[name] = config(row)
 		case !isMissing(err):
 			return reading{}, fmt.Errorf("read interface %s of %s: %w", name, node, err)
 		}
@@ -148,7 +148,7 @@ func (r reading) explains(e edit) bool {
 	if e.remove {
 		return staged == nil
 	}
-	owned := settings{}
+	owned := config{}
 	maps.Copy(owned, e.want)
 	for _, key := range r.stagedKeys[e.name] {
 		if _, wanted := owned[key]; !wanted && key != "" {

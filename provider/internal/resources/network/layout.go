@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Layout is the resource for several interfaces that change together.
@@ -75,8 +76,8 @@ func (*Layout) Validate(v *lifecycle.Validation, _ LayoutArgs) {
 			v.Fail(member.at.String(), "%s is declared under %ss too", member.name, other)
 		}
 		kinds[member.name] = member.kind
-		planned[member.name] = member.edit(&lifecycle.Request{Inputs: v.Inputs}, nil).want
-		if other, what := planned.rival(member.name); other != "" {
+		planned[member.name] = member.table().Encode(v.Inputs.Sub(member.at...))
+		if other, what := planned.overlap(member.name); other != "" {
 			v.Fail(member.at.String(), "%s and %s cannot both have %s", other, member.name, what)
 		}
 	}
@@ -175,7 +176,9 @@ func (*Layout) Delete(ctx context.Context, req infer.DeleteRequest[LayoutState])
 }
 
 // Read implements infer.CustomRead.
-func (*Layout) Read(ctx context.Context, req infer.ReadRequest[LayoutArgs, LayoutState]) (response infer.ReadResponse[LayoutArgs, LayoutState], err error) {
+func (*Layout) Read(
+	ctx context.Context, req infer.ReadRequest[LayoutArgs, LayoutState],
+) (response infer.ReadResponse[LayoutArgs, LayoutState], err error) {
 	r := lifecycle.Current(ctx)
 	response = infer.ReadResponse[LayoutArgs, LayoutState](req)
 	node, list, _ := strings.Cut(req.ID, "/")
@@ -186,7 +189,7 @@ func (*Layout) Read(ctx context.Context, req infer.ReadRequest[LayoutArgs, Layou
 	if r.Importing {
 		names = strings.Split(list, ",")
 	}
-	if !nodeName.MatchString(node) || slices.ContainsFunc(names, func(name string) bool { return !interfaceName.MatchString(name) }) {
+	if !settings.NodeName.Match(node) || slices.ContainsFunc(names, func(name string) bool { return !interfaceName.MatchString(name) }) {
 		return response, fmt.Errorf("%q is not the id of a NetworkLayout; use the node and the interfaces, such as pve1/bond0,vmbr0", req.ID)
 	}
 	live, settled, err := readSettled(ctx, node, names)
@@ -206,12 +209,12 @@ func (*Layout) Read(ctx context.Context, req infer.ReadRequest[LayoutArgs, Layou
 	}
 	for _, member := range membersOf(inputs) {
 		if live[member.name].kind() == member.kind {
-			member.observe(inputs, live[member.name], r.Imported)
+			inputs.Set(member.at, member.observe(inputs.Sub(member.at...), live[member.name], r.Imported))
 		} else {
 			inputs.Set(member.at, nil)
 		}
 	}
-	response.Inputs, err = decode[LayoutArgs](inputs)
+	response.Inputs, err = lifecycle.Decode[LayoutArgs](inputs)
 	response.State.LayoutArgs = response.Inputs
 	return response, err
 }

@@ -13,7 +13,7 @@ type edit struct {
 	name, kind string
 	// want holds the settings that the resource owns, and initial those to make the interface with if it is missing.
 	// Without initial, a missing interface stays missing.
-	want, initial settings
+	want, initial config
 	mustBeNew     bool
 	remove        bool
 }
@@ -48,7 +48,8 @@ func (c change) plan(current interfaces, apiHost string) (interfaces, error) {
 		if ids := next[keyVlanIDs]; vlanOne.MatchString(ids) && slices.Contains(current[e.name].differing(next), keyVlanIDs) {
 			return nil, fmt.Errorf("vlanIds of %s: Proxmox's API accepts only 2 to %d; VLAN 1 is the untagged one", e.name, maxVlanID)
 		}
-		if target[e.name] = next; next == nil {
+		target[e.name] = next
+		if next == nil {
 			delete(target, e.name)
 		}
 	}
@@ -56,7 +57,7 @@ func (c change) plan(current interfaces, apiHost string) (interfaces, error) {
 		if current[e.name] == nil || target[e.name] != nil {
 			continue
 		}
-		for _, need := range []func(string, settings) bool{hasAddress(apiHost), hasGateway} {
+		for _, need := range []func(string, config) bool{hasAddress(apiHost), hasGateway} {
 			if need(e.name, current[e.name]) && target.holder(need) == "" {
 				return nil, fmt.Errorf("%s holds the address or default gateway that %s is reached by, so it is not deleted. "+
 					"Move them to another interface first, or keep it with the retainOnDelete option", e.name, c.node)
@@ -68,16 +69,16 @@ func (c change) plan(current interfaces, apiHost string) (interfaces, error) {
 
 var vlanOne = regexp.MustCompile(`^1\b`)
 
-func hasGateway(_ string, s settings) bool { return s[keyGateway4] != "" }
+func hasGateway(_ string, s config) bool { return s[keyGateway4] != "" }
 
-func hasAddress(host string) func(string, settings) bool {
-	return func(_ string, s settings) bool {
+func hasAddress(host string) func(string, config) bool {
+	return func(_ string, s config) bool {
 		return strings.HasPrefix(s[keyIPv4], host+"/") || strings.HasPrefix(shortIPv6(s[keyIPv6]), shortIPv6(host)+"/")
 	}
 }
 
 // applyTo returns the interface after the edit, or nil if there is none.
-func (e edit) applyTo(current settings, node string) (settings, error) {
+func (e edit) applyTo(current config, node string) (config, error) {
 	ours := e.kind == "" || current.kind() == e.kind
 	switch {
 	case e.remove && ours, current == nil && e.initial == nil:
@@ -89,7 +90,8 @@ func (e edit) applyTo(current settings, node string) (settings, error) {
 		made["type"] = e.kind
 		return made, nil
 	case !ours:
-		return nil, fmt.Errorf("%s already exists on %s and is no Linux %s (its type is %s); choose another name", e.name, node, e.kind, current.kind())
+		return nil, fmt.Errorf("%s already exists on %s and is no Linux %s (its type is %s); choose another name",
+			e.name, node, e.kind, current.kind())
 	case e.mustBeNew:
 		return nil, &existsError{node: node, name: e.name}
 	case current.satisfies(e.want):
@@ -118,7 +120,7 @@ func (e *existsError) Error() string {
 }
 
 // dropOrphans removes settings that make sense only with another one that is gone.
-func (s settings) dropOrphans() {
+func (s config) dropOrphans() {
 	if s[keyIPv4] == "" && s["address"] != "" {
 		delete(s, keyGateway4)
 	}
@@ -138,7 +140,7 @@ func (s settings) dropOrphans() {
 
 // lostByEditing describes what an update would destroy. Proxmox rebuilds the address families from
 // the request, which can express neither DHCP nor a family without an address.
-func lostByEditing(current, next settings) string {
+func lostByEditing(current, next config) string {
 	hasOptions := func(key string) bool { return current[key] != "" && current[key] != "[]" }
 	for _, key := range []string{"method", "method6"} {
 		if method := current[key]; method != "" && method != "manual" && method != "static" {
@@ -154,8 +156,8 @@ func lostByEditing(current, next settings) string {
 	return ""
 }
 
-// rival names another interface that has one of this one's ports or gateways, and says which.
-func (n interfaces) rival(name string) (other, what string) {
+// overlap names another interface that has one of this one's ports or gateways, and says which.
+func (n interfaces) overlap(name string) (other, what string) {
 	for _, other := range without(n.names(), []string{name}) {
 		for _, port := range n[name].ports() {
 			if slices.Contains(n[other].ports(), port) {
@@ -173,7 +175,7 @@ func (n interfaces) rival(name string) (other, what string) {
 
 // conflict explains why an interface cannot have its ports or gateways in this network, or returns nil.
 func (n interfaces) conflict(name, node string) error {
-	if other, what := n.rival(name); other != "" {
+	if other, what := n.overlap(name); other != "" {
 		return fmt.Errorf("%s cannot have %s: on %s it belongs to %s. "+
 			"To hand it over with a single reload, declare both interfaces in one NetworkLayout, and take it away from %s there",
 			name, what, node, other, other)

@@ -1,8 +1,6 @@
 package network
 
-import (
-	"github.com/pulumi/pulumi-go-provider/infer"
-)
+import "github.com/pulumi/pulumi-go-provider/infer"
 
 // Target says which node a resource changes, and how.
 type Target struct {
@@ -39,13 +37,13 @@ func (s *Status) Annotate(a infer.Annotator) { a.Describe(&s.Active, "Whether th
 
 // CommonSettings are those of every kind of interface.
 type CommonSettings struct {
-	IPv4      *string `pulumi:"ipv4,optional"`
-	Gateway4  *string `pulumi:"gateway4,optional"`
-	IPv6      *string `pulumi:"ipv6,optional"`
-	Gateway6  *string `pulumi:"gateway6,optional"`
-	MTU       *int    `pulumi:"mtu,optional"`
-	Comment   *string `pulumi:"comment,optional"`
-	Autostart *bool   `pulumi:"autostart,optional"`
+	IPv4      *string `pulumi:"ipv4,optional" pve:"cidr"`
+	Gateway4  *string `pulumi:"gateway4,optional" pve:"gateway"`
+	IPv6      *string `pulumi:"ipv6,optional" pve:"cidr6" as:"ipv6"`
+	Gateway6  *string `pulumi:"gateway6,optional" pve:"gateway6" as:"ipv6"`
+	MTU       *int    `pulumi:"mtu,optional" pve:"mtu"`
+	Comment   *string `pulumi:"comment,optional" pve:"comments" as:"comment"`
+	Autostart *bool   `pulumi:"autostart,optional" pve:"autostart" as:"flag"`
 }
 
 // Annotate implements infer.Annotated.
@@ -62,16 +60,17 @@ func (s *CommonSettings) Annotate(a infer.Annotator) {
 // BridgeSettings describe a Linux bridge.
 type BridgeSettings struct {
 	CommonSettings
-	Ports     []string `pulumi:"ports,optional"`
-	VlanAware *bool    `pulumi:"vlanAware,optional"`
-	VlanIDs   []string `pulumi:"vlanIds,optional"`
+	Ports     []string `pulumi:"ports,optional" pve:"bridge_ports" as:"ports"`
+	VlanAware *bool    `pulumi:"vlanAware,optional" pve:"bridge_vlan_aware" as:"flag"`
+	VlanIDs   []string `pulumi:"vlanIds,optional" pve:"bridge_vids" as:"vlans" default:"2-4094"`
 }
 
 // Annotate implements infer.Annotated.
 func (s *BridgeSettings) Annotate(a infer.Annotator) {
 	a.Describe(&s.Ports, "The NICs, bonds or VLANs that connect the bridge to the outside. A bridge without ports connects only guests.")
 	a.Describe(&s.VlanAware, "Filter by VLAN in the bridge itself, which guests with trunks need.")
-	a.Describe(&s.VlanIDs, "The VLANs that a VLAN-aware bridge carries, as ids and ranges such as `10` and `20-30`. Proxmox's default is `2-4094`.")
+	a.Describe(&s.VlanIDs, "The VLANs that a VLAN-aware bridge carries, as ids and ranges such as `10` and `20-30`. "+
+		"Proxmox's default is `2-4094`.")
 }
 
 // BondMode is how a bond uses its ports.
@@ -112,10 +111,10 @@ func (BondHashPolicy) Values() []infer.EnumValue[BondHashPolicy] {
 // BondSettings describe a Linux bond.
 type BondSettings struct {
 	CommonSettings
-	Ports      []string        `pulumi:"ports"`
-	Mode       BondMode        `pulumi:"mode"`
-	HashPolicy *BondHashPolicy `pulumi:"hashPolicy,optional"`
-	Primary    *string         `pulumi:"primary,optional"`
+	Ports      []string        `pulumi:"ports" pve:"slaves" as:"ports"`
+	Mode       BondMode        `pulumi:"mode" pve:"bond_mode" default:"balance-rr"`
+	HashPolicy *BondHashPolicy `pulumi:"hashPolicy,optional" pve:"bond_xmit_hash_policy"`
+	Primary    *string         `pulumi:"primary,optional" pve:"bond-primary"`
 }
 
 // Annotate implements infer.Annotated.
@@ -129,8 +128,8 @@ func (s *BondSettings) Annotate(a infer.Annotator) {
 // VlanSettings describe a VLAN interface.
 type VlanSettings struct {
 	CommonSettings
-	Parent *string `pulumi:"parent,optional"`
-	VlanID *int    `pulumi:"vlanId,optional"`
+	Parent *string `pulumi:"parent,optional" pve:"vlan-raw-device"`
+	VlanID *int    `pulumi:"vlanId,optional" pve:"vlan-id"`
 }
 
 // Annotate implements infer.Annotated.

@@ -11,6 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // single is the lifecycle of a resource that is one interface, with inputs A and state S.
@@ -22,7 +23,10 @@ func (single[A, S]) declaredIn(inputs lifecycle.Tree) declared {
 }
 
 func changeOf(r *lifecycle.Request, edits ...edit) change {
-	return change{node: r.Inputs.Text("node"), edits: edits, applyStaged: r.Inputs.Get("applyStagedChanges") == true, reload: r.Resuming}
+	return change{
+		node: r.Inputs.Text("node"), edits: edits,
+		applyStaged: r.Inputs.Get("applyStagedChanges") == true, reload: r.Resuming,
+	}
 }
 
 // carryOut previews or submits a change. Its error keeps the resource's new state if the change may be in effect.
@@ -66,10 +70,10 @@ func (s single[A, S]) Compare(d *lifecycle.Diff, _ S, _ A) {
 	d.DeleteFirst = !d.Changed("node") && (!d.Changed("name") || !holdsNothing)
 }
 
-func stateOf[S any](inputs lifecycle.Tree, live settings) (S, error) {
+func stateOf[S any](inputs lifecycle.Tree, live config) (S, error) {
 	state := inputs.Clone()
 	state["active"] = live.active()
-	return decode[S](state)
+	return lifecycle.Decode[S](state)
 }
 
 func (s single[A, S]) apply(ctx context.Context, mustBeNew, dryRun bool) (S, error) {
@@ -124,7 +128,7 @@ func (s single[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (re
 	inputs := r.Inputs.Clone()
 	inputs["node"], inputs["name"] = node, name
 	d := s.declaredIn(inputs)
-	if !nodeName.MatchString(node) || !interfaceName.MatchString(name) {
+	if !settings.NodeName.Match(node) || !interfaceName.MatchString(name) {
 		return response, fmt.Errorf("%q is not the id of a %s; use node/name, such as pve1/vmbr5, pve1/bond0 or pve1/eno2.40", req.ID, d.kind)
 	}
 	live, settled, err := readSettled(ctx, node, []string{name})
@@ -138,9 +142,9 @@ func (s single[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (re
 	case live[name].kind() != d.kind:
 		return response, nil
 	}
-	d.observe(inputs, live[name], r.Imported)
+	inputs = d.observe(inputs, live[name], r.Imported)
 	response.ID = req.ID
-	if response.Inputs, err = decode[A](inputs); err == nil {
+	if response.Inputs, err = lifecycle.Decode[A](inputs); err == nil {
 		response.State, err = stateOf[S](inputs, live[name])
 	}
 	return response, err

@@ -95,7 +95,7 @@ func ownersOfOpening(lines []string, shown interfaces) []string {
 }
 
 // mayHold reports whether a line of the file could be part of the interface's stanza.
-func (s settings) mayHold(line string) bool {
+func (s config) mayHold(line string) bool {
 	if comment, isComment := strings.CutPrefix(line, "#"); isComment {
 		return strings.Contains(s[keyComment], comment)
 	}

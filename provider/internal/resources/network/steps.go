@@ -15,7 +15,7 @@ import (
 // step is one request that edits the staged file. from is nil to create, and to is nil to delete.
 type step struct {
 	name     string
-	from, to settings
+	from, to config
 }
 
 // steps leads from one network to another. Proxmox checks the whole file after each request, so
@@ -47,7 +47,7 @@ func steps(from, to interfaces) []step {
 }
 
 // sharedWith returns the interface without the ports and gateways that it is about to lose.
-func (s settings) sharedWith(next settings) settings {
+func (s config) sharedWith(next config) config {
 	kept := maps.Clone(s)
 	for _, key := range []string{keyBridgePorts, keyBondPorts} {
 		ports := strings.Fields(s[key])
@@ -86,7 +86,10 @@ func (s step) call(api *pve.Client, node string) pve.Call {
 			What: fmt.Sprintf("create %s on %s", s.name, node),
 		}
 	}
-	return pve.Call{Method: http.MethodPut, Path: path, Params: s.params(), Repeatable: true, What: fmt.Sprintf("update %s on %s", s.name, node)}
+	return pve.Call{
+		Method: http.MethodPut, Path: path, Params: s.params(), Repeatable: true,
+		What: fmt.Sprintf("update %s on %s", s.name, node),
+	}
 }
 
 // params always repeats the addresses, as Proxmox drops those that a request leaves out.
@@ -94,12 +97,12 @@ func (s step) params() pve.Params {
 	params := pve.Params{"type": s.to.kind()}
 	changed := s.from.differing(s.to)
 	var dropped []string
-	for _, p := range properties {
-		switch value, differs := s.to[p.key], slices.Contains(changed, p.key); {
-		case value != "" && (differs || p.key == keyIPv4 || p.key == keyIPv6):
-			params[p.key] = value
+	for _, at := range writable {
+		switch value, differs := s.to[at.Key], slices.Contains(changed, at.Key); {
+		case value != "" && (differs || at.Key == keyIPv4 || at.Key == keyIPv6):
+			params[at.Key] = value
 		case differs:
-			dropped = append(dropped, p.key)
+			dropped = append(dropped, at.Key)
 		}
 	}
 	if len(dropped) > 0 {
@@ -120,9 +123,11 @@ func (r *refusal) Unwrap() error { return r.err }
 func advice(err error) string {
 	switch {
 	case pve.Mentions(err, " is lower than "):
-		return "\nAn interface's MTU cannot exceed that of what it is built on. Set a physical port's MTU on the node, under System > Network."
+		return "\nAn interface's MTU cannot exceed that of what it is built on. " +
+			"Set a physical port's MTU on the node, under System > Network."
 	case pve.Mentions(err, "wrong interface type on slave", "unable to find bridge port", "unable to find parent"):
-		return "\nPorts and parents must exist for as long as they are used. Refer to a managed one by its name output, so that Pulumi keeps that order."
+		return "\nPorts and parents must exist for as long as they are used. " +
+			"Refer to a managed one by its name output, so that Pulumi keeps that order."
 	}
 	return ""
 }
@@ -146,7 +151,8 @@ func stage(ctx context.Context, api *pve.Client, node string, list []step, inter
 			case !pve.Mentions(err, " is lower than ", "ip address can't be set"):
 				return &refusal{s.name, err}
 			default:
-				if postponed = append(postponed, s); first == nil {
+				postponed = append(postponed, s)
+				if first == nil {
 					first = &refusal{s.name, err}
 				}
 			}

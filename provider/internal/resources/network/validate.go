@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const (
@@ -17,15 +18,14 @@ const (
 )
 
 var (
-	nodeName      = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?$`)
 	interfaceName = regexp.MustCompile(`^[a-zA-Z]\w+(\.\d+)?$`)
 	bondName      = regexp.MustCompile(`^bond\d+$`)
 	documentation = netip.MustParsePrefix("2001:db8::/32")
 )
 
 func validateNode(v *lifecycle.Validation) {
-	if node := v.Inputs.Text("node"); v.Inputs.Known("node") && !nodeName.MatchString(node) {
-		v.Fail("node", "%q is no node name; use the name that the web interface shows, such as pve1", node)
+	if err := settings.NodeName.Check(v.Inputs.Text("node")); err != nil && v.Inputs.Known("node") {
+		v.Fail("node", "%v", err)
 	}
 }
 
@@ -34,17 +34,13 @@ type validator struct {
 	*lifecycle.Validation
 	declared
 	// values holds the known inputs, under Proxmox's keys.
-	values settings
+	values config
 }
 
 // validate takes namePath as the place to report a bad name, or "" if the name is not known yet.
 func (d declared) validate(validation *lifecycle.Validation, namePath string) {
-	v := validator{Validation: validation, declared: d, values: settings{}}
-	for _, p := range propertiesOf(d.kind) {
-		if input := v.Inputs.Get(d.at.Child(p.name)...); input != nil && lifecycle.IsKnown(input) {
-			v.values[p.key] = p.encode(input)
-		}
-	}
+	d.table().Validate(validation, d.at...)
+	v := validator{Validation: validation, declared: d, values: d.table().Encode(validation.Inputs.Sub(d.at...))}
 	if namePath != "" {
 		v.checkName(namePath)
 	}
@@ -167,7 +163,7 @@ func (v validator) checkVlan(nameKnown bool) {
 			v.fail(property, "this property is required, unless the name implies it, as eno2.40 does")
 		}
 	}
-	for _, values := range []settings{v.values, implied} {
+	for _, values := range []config{v.values, implied} {
 		if id, set := values[keyVlanID]; set && (number(id) < 1 || number(id) > maxVlanID || id[0] == '0') {
 			v.fail("vlanId", "%s is no VLAN id; use 1 to %d", id, maxVlanID)
 		}

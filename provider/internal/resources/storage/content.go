@@ -15,6 +15,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const maxDigestConflicts = 10
@@ -209,7 +210,7 @@ func (*StorageContent) Read(ctx context.Context, req infer.ReadRequest[StorageCo
 	state := req.State
 	if lifecycle.Current(ctx).Importing {
 		id, name, _ := strings.Cut(req.ID, "/")
-		if !storageID.MatchString(id) || !slices.Contains(contentTypes, ContentType(name)) {
+		if !settings.StorageID.Match(id) || !slices.Contains(contentTypes, ContentType(name)) {
 			return response, fmt.Errorf("%q is not the id of a content type; write storage/type, such as local/snippets", req.ID)
 		}
 		state = StorageContentState{StorageContentArgs{id, ContentType(name)}, true, rand.Text()}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // GetVersion is the function getVersion.
@@ -259,7 +260,7 @@ func (r *GetFilesResult) Annotate(a infer.Annotator) {
 // Invoke lists the files.
 func (*GetFiles) Invoke(ctx context.Context, req infer.FunctionRequest[GetFilesArgs]) (response infer.FunctionResponse[GetFilesResult], err error) {
 	args, contentType := req.Input, string(valueOf(req.Input.ContentType))
-	if !nodeName.MatchString(args.Node) || !storageID.MatchString(args.Storage) {
+	if !settings.NodeName.Match(args.Node) || !settings.StorageID.Match(args.Storage) {
 		return response, fmt.Errorf("getFiles needs a node and a storage, such as pve1 and local; it got %q and %q", args.Node, args.Storage)
 	}
 	c, err := clusterWith(ctx, args.Node, contentType)

@@ -17,6 +17,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // location is a volume as seen from a node.
@@ -48,7 +49,7 @@ func fileAt(node, storage string, contentType FileType, fileName string) locatio
 func parseID(id string) (location, bool) {
 	before, name, _ := strings.Cut(strings.TrimSpace(id), ":")
 	node, storage, _ := strings.Cut(before, "/")
-	return location{node, storage + ":" + name}, nodeName.MatchString(node) && storageID.MatchString(storage) && name != ""
+	return location{node, storage + ":" + name}, settings.NodeName.Match(node) && settings.StorageID.Match(storage) && name != ""
 }
 
 // entry is a row of a storage's content listing.

@@ -12,6 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // FileType is a content type whose volumes are plain files.
@@ -37,8 +38,6 @@ const (
 )
 
 var (
-	nodeName         = regexp.MustCompile(`^[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?$`)
-	storageID        = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9_.-]*[a-zA-Z0-9]$`)
 	unsafeCharacters = regexp.MustCompile(`[^a-zA-Z0-9_.-]`)
 	notInSlug        = regexp.MustCompile(`[^a-z0-9]+`)
 
@@ -110,10 +109,10 @@ func uniqueName(urn resource.URN) string {
 }
 
 func validatePlace(v *lifecycle.Validation, node, storage string) {
-	if v.Inputs.Has("node") && v.Inputs.Known("node") && !nodeName.MatchString(node) {
+	if v.Inputs.Has("node") && v.Inputs.Known("node") && !settings.NodeName.Match(node) {
 		v.Fail("node", "%q is not a node name; give its short host name, such as \"pve1\"", node)
 	}
-	if v.Inputs.Known("storage") && !storageID.MatchString(storage) {
+	if v.Inputs.Known("storage") && !settings.StorageID.Match(storage) {
 		v.Fail("storage", "%q is not a storage id; give a name such as \"local\"", storage)
 	}
 }

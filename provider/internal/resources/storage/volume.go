@@ -16,12 +16,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-const (
-	lowestVMID  = 100
-	highestVMID = 999_999_999
-)
+const ()
 
 var diskName = regexp.MustCompile(`^(?:(\d+)/[^/\s]+|vm-(\d+)-[^/\s]+)$`)
 
@@ -99,8 +97,8 @@ func (*Volume) Validate(v *lifecycle.Validation, args VolumeArgs) {
 	if _, err := propstr.ParseSize(args.Size); err != nil && v.Inputs.Known("size") {
 		v.Fail("size", "%v", err)
 	}
-	if id := args.OwnerVMID; id != nil && (*id < lowestVMID || *id > highestVMID) {
-		v.Fail("ownerVmId", "a VMID is between %d and %d", lowestVMID, highestVMID)
+	if id := args.OwnerVMID; id != nil && settings.CheckVMID(*id) != nil {
+		v.Fail("ownerVmId", "%v", settings.CheckVMID(*id))
 	}
 }
 
@@ -119,7 +117,7 @@ func (*Volume) Create(ctx context.Context, req infer.CreateRequest[VolumeArgs]) 
 	if err != nil {
 		return response, err
 	}
-	state := VolumeState{VolumeArgs: req.Inputs, Format: cmp.Or(valueOf(req.Inputs.Format), "raw"), OwnerVMID: cmp.Or(valueOf(req.Inputs.OwnerVMID), highestVMID)}
+	state := VolumeState{VolumeArgs: req.Inputs, Format: cmp.Or(valueOf(req.Inputs.Format), "raw"), OwnerVMID: cmp.Or(valueOf(req.Inputs.OwnerVMID), settings.HighestVMID)}
 	if req.DryRun {
 		err = previewVolume(ctx, c, &state)
 	} else {

@@ -15,6 +15,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 var (
@@ -48,8 +49,8 @@ func validateCloudInit(v *lifecycle.Validation) {
 		}
 	}
 	for _, input := range []string{"storage", "isoStorage"} {
-		if id, known := declared[input].(string); known && planner.StorageID(id) != nil {
-			v.Fail("cloudInit."+input, "%v", planner.StorageID(id))
+		if id, known := declared[input].(string); known && settings.StorageID.Check(id) != nil {
+			v.Fail("cloudInit."+input, "%v", settings.StorageID.Check(id))
 		}
 	}
 	if slot, known := declared["slot"].(string); known && !cdSlotPattern.MatchString(slot) {
@@ -89,7 +90,7 @@ func (d *driver) planCloudInit(in planner.Input, plan *planner.Plan) {
 	if in.Now.Has("cloudInit") && in.Now.Sub("cloudInit") == nil {
 		return
 	}
-	changed := in.Changed("cloudInit") || slices.ContainsFunc(plan.Keys(), func(key string) bool { return planner.Family(key) == "ipconfig" })
+	changed := in.Changed("cloudInit") || slices.ContainsFunc(plan.Keys(), func(key string) bool { return settings.Family(key) == "ipconfig" })
 	driveSlot, _ := findDrive(in.Live)
 	seedSlot := d.seedSlot(in.Live)
 	if usesSeed(in.Now) {
@@ -148,7 +149,7 @@ func addDrive(in planner.Input, plan *planner.Plan, vacated string) {
 
 // changesCloudInit reports whether writing a key changes what cloud-init is given.
 func changesCloudInit(key string) bool {
-	return key == "name" || slices.Contains(cloudInitKeys, planner.Family(key))
+	return key == "name" || slices.Contains(cloudInitKeys, settings.Family(key))
 }
 
 func noteNewInstance(in planner.Input, plan *planner.Plan, hasData bool) {

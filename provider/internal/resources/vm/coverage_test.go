@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -44,7 +44,7 @@ func TestEverySettingOfTheSchemaHasAnInputOrAReason(t *testing.T) {
 	for _, model := range vm.NicModel("").Values() {
 		leftOut["net0/"+string(model.Value)] = "short for model and macAddress"
 	}
-	providertest.RequireCoverage(t, "/nodes/{node}/qemu/{vmid}/config", vm.Table, leftOut)
+	providertest.RequireCoverage(t, "/nodes/{node}/qemu/{vmid}/config", vm.Table.Table, leftOut)
 }
 
 // everything gives every input of the table a value other than its default.
@@ -127,16 +127,16 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 
 	written := map[string]bool{}
 	for key, value := range machine.Config() {
-		written[planner.Family(key)+"/"] = true
+		written[settings.Family(key)+"/"] = true
 		for option := range vm.Table.Parse(key, value) {
-			written[planner.Family(key)+"/"+option] = true
+			written[settings.Family(key)+"/"+option] = true
 		}
 	}
-	for _, m := range vm.Table.Mappings() {
-		if strings.HasPrefix(m.Input, "disks.") {
-			assert.True(t, written["scsi/"+m.Option] || written["ide/"+m.Option], m.Input)
-		} else if !strings.HasPrefix(m.Input, "cdroms.") {
-			assert.True(t, written[planner.Family(m.Key)+"/"+m.Option], m.Input)
+	for _, m := range vm.Table.Settings() {
+		if strings.HasPrefix(m.Path.String(), "disks.") {
+			assert.True(t, written["scsi/"+m.Option()] || written["ide/"+m.Option()], m.Path.String())
+		} else if !strings.HasPrefix(m.Path.String(), "cdroms.") {
+			assert.True(t, written[settings.Family(m.Key)+"/"+m.Option()], m.Path.String())
 		}
 	}
 
@@ -145,7 +145,7 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 	assert.Empty(t, imported.Preview(program).Changes)
 
 	machine.Up(props{"started": false})
-	left := slices.DeleteFunc(slices.Sorted(maps.Keys(machine.Config())), func(key string) bool { return planner.Family(key) == "unused" })
+	left := slices.DeleteFunc(slices.Sorted(maps.Keys(machine.Config())), func(key string) bool { return settings.Family(key) == "unused" })
 	assert.Equal(t, []string{"digest", "meta", "smbios1", "vmgenid"}, left)
 	assert.Equal(t, "uuid=7a4612e4-1b9c-47ab-b415-77876d7cf19a", machine.Config()["smbios1"])
 }

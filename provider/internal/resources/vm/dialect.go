@@ -16,9 +16,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-var table = planner.NewTable[Args](planner.Dialect{Codecs: codecs(), Formats: formats(), Holder: holder})
+var table = planner.NewTable[Args](settings.Dialect{Codecs: codecs(), Formats: formats(), Holder: holder})
 
 // driveBuses are the slot families that hold disks, CD drives and cloud-init drives.
 var driveBuses = []string{"ide", "sata", "scsi", "virtio"}
@@ -34,7 +35,7 @@ var (
 )
 
 func isDrive(key string) bool {
-	return key != planner.Family(key) && slices.Contains(driveBuses, planner.Family(key))
+	return key != settings.Family(key) && slices.Contains(driveBuses, settings.Family(key))
 }
 
 func fileOf(value string) string { return propstr.Parse(value, "file")["file"] }
@@ -51,12 +52,12 @@ func holder(key, value string) (string, bool) {
 	return "disks", true
 }
 
-func formats() map[string]planner.Format {
-	drive := planner.Format{DefaultKey: "file", Read: readDrive, Write: writeDrive}
-	return map[string]planner.Format{
+func formats() map[string]settings.Format {
+	drive := settings.Format{DefaultKey: "file", Read: readDrive, Write: writeDrive}
+	return map[string]settings.Format{
 		"ide": drive, "sata": drive, "scsi": drive, "virtio": drive,
-		"efidisk":   {DefaultKey: "file", FixedSize: true, Initial: propstr.Options{"efitype": "4m"}},
-		"tpmstate":  {DefaultKey: "file", FixedSize: true, Initial: propstr.Options{"version": "v2.0"}},
+		"efidisk":   {DefaultKey: "file", Initial: propstr.Options{"efitype": "4m"}},
+		"tpmstate":  {DefaultKey: "file", Initial: propstr.Options{"version": "v2.0"}},
 		"net":       {DefaultKey: "model", Required: propstr.Options{"model": "virtio"}, Read: readNIC, Write: writeNIC},
 		"cpu":       {DefaultKey: "cputype", Required: propstr.Options{"cputype": "kvm64"}},
 		"agent":     {DefaultKey: "enabled", Required: propstr.Options{"enabled": "0"}, Read: readAgent},
@@ -152,23 +153,23 @@ func writeBoot(options propstr.Options) {
 	}
 }
 
-func codecs() map[string]planner.Codec {
-	machine := planner.Verbatim
+func codecs() map[string]settings.Codec {
+	machine := settings.Verbatim
 	machine.Accepts = func(declared, stored string) bool {
 		match := pinnedMachine.FindStringSubmatch(stored)
 		return match != nil && declared == strings.Join(match[1:], "")
 	}
-	return map[string]planner.Codec{
+	return map[string]settings.Codec{
 		"machine": machine, "hotplug": hotplugCodec(), "sshKeys": sshKeysCodec, "base64": base64Codec,
-		"discard": planner.Switch("on", "ignore"), "serial": escapedCodec(20), "model": escapedCodec(40),
-		"bootOrder":    planner.List(";", true, matching(slotPattern, `a slot such as "scsi0" or "net0"`)),
-		"pciAddresses": planner.List(";", true, matching(pciAddressPattern, `a PCI address such as "0000:01:00.0"`)),
-		"uuid":         planner.Text(canonicalUUID), "medium": planner.Text(medium),
+		"discard": settings.Switch("on", "ignore"), "serial": escapedCodec(20), "model": escapedCodec(40),
+		"bootOrder":    settings.List(";", true, matching(slotPattern, `a slot such as "scsi0" or "net0"`)),
+		"pciAddresses": settings.List(";", true, matching(pciAddressPattern, `a PCI address such as "0000:01:00.0"`)),
+		"uuid":         settings.Text(canonicalUUID), "medium": settings.Text(medium),
 	}
 }
 
-func matching(pattern *regexp.Regexp, what string) planner.Codec {
-	return planner.Text(func(text string) (string, error) {
+func matching(pattern *regexp.Regexp, what string) settings.Codec {
+	return settings.Text(func(text string) (string, error) {
 		if !pattern.MatchString(strings.ToLower(text)) {
 			return "", fmt.Errorf("%q is not %s", text, what)
 		}
@@ -191,9 +192,9 @@ func medium(text string) (string, error) {
 	return text, nil
 }
 
-func hotplugCodec() planner.Codec {
-	list := planner.List(",", false, matching(regexp.MustCompile("^("+strings.Join(hotplugFeatures, "|")+")$"), "one of "+strings.Join(hotplugFeatures, ", ")))
-	return planner.Codec{
+func hotplugCodec() settings.Codec {
+	list := settings.List(",", false, matching(regexp.MustCompile("^("+strings.Join(hotplugFeatures, "|")+")$"), "one of "+strings.Join(hotplugFeatures, ", ")))
+	return settings.Codec{
 		Encode: func(value any) (string, error) {
 			text, err := list.Encode(value)
 			return cmp.Or(text, "0"), err
@@ -222,8 +223,8 @@ func unescape(text string) string {
 	return text
 }
 
-func escapedCodec(longest int) planner.Codec {
-	codec := planner.Text(func(text string) (string, error) {
+func escapedCodec(longest int) settings.Codec {
+	codec := settings.Text(func(text string) (string, error) {
 		if len(text) > longest {
 			return "", fmt.Errorf("%q is longer than %d bytes", text, longest)
 		}
@@ -233,7 +234,7 @@ func escapedCodec(longest int) planner.Codec {
 	return codec
 }
 
-var base64Codec = planner.Codec{
+var base64Codec = settings.Codec{
 	Encode: func(value any) (string, error) {
 		text, _ := value.(string)
 		return base64.RawStdEncoding.EncodeToString([]byte(text)), nil
@@ -246,7 +247,7 @@ var base64Codec = planner.Codec{
 	},
 }
 
-var sshKeysCodec = planner.Codec{
+var sshKeysCodec = settings.Codec{
 	Encode: func(value any) (string, error) {
 		keys, err := cloudinit.NormalizeSSHKeys(lifecycle.Tree{"keys": value}.Texts("keys"))
 		return escape(strings.Join(keys, "\n")), err

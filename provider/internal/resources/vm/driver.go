@@ -10,6 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // driver is the VM's side of one call.
@@ -49,7 +50,7 @@ func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
 	d.planCloudInit(in, plan)
 	planBoot(in, plan)
 	for _, key := range plan.Keys() {
-		family, options := planner.Family(key), table.Parse(key, plan.Writes[key])
+		family, options := settings.Family(key), table.Parse(key, plan.Writes[key])
 		input := map[string]string{"hostpci": "pciDevices", "usb": "usbDevices"}[family]
 		if input != "" && in.Now.Has(input, key) && in.Now.Known(input, key) && options["host"]+options["mapping"] == "" {
 			plan.Fail(input+"."+key, "give mapping or host, to say which device is meant")

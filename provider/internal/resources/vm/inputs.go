@@ -28,8 +28,8 @@ type Args struct {
 	BootOrder        []string                `pulumi:"bootOrder,optional" pve:"boot/order" as:"bootOrder"`
 	Disks            map[string]Disk         `pulumi:"disks,optional" slots:"ide:4,sata:6,scsi:31,virtio:16" is:"volume"`
 	Cdroms           map[string]Cdrom        `pulumi:"cdroms,optional" slots:"ide:4,sata:6,scsi:31"`
-	EFIDisk          *EfiDisk                `pulumi:"efiDisk,optional" pve:"efidisk0" is:"volume"`
-	TPM              *Tpm                    `pulumi:"tpm,optional" pve:"tpmstate0" is:"volume"`
+	EFIDisk          *EfiDisk                `pulumi:"efiDisk,optional" pve:"efidisk0" is:"device,volume,fixedSize"`
+	TPM              *Tpm                    `pulumi:"tpm,optional" pve:"tpmstate0" is:"device,volume,fixedSize"`
 	Networks         map[string]Network      `pulumi:"networks,optional" slots:"net:32"`
 	CloudInit        *CloudInit              `pulumi:"cloudInit,optional"`
 	Agent            *Agent                  `pulumi:"agent,optional" pve:"agent"`

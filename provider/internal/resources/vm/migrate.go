@@ -10,12 +10,13 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // anchors lists the drives that Proxmox will not migrate: an ISO, another VMID's volume or a path
 // that only this node can read. The seed is not among them.
 func anchors(ctx context.Context, j *guest.Job, config guest.Config) (slots []string) {
-	for _, slot := range slices.SortedFunc(maps.Keys(config), planner.CompareSlots) {
+	for _, slot := range slices.SortedFunc(maps.Keys(config), settings.CompareSlots) {
 		input, _ := holder(slot, config[slot])
 		volume := table.Volume(slot, config[slot])
 		if input != "cdroms" && input != "disks" || volume.ID == "none" || volume.BelongsTo(j.VMID) {

@@ -48,7 +48,7 @@ func (r *VirtualMachine) Annotate(a infer.Annotator) {
 
 // Validate checks the inputs.
 func (*VirtualMachine) Validate(v *lifecycle.Validation, args Args) {
-	kind.Validate(v, args.Common)
+	kind.Validate(v)
 	validateCloudInit(v)
 	for _, pattern := range []string{"pciDevices.*", "usbDevices.*"} {
 		for _, path := range v.Inputs.Expand(pattern) {

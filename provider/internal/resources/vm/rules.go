@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 var (
@@ -40,7 +40,7 @@ func (*driver) RootOnly(w guest.Write, _ guest.Config) bool {
 	either := func(raw func(propstr.Options) bool) bool {
 		return raw(table.Parse(w.Key, w.Old)) || raw(table.Parse(w.Key, w.New))
 	}
-	switch family := planner.Family(w.Key); {
+	switch family := settings.Family(w.Key); {
 	case family == "serial":
 		return either(func(o propstr.Options) bool { return strings.HasPrefix(o["device"], "/") })
 	case family == "usb":
@@ -62,7 +62,7 @@ func (*driver) NeedsRestart(w guest.Write, live guest.Config) bool {
 	differs := func(options ...string) bool {
 		return slices.ContainsFunc(options, func(option string) bool { return old[option] != now[option] })
 	}
-	switch family := planner.Family(w.Key); {
+	switch family := settings.Family(w.Key); {
 	case slices.Contains(liveKeys, family), slices.Contains(cloudInitKeys, family):
 		return false
 	case family == "net":
@@ -92,7 +92,7 @@ func (*driver) NeedsRestart(w guest.Write, live guest.Config) bool {
 
 // Privileges is empty where Proxmox's rule is not certain, as a preview must not block a valid program.
 func (*driver) Privileges(w guest.Write) []string {
-	family := planner.Family(w.Key)
+	family := settings.Family(w.Key)
 	switch input, _ := holder(w.Key, cmp.Or(w.New, w.Old)); {
 	case input == "disks":
 		return []string{"VM.Config.Disk"}

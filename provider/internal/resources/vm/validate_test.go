@@ -40,7 +40,7 @@ func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
 		`cpu.type: must not hold a comma`:                        {"cpu": props{"type": "host\nargs: -x"}},
 		`cpu.flags: "+aes,hidden=1" must be one item`:            {"cpu": props{"flags": []any{"+aes,hidden=1"}}},
 		`cpu.cores: expected a whole number`:                     {"cpu": props{"cores": 1.5}},
-		`cloudInit.user: must be a single line`:                  {"cloudInit": props{"user": "a\nb"}},
+		`cloudInit.user: must be one line`:                       {"cloudInit": props{"user": "a\nb"}},
 		`cloudInit.sshKeys: `:                                    {"cloudInit": props{"sshKeys": []any{"not a key"}}},
 		`name: "my_vm" is not a DNS name`:                        {"name": "my_vm"},
 		`tags: "a b" is not a tag`:                               {"tags": []any{"a b"}},

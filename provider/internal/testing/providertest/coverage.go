@@ -13,7 +13,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 type apiNode struct {
@@ -35,15 +35,15 @@ var optionInTypetext = regexp.MustCompile(`(?:^|[\[,])([a-z][\w-]*)=`)
 // RequireCoverage compares a table with the parameters of PUT path in the published 9.1 schema.
 // Each key, and each key/option, must be mapped or be in leftOut with its reason; there * stands
 // for any key. A slot family is written with its slot 0.
-func RequireCoverage(t *testing.T, path string, table *planner.Table, leftOut map[string]string) {
+func RequireCoverage(t *testing.T, path string, table *settings.Table, leftOut map[string]string) {
 	t.Helper()
 	published := publishedSettings(t, path)
 	mapped := map[string]bool{}
-	for _, m := range table.Mappings() {
-		name := strings.TrimSuffix(m.Key+"/"+m.Option, "/")
+	for _, m := range table.Settings() {
+		name := strings.TrimSuffix(m.Key+"/"+m.Option(), "/")
 		mapped[m.Key], mapped[name] = true, true
-		if m.Enum != nil && published[name].Enum != nil {
-			assert.ElementsMatch(t, published[name].Enum, m.Enum, "the values of %s", name)
+		if m.Enum() != nil && published[name].Enum != nil {
+			assert.ElementsMatch(t, published[name].Enum, m.Enum(), "the values of %s", name)
 		}
 	}
 	unused := maps.Clone(leftOut)
@@ -74,10 +74,10 @@ func publishedSettings(t *testing.T, path string) map[string]apiProperty {
 	}
 	require.NotEmpty(t, nodes, "the schema has no %s", path)
 
-	settings := map[string]apiProperty{}
+	published := map[string]apiProperty{}
 	for name, property := range nodes[0].Info["PUT"].Parameters.Properties {
 		key := strings.Replace(name, "[n]", "0", 1)
-		settings[key] = property
+		published[key] = property
 		// A named format is spelt out only in the type's text.
 		var options map[string]apiProperty
 		if json.Unmarshal(property.Format, &options) != nil {
@@ -87,8 +87,8 @@ func publishedSettings(t *testing.T, path string) map[string]apiProperty {
 			}
 		}
 		for option, described := range options {
-			settings[key+"/"+option] = described
+			published[key+"/"+option] = described
 		}
 	}
-	return settings
+	return published
 }

@@ -1,4 +1,5 @@
-package provider
+// Package resources lists everything that the provider offers. Each area has a package below it.
+package resources
 
 import (
 	"slices"
@@ -14,7 +15,8 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
 )
 
-func resources() []infer.InferredResource {
+// All lists the resources.
+func All() []infer.InferredResource {
 	return slices.Concat(
 		vm.Resources(),
 		container.Resources(),
@@ -25,7 +27,8 @@ func resources() []infer.InferredResource {
 	)
 }
 
-func functions() []infer.InferredFunction {
+// Functions lists the functions.
+func Functions() []infer.InferredFunction {
 	return slices.Concat(
 		vm.Functions(),
 		container.Functions(),

@@ -1,4 +1,4 @@
-package planner
+package settings
 
 import (
 	"cmp"
@@ -22,6 +22,8 @@ type Codec struct {
 	Accepts func(declared, stored string) bool
 	// Multiline allows line breaks, which in any other value would start a new key.
 	Multiline bool
+	// Absent, if set, is the input that a missing key stands for, such as false or an empty list.
+	Absent any
 }
 
 // Text makes a codec for strings from a function that checks one and makes it canonical.
@@ -39,9 +41,8 @@ func Text(canonical func(string) (string, error)) Codec {
 func List(separator string, ordered bool, item Codec) Codec {
 	return Codec{
 		Encode: func(value any) (string, error) {
-			items, _ := value.([]any)
-			texts := make([]string, 0, len(items))
-			for _, entry := range items {
+			var texts []string
+			for _, entry := range items(value) {
 				text, err := item.Encode(entry)
 				if err != nil {
 					return "", err
@@ -59,11 +60,39 @@ func List(separator string, ordered bool, item Codec) Codec {
 			return strings.Join(texts, separator), nil
 		},
 		Decode: func(stored string) any {
-			items := []any{}
+			list := []any{}
 			for _, text := range propstr.List(stored) {
-				items = append(items, item.Decode(text))
+				list = append(list, item.Decode(text))
 			}
-			return items
+			return list
+		},
+	}
+}
+
+// array makes a codec for lists that Proxmox takes as a repeated parameter.
+func array(item Codec) Codec {
+	return Codec{
+		Multiline: true, Absent: []any{},
+		Encode: func(value any) (string, error) {
+			var lines []string
+			for _, entry := range items(value) {
+				text, err := item.Encode(entry)
+				if err != nil {
+					return "", err
+				}
+				if text == "" || strings.ContainsAny(text, "\r\n") {
+					return "", errors.New("each item must be one line that is not empty")
+				}
+				lines = append(lines, text)
+			}
+			return strings.Join(lines, "\n"), nil
+		},
+		Decode: func(stored string) any {
+			list := []any{}
+			for line := range strings.Lines(stored) {
+				list = append(list, item.Decode(strings.TrimSuffix(line, "\n")))
+			}
+			return list
 		},
 	}
 }
@@ -97,11 +126,38 @@ func Switch(on, off string) Codec {
 	}
 }
 
+// Aliases makes a codec for words that Proxmox spells differently, given by input.
+func Aliases(stored map[string]string) Codec {
+	codec := Text(func(text string) (string, error) { return stored[text], nil })
+	codec.Decode = func(text string) any {
+		for input := range stored {
+			if stored[input] == text {
+				return input
+			}
+		}
+		return nil
+	}
+	return codec
+}
+
+// flag makes a codec for a key that is on when the input has the given value. An empty off removes the key.
+func flag(onWhen bool, on, off string) Codec {
+	plain := Switch(on, off)
+	return Codec{
+		Encode: func(value any) (string, error) { return plain.Encode(value == onWhen) },
+		Decode: func(stored string) any { return plain.Decode(stored) == onWhen },
+		Absent: !onWhen,
+	}
+}
+
 var sharedCodecs = map[string]Codec{
 	"string": Verbatim, "int": numberCodec, "float64": numberCodec, "bool": Switch("1", "0"),
-	"slice": List(";", false, Verbatim), "description": descriptionCodec, "tags": tagsCodec,
+	"slice": List(";", false, Verbatim), "comment": commentCodec, "line": lineCodec, "time": timeCodec,
+	"flag": flag(true, "1", ""), "inverted": flag(false, "1", "0"), "disable": flag(false, "1", ""),
+	"configID": configID.Codec(), "plainName": plainName.Codec(), "vmid": vmidCodec,
+	"node": NodeName.Codec(), "storage": StorageID.Codec(), "pool": PoolName.Codec(),
 	"name": Text(dnsName), "domains": List(" ", true, Text(dnsName)), "servers": List(" ", true, Text(anyAddress)),
-	"mac": Text(mac), "volume": Text(volumeID), "vlans": List(";", false, Text(vlanRange)),
+	"mac": Text(mac), "vlans": List(";", false, Text(vlanRange)),
 	"ipv4": Text(ipv4), "ipv6": Text(ipv6), "gateway4": Text(gateway4), "gateway6": Text(gateway6),
 }
 
@@ -116,11 +172,12 @@ func (s *setting) encode(value any) (string, error) {
 	case s.enum != nil && !slices.Contains(s.enum, value):
 		return "", fmt.Errorf("%q is not accepted", text)
 	case s.option != "" && !propstr.IsValue(text):
-		return "", errors.New("must not hold a comma, '=' or a control character, nor begin or end with a space: Proxmox would read that as another option")
+		return "", errors.New("must not hold a comma, '=' or a control character, nor begin or end with a space: " +
+			"Proxmox would read that as another option")
 	case s.pattern != nil && !s.pattern.MatchString(text):
 		return "", fmt.Errorf("%q is not accepted; it must match %s", text, s.pattern)
 	case !s.codec.Multiline && strings.ContainsAny(text, "\r\n"):
-		return "", errors.New("must be a single line")
+		return "", errors.New("must be one line")
 	}
 	return text, s.checkBounds(value)
 }

@@ -1,0 +1,85 @@
+package section
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
+)
+
+// Converge takes the object to what the request declares. With mustBeNew, it refuses one that exists.
+func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
+	r := lifecycle.Current(ctx)
+	if o.Unsupported != nil {
+		version, err := o.API.Version(ctx)
+		if err != nil {
+			return err
+		}
+		if err := o.Unsupported(version, o.ID(), mustBeNew); err != nil {
+			return err
+		}
+	}
+	return o.Edit(ctx, func(live settings.Config) (settings.Config, error) {
+		in := settings.InputOf(r)
+		in.Live = live
+		switch {
+		case live != nil && mustBeNew:
+			return nil, o.errExists(r)
+		case live == nil && !r.Creating && !o.Recreate:
+			return nil, fmt.Errorf("%s no longer exists. It was removed outside Pulumi: `pulumi up --refresh` makes it again", o)
+		case live == nil:
+			in = settings.Input{Now: r.Inputs, Creating: true}
+		}
+		plan := o.Table.Plan(in)
+		return plan.Writes, plan.Err()
+	})
+}
+
+func (o *Object) errExists(r *lifecycle.Request) error {
+	return fmt.Errorf("%s already exists. To manage it, run `pulumi import %s <name> '%s'`; "+
+		"if this resource is being replaced, set its deleteBeforeReplace option", o, r.URN.Type(), o.ID())
+}
+
+// preview reports what would stop the request, and announces the object to the previews of what may use it.
+func (o *Object) preview(ctx context.Context, args Args) error {
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	r, check := lifecycle.Current(ctx), preflight.New(ctx, c)
+	named := !slices.ContainsFunc(o.Table.Plan(settings.Input{Now: r.Inputs}).Undecided, func(key string) bool {
+		return slices.Contains(o.idKeys(), key)
+	})
+	// Announced last, so that an ACL cannot excuse the privileges that it needs itself.
+	defer preflight.Expect(c, preflight.Kind(o.collection()), o.ID())
+	if o.Unsupported != nil {
+		if version, known := check.Version(); known {
+			if err := o.Unsupported(version, o.ID(), r.IsNew()); err != nil {
+				return err
+			}
+		}
+	}
+	for _, needed := range o.Table.Requirements(r.Inputs) {
+		check.Feature(needed.Input, needed.Major, needed.Minor)
+	}
+	for _, need := range o.Needs {
+		if need.When == "" {
+			check.Privilege(fill(need.On, o.Names, verbatim), need.Privilege, "manage the "+o.Noun)
+		}
+	}
+	if previewer, ok := args.(Previewer); ok {
+		if err := previewer.Preview(ctx, o, check); err != nil {
+			return err
+		}
+	}
+	if check.Enabled() && named && r.IsNew() {
+		if live, _ := o.Read(ctx); live != nil {
+			check.Warn("%v", o.errExists(r))
+		}
+	}
+	return check.Err()
+}

@@ -1,0 +1,110 @@
+package section
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
+)
+
+// Store reads and writes one shape of endpoint.
+type Store interface {
+	// Read returns nil, and no error, only on Proxmox's word that the object does not exist.
+	Read(ctx context.Context, o *Object) (settings.Config, error)
+	// Create gets the object's names among the values, and makes it through [Object.SendCreate].
+	Create(ctx context.Context, o *Object, values settings.Config) error
+	// Update gets the keys that change, with "" for one to remove.
+	Update(ctx context.Context, o *Object, live, writes settings.Config) error
+	Delete(ctx context.Context, o *Object) error
+}
+
+// Named is Proxmox's usual shape: POST to the collection, and GET, PUT and DELETE on the item.
+// PUT merges, removes the keys in its delete parameter, and takes the digest that GET gave.
+type Named struct {
+	// Fixed is sent on creation only, such as the type of a storage.
+	Fixed settings.Config
+	// PostToItem is for an endpoint that creates at the item's path.
+	PostToItem bool
+	// NoDelete is for a PUT without a delete parameter. A removed key is then sent as its default, or empty.
+	NoDelete bool
+	// Repeat lists the keys that every PUT must have.
+	Repeat []string
+}
+
+// Read implements [Store].
+func (Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
+	live := settings.Answer{}
+	err := o.API.Get(ctx, o.Path(), nil, &live)
+	switch {
+	case err == nil:
+		return live, nil
+	case o.IsMissing(err):
+		return nil, nil
+	}
+	return nil, err
+}
+
+// Create implements [Store].
+func (n Named) Create(ctx context.Context, o *Object, values settings.Config) error {
+	return o.SendCreate(ctx, n.CreateCall(o, values))
+}
+
+// CreateCall is the request that Create sends.
+func (n Named) CreateCall(o *Object, values settings.Config) pve.Call {
+	call := pve.Call{Method: http.MethodPost, Path: o.Path(), Params: Params(o, values)}
+	maps.Copy(call.Params, Params(o, n.Fixed))
+	inPath := o.Spec.Path
+	if !n.PostToItem {
+		call.Path, inPath = call.Path[:strings.LastIndex(call.Path, "/")], o.collection()
+	}
+	maps.DeleteFunc(call.Params, func(key string, _ any) bool { return strings.Contains(inPath, "{"+key+"}") })
+	return call
+}
+
+// Update implements [Store].
+func (n Named) Update(ctx context.Context, o *Object, live, writes settings.Config) error {
+	values := settings.Config{}
+	for _, key := range slices.Concat(n.Repeat, []string{"digest"}) {
+		if live[key] != "" {
+			values[key] = live[key]
+		}
+	}
+	var removed []string
+	for _, key := range slices.Sorted(maps.Keys(writes)) {
+		switch {
+		case n.NoDelete:
+			values[key] = cmp.Or(writes[key], o.Table.Default(key))
+		case writes[key] == "":
+			removed = append(removed, key)
+			delete(values, key)
+		default:
+			values[key] = writes[key]
+		}
+	}
+	if len(removed) > 0 {
+		values["delete"] = strings.Join(removed, ",")
+	}
+	return o.Send(ctx, "update", pve.Call{Method: http.MethodPut, Path: o.Path(), Params: Params(o, values)})
+}
+
+// Delete implements [Store].
+func (Named) Delete(ctx context.Context, o *Object) error {
+	return o.Send(ctx, "delete", pve.Call{Method: http.MethodDelete, Path: o.Path()})
+}
+
+// Params turns values into a request's parameters, with a repeated one for each array.
+func Params(o *Object, values settings.Config) pve.Params {
+	params := pve.Params{}
+	for key, value := range values {
+		params[key] = value
+		if o.Table.IsArray(key) {
+			params[key] = strings.Split(value, "\n")
+		}
+	}
+	return params
+}
