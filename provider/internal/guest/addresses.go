@@ -79,8 +79,8 @@ func (j *Job) recordAddresses(live Config, report []Interface) {
 		if report == nil && j.Running && o.MACAddresses[nic.Slot] == nic.MAC {
 			v4, v6 = []string{o.IPv4Addresses[nic.Slot]}, []string{o.IPv6Addresses[nic.Slot]}
 		}
-		v4s[nic.Slot] = cmp.Or(nic.IPv4, steady(v4, o.IPv4Addresses[nic.Slot]))
-		v6s[nic.Slot] = cmp.Or(nic.IPv6, steady(v6, o.IPv6Addresses[nic.Slot]))
+		v4s[nic.Slot] = cmp.Or(nic.IPv4, stableAddress(v4, o.IPv4Addresses[nic.Slot]))
+		v6s[nic.Slot] = cmp.Or(nic.IPv6, stableAddress(v6, o.IPv6Addresses[nic.Slot]))
 		if chosen := j.chosenNIC(); chosen == "" || chosen == nic.Slot {
 			first4, first6 = cmp.Or(first4, v4s[nic.Slot]), cmp.Or(first6, v6s[nic.Slot])
 		}
@@ -91,8 +91,8 @@ func (j *Job) recordAddresses(live Config, report []Interface) {
 	o.MACAddresses, o.IPv4Addresses, o.IPv6Addresses, o.IPv4Address, o.IPv6Address = macs, v4s, v6s, first4, first6
 }
 
-// steady prefers the address reported before, so that an added one does not change an output.
-func steady(addresses []string, earlier string) string {
+// stableAddress prefers the address reported before, so that an added one does not change an output.
+func stableAddress(addresses []string, earlier string) string {
 	if slices.Contains(addresses, earlier) {
 		return earlier
 	}
@@ -101,15 +101,15 @@ func steady(addresses []string, earlier string) string {
 
 func (j *Job) chosenNIC() string { return j.Request.Inputs.Text("waitFor", "network") }
 
-// isWorthAsking reports whether the guest can tell of an address that its config does not.
-func (j *Job) isWorthAsking() bool {
+// hasDynamicAddresses reports whether the running guest can report an address that is not in its config.
+func (j *Job) hasDynamicAddresses() bool {
 	wantsV6 := j.Request.Inputs.Get("waitFor", "ipv6") == true || len(j.outputs.IPv6Addresses) > 0
 	return j.Running && j.driver.CanReport(j.Live) && slices.ContainsFunc(j.driver.NICs(j.Live), func(nic NIC) bool {
 		return nic.IPv4 == "" || wantsV6 && nic.IPv6 == ""
 	})
 }
 
-func (j *Job) ask(ctx context.Context) error {
+func (j *Job) queryAddresses(ctx context.Context) error {
 	report, err := j.driver.Interfaces(ctx, j.Guest)
 	if err == nil {
 		j.recordAddresses(j.Live, append([]Interface{}, report...))
@@ -117,28 +117,28 @@ func (j *Job) ask(ctx context.Context) error {
 	return err
 }
 
-// glance asks once. A guest that does not answer keeps the addresses last seen.
-func (j *Job) glance(ctx context.Context) {
-	if !j.isWorthAsking() {
+// readAddresses asks once. A guest that does not answer keeps the addresses last seen.
+func (j *Job) readAddresses(ctx context.Context) {
+	if !j.hasDynamicAddresses() {
 		return
 	}
-	if err := j.ask(ctx); err != nil {
+	if err := j.queryAddresses(ctx); err != nil {
 		pve.Report(ctx).Debug(fmt.Sprintf("%s did not report its addresses: %v", j, err))
 	}
 }
 
-// touchesNetwork reports whether a key bears on the guest's addresses.
+// touchesNetwork reports whether a key affects the guest's addresses.
 func touchesNetwork(key string) bool {
 	return settings.Family(key) == "net" || settings.Family(key) == "ipconfig"
 }
 
-// IsAgentSilent reports a guest agent that may yet come up.
-func IsAgentSilent(err error) bool {
+// IsAgentUnavailable reports a guest agent that may yet come up.
+func IsAgentUnavailable(err error) bool {
 	return pve.Mentions(err, "guest agent is not running", "got timeout")
 }
 
-// concealAddresses makes secret the outputs that repeat part of a secret address or MAC.
-func concealAddresses(r *lifecycle.Request) {
+// markAddressesSecret makes secret the outputs that repeat part of a secret address or MAC.
+func markAddressesSecret(r *lifecycle.Request) {
 	for input, outputs := range map[string][]string{
 		"ipv4":       {"ipv4Address", "ipv4Addresses", "sshHostKeys"},
 		"ipv6":       {"ipv6Address", "ipv6Addresses", "sshHostKeys"},

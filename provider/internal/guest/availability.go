@@ -18,36 +18,37 @@ func (g *Guest) haIsMoving() bool {
 	return g.HAManaged && slices.Contains([]string{"migrate", "relocate", "request_start_balance"}, g.haState)
 }
 
-func (g *Guest) haGaveUp() bool { return g.HAManaged && g.haState == "error" }
+func (g *Guest) haInError() bool { return g.HAManaged && g.haState == "error" }
 
-// haListens reports whether a request to stop or move the guest would be acted on. HA drops the
-// requests that it has queued whenever the guest's state changes, as it does on taking a guest on.
-func (g *Guest) haListens() bool {
-	return !g.HAManaged || g.haState == "started" || g.haHasStopped() || g.haGaveUp()
+// haAcceptsRequests reports whether HA would act on a request to stop or move the guest. HA drops its
+// queued requests whenever the guest's HA state changes, which includes the moment that it starts to manage it.
+func (g *Guest) haAcceptsRequests() bool {
+	return !g.HAManaged || g.haState == "started" || g.haHasStopped() || g.haInError()
 }
 
-func (j *Job) awaitHAListening(ctx context.Context) error {
-	for !j.haListens() {
-		moving, verb, timeout := j.haIsMoving(), "take charge of", haPatience
+func (j *Job) awaitHAReady(ctx context.Context) error {
+	for !j.haAcceptsRequests() {
+		moving, verb, timeout := j.haIsMoving(), "take charge of", haTimeout
 		if moving {
-			verb, timeout = "finish moving", longestMigration
+			verb, timeout = "finish moving", migrationTimeout
 		}
-		if err := j.awaitHA(ctx, verb, timeout, func() bool { return j.haListens() || j.haIsMoving() != moving }); err != nil {
+		if err := j.awaitHA(ctx, verb, timeout, func() bool { return j.haAcceptsRequests() || j.haIsMoving() != moving }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (g *Guest) errHAGaveUp() error {
-	return fmt.Errorf("HA has put %s into its error state; find the cause in the node's task log, then set ha.state to disabled for one run", g)
+func (g *Guest) errHAInError() error {
+	return fmt.Errorf("HA has put %s into its error state; "+
+		"find the cause in the node's task log, then set ha.state to disabled for one run", g)
 }
 
 // prepareHA makes the changes that the other steps need HA to know of. The rest comes last,
 // because HA acts on its settings at once.
 func (j *Job) prepareHA(ctx context.Context) error {
 	if j.haIsMoving() {
-		if err := j.awaitHA(ctx, "finish moving", longestMigration, func() bool { return !j.haIsMoving() }); err != nil {
+		if err := j.awaitHA(ctx, "finish moving", migrationTimeout, func() bool { return !j.haIsMoving() }); err != nil {
 			return err
 		}
 		if err := j.ReadConfig(ctx); err != nil {
@@ -57,10 +58,10 @@ func (j *Job) prepareHA(ctx context.Context) error {
 	r := j.Request
 	state := r.Inputs.Text("ha", "state")
 	switch {
-	case r.Dropped("ha"), j.HAManaged && r.Manages("ha", "state") && (state == "ignored" || state == "disabled" && j.haGaveUp()):
+	case r.Dropped("ha"), j.HAManaged && r.Manages("ha", "state") && (state == "ignored" || state == "disabled" && j.haInError()):
 		return j.convergeHA(ctx)
-	case j.haGaveUp() && r.IsPending(pendingStart):
-		// It was this resource's own restart that failed, so the run that may mend it gets a try.
+	case j.haInError() && r.IsPending(pendingStart):
+		// This resource's own restart caused the error state, and the new config may fix it, so try again.
 		return j.resetHA(ctx)
 	case j.HAManaged && j.migrates() && r.Manages("ha") && r.Changed("ha"):
 		return j.writeHA(ctx, "")
@@ -72,7 +73,7 @@ func (j *Job) resetHA(ctx context.Context) error {
 	if err := guestha.Converge(ctx, j.API, j.serviceID(), nil, lifecycle.Tree{"state": string(guestha.Disabled)}); err != nil {
 		return err
 	}
-	return j.awaitPower(ctx, false, haPatience, false)
+	return j.awaitPower(ctx, false, haTimeout, false)
 }
 
 // convergeHA applies the ha input, and waits until HA has brought about the wanted power state.
@@ -87,7 +88,7 @@ func (j *Job) convergeHA(ctx context.Context) error {
 	}
 	switch {
 	case pve.IsForbidden(err) && !r.Changed("ha"):
-		// A login that has no say in HA can still change the guest itself.
+		// A login that may not change HA can still change the guest itself.
 		return nil
 	case err != nil:
 		return err
@@ -95,7 +96,7 @@ func (j *Job) convergeHA(ctx context.Context) error {
 		j.HAManaged = r.Inputs.Has("ha") && state != "ignored"
 	}
 	if j.HAManaged && j.wantedPower() == stopped && (j.Running || j.haState != "" && !j.haHasStopped()) {
-		return j.awaitPower(ctx, false, haPatience, state != "disabled")
+		return j.awaitPower(ctx, false, haTimeout, state != "disabled")
 	}
 	return nil
 }
@@ -179,7 +180,7 @@ func (j *Job) observeHA(ctx context.Context, seen lifecycle.Tree) error {
 	}
 	seen["ha"] = live
 	if listed, _ := j.listed(ctx); listed.HAState == "error" {
-		pve.Report(ctx).Warn(j.errHAGaveUp().Error())
+		pve.Report(ctx).Warn(j.errHAInError().Error())
 	}
 	return nil
 }

@@ -110,15 +110,18 @@ func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
 		d.Drop(func(c lifecycle.Change) bool { return c.Path.Under("allowRestart", "shutdownTimeout") })
 		d.Same("started", func(_, now any) bool { return now == (state.Status == "running") })
 	}
-	d.DeleteFirst = pinsIdentity(d.Old, d.New, state)
+	d.DeleteFirst = conflictsWithOld(d.Old, d.New, state)
 }
 
-// pinsIdentity reports whether a replacement would hold something that the old guest still has.
-func pinsIdentity(old, now lifecycle.Tree, state Outputs) bool {
+// conflictsWithOld reports whether a replacement needs an id, address, volume or device that the old guest still has.
+func conflictsWithOld(old, now lifecycle.Tree, state Outputs) bool {
 	if id := now.Get("vmId"); id == float64(state.VMID) || !now.Known("vmId") {
 		return true
 	}
-	for _, pattern := range []string{"networks.*.macAddress", "networks.*.ipv4", "networks.*.ipv6", "disks.*.volumeId", "mounts.*.volumeId", "disks.*.hostPath"} {
+	exclusive := []string{
+		"networks.*.macAddress", "networks.*.ipv4", "networks.*.ipv6", "disks.*.volumeId", "mounts.*.volumeId", "disks.*.hostPath",
+	}
+	for _, pattern := range exclusive {
 		for _, path := range now.Expand(pattern) {
 			automatic := slices.Contains([]string{"dhcp", "auto", "manual"}, strings.ToLower(now.Text(path...)))
 			if !automatic {

@@ -21,17 +21,17 @@ var (
 
 func (j *Job) isFullClone() bool { return j.Request.Inputs.Get("clone", "full") != false }
 
-func (j *Job) conceiveClone(ctx context.Context, b *birth) error {
-	source, err := j.findSource(ctx, b.home)
+func (j *Job) planClone(ctx context.Context, c *creation) error {
+	source, err := j.findSource(ctx, c.home)
 	if err != nil {
 		return err
 	}
-	b.source, b.home = source, cmp.Or(b.home, source.Node)
+	c.source, c.home = source, cmp.Or(c.home, source.Node)
 	if !j.isFullClone() && !source.isTemplate() {
 		return fmt.Errorf("clone.full: %w, and %s is none; convert it or make a full clone", errNoTemplate, source)
 	}
-	b.node = b.home
-	if b.home == source.Node {
+	c.node = c.home
+	if c.home == source.Node {
 		return nil
 	}
 	local := j.localVolume(ctx, source)
@@ -40,7 +40,7 @@ func (j *Job) conceiveClone(ctx context.Context, b *birth) error {
 			"make a full clone, or move the template to shared storage", source.Node, local)
 	}
 	if target := j.cloneStorage(source); local != "" || target != "" && !j.Storage(ctx, target).Shared {
-		b.node = source.Node
+		c.node = source.Node
 	}
 	return nil
 }
@@ -61,7 +61,7 @@ func (j *Job) localVolume(ctx context.Context, source *Guest) string {
 	return ""
 }
 
-// cloneStorage saves a second copy when the program puts all of the source's disks on one storage.
+// cloneStorage is the storage to clone to, or "". If the program puts all disks on one storage, cloning there saves a move.
 func (j *Job) cloneStorage(source *Guest) string {
 	if asked := j.Request.Inputs.Text("clone", "storage"); asked != "" || !j.isFullClone() {
 		return asked
@@ -76,17 +76,17 @@ func (j *Job) cloneStorage(source *Guest) string {
 	return target
 }
 
-func (j *Job) cloneCall(ctx context.Context, b *birth, params pve.Params) pve.Call {
-	source := b.source
+func (j *Job) cloneCall(ctx context.Context, c *creation, params pve.Params) pve.Call {
+	source := c.source
 	params["newid"], params["full"] = j.VMID, j.isFullClone()
 	if snapshot := j.Request.Inputs.Text("clone", "snapshot"); snapshot != "" {
 		params["snapname"] = snapshot
 	}
-	if b.node != source.Node {
-		params["target"] = b.node
+	if c.node != source.Node {
+		params["target"] = c.node
 	}
 	targets := storagesOf(j.Table.Volumes(source.Live))
-	if target := j.cloneStorage(source); target != "" && (b.node == b.home || j.Storage(ctx, target).On(b.node)) {
+	if target := j.cloneStorage(source); target != "" && (c.node == c.home || j.Storage(ctx, target).On(c.node)) {
 		params["storage"], targets = target, []string{target}
 	}
 	limits := append(j.storageLimits(ctx, targets...), pve.NodeLimit(source.Node))
@@ -102,6 +102,7 @@ func (j *Job) cloneCall(ctx context.Context, b *birth, params pve.Params) pve.Ca
 
 // sourceQuery is what a clone's source is chosen by.
 type sourceQuery struct {
+	kind       *Kind
 	vmid       int
 	name, home string
 }
@@ -112,15 +113,15 @@ type foundSource struct {
 }
 
 func (j *Job) findSource(ctx context.Context, home string) (*Guest, error) {
-	query := sourceQuery{j.number("clone", "vmId"), j.Request.Inputs.Text("clone", "name"), home}
+	query := sourceQuery{j.Kind, j.number("clone", "vmId"), j.Request.Inputs.Text("clone", "name"), home}
 	// The search is shared, and may outlive this job.
-	searcher := &Job{Guest: &Guest{Kind: j.Kind, API: j.API}, manager: j.manager}
+	searcher := &Job{Guest: &Guest{Kind: j.Kind, API: j.API}}
 	search := func(ctx context.Context) (found foundSource, err error) {
 		found.writes = searcher.API.Writes()
 		found.guest, err = searcher.searchSource(ctx, query)
 		return found, err
 	}
-	memo := j.manager.sources.at(query)
+	memo := j.shared().sources.at(query)
 	found, err := memo.Get(ctx, sourceAge, search)
 	if ctx.Err() == nil && j.API.SourceChanged(cmp.Or(found.guest, &Guest{VMID: query.vmid}).VMID, found.writes) {
 		found, err = memo.Fresh(ctx, search)
@@ -137,7 +138,7 @@ func (j *Job) searchSource(ctx context.Context, query sourceQuery) (*Guest, erro
 		}
 	}
 	wanted := Filter{VMID: query.vmid, Name: query.name}
-	lagging, err := j.manager.listCluster(ctx, j.API)
+	lagging, err := j.listCluster(ctx, j.API)
 	if err != nil {
 		return nil, err
 	}
@@ -147,7 +148,7 @@ func (j *Job) searchSource(ctx context.Context, query sourceQuery) (*Guest, erro
 			return source, nil
 		}
 	}
-	current, err := j.manager.list(ctx, j.API)
+	current, err := j.list(ctx, j.API)
 	if err != nil {
 		return nil, err
 	}
@@ -167,9 +168,8 @@ func (j *Job) readSource(ctx context.Context, listed Summary) (*Guest, error) {
 }
 
 func (j *Job) chooseSource(guests []Summary, wanted Filter, home string) (Summary, error) {
-	yes := true
 	matches := wanted.apply(guests)
-	for _, preference := range []Filter{{Template: &yes}, {Node: home}} {
+	for _, preference := range []Filter{{Template: new(true)}, {Node: home}} {
 		if preferred := preference.apply(matches); len(preferred) > 0 {
 			matches = preferred
 		}
@@ -179,7 +179,7 @@ func (j *Job) chooseSource(guests []Summary, wanted Filter, home string) (Summar
 		return matches[0], nil
 	case 0:
 		return Summary{}, fmt.Errorf("clone: %w: %s can see no %s %s. Templates: %s",
-			errNoSource, j.API.Identity(), j.Noun, wanted, describeAll(Filter{Template: &yes}.apply(guests)))
+			errNoSource, j.API.Identity(), j.Noun, wanted, describeAll(Filter{Template: new(true)}.apply(guests)))
 	}
 	return Summary{}, fmt.Errorf("clone.name: several guests have that name: %s; choose one with clone.vmId", describeAll(matches))
 }

@@ -20,9 +20,9 @@ const (
 	PendingRestart = "restart"
 )
 
-// Update converges the guest. Nothing is written if the plan has a fault.
-func (m *Manager) Update(ctx context.Context, driver Driver, previous Outputs, name string, preview bool) (Result, error) {
-	j, err := m.job(ctx, driver, previous)
+// Update converges the guest. Nothing is written if the plan is invalid.
+func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name string, preview bool) (Result, error) {
+	j, err := k.newJob(ctx, driver, previous)
 	if err != nil {
 		return Result{}, err
 	}
@@ -33,26 +33,27 @@ func (m *Manager) Update(ctx context.Context, driver Driver, previous Outputs, n
 	err = j.findForWriting(ctx, j.readAll)
 	switch {
 	case errors.Is(err, errGone) && !errors.Is(err, errReused) && j.Request.Creating:
-		return j.rebear(ctx)
+		return j.recreate(ctx)
 	case err != nil:
 		return Result{}, j.explain(err)
 	}
-	plan, err := j.vet(ctx, j.Guest)
+	plan, err := j.validatedPlan(ctx, j.Guest)
 	if err != nil {
 		return Result{}, err
 	}
-	j.noteRestart(ctx, plan)
+	j.notePlanRestart(ctx, plan)
 	return j.complete(ctx, nil)
 }
 
-// rebear makes a guest whose creation was tracked but came to nothing.
-func (j *Job) rebear(ctx context.Context) (Result, error) {
+// recreate creates a guest that is in the state, but whose create failed before the guest existed.
+func (j *Job) recreate(ctx context.Context) (Result, error) {
 	id := j.VMID
-	b, err := j.conceive(ctx)
+	c, err := j.planCreate(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	if err = j.bear(ctx, b, id); j.VMID == 0 {
+	err = j.create(ctx, c, id)
+	if j.VMID == 0 {
 		return Result{}, err
 	}
 	return j.complete(ctx, err)
@@ -65,15 +66,16 @@ func (j *Job) explain(err error) error {
 	return fmt.Errorf("%s: %w", j, err)
 }
 
-// vet plans against a guest, or the source of one, and returns whatever would stop the job.
-func (j *Job) vet(ctx context.Context, from *Guest) (*planner.Plan, error) {
+// validatedPlan plans against the guest or its clone source, and fails if the plan cannot be carried out.
+func (j *Job) validatedPlan(ctx context.Context, from *Guest) (*planner.Plan, error) {
 	plan := j.plan(j.planInput(from))
 	if from.Running && !j.AllowsRestart() && j.wantedPower() != stopped {
 		if reason := j.offlineReason(plan); reason != "" {
 			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
 		}
 	}
-	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.checkStorages(ctx), j.driver.Check(ctx, j, from.Live))
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.checkStorages(ctx),
+		j.driver.Check(ctx, j, from.Live))
 	if err == nil {
 		for _, note := range plan.Notes {
 			pve.Report(ctx).Warn(note)
@@ -105,15 +107,16 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 	if propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"]) {
 		for _, volume := range j.Table.Volumes(in.Live) {
 			if value, written := plan.Writes[volume.Key]; written && (value == "" || j.Container) {
-				plan.Fail("protection", "Proxmox does not let %s of a protected %s be changed this way; set protection to false for this update", volume.Key, j.Noun)
+				plan.Fail("protection", "Proxmox does not let %s of a protected %s be changed this way; set protection to false for this update",
+					volume.Key, j.Noun)
 			}
 		}
 	}
 	return plan
 }
 
-// converge takes the guest to its declaration. HA may move it meanwhile; every step looks at
-// what is there, so the steps then simply run again on the new node.
+// converge makes the guest match its declaration. If HA moves it meanwhile, the steps run again
+// on the new node, which is safe because each one looks at the current state.
 func (j *Job) converge(ctx context.Context) error {
 	for moves := 0; ; moves++ {
 		node := j.Node
@@ -121,7 +124,8 @@ func (j *Job) converge(ctx context.Context) error {
 		if !pve.IsNotFound(err) || moves == 3 {
 			return err
 		}
-		if last := j.Node; j.locate(ctx, j.readAll) != nil || j.Node == node && j.Node == last {
+		last := j.Node
+		if j.locate(ctx, j.readAll) != nil || j.Node == node && j.Node == last {
 			return err
 		}
 	}
@@ -145,7 +149,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, j.convergeHA},
 		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 		{true, j.awaitReady},
-		{true, j.unmark},
+		{true, j.removeMarker},
 	}
 	for _, step := range steps {
 		if !step.when {

@@ -17,34 +17,33 @@ import (
 
 const idAttempts = 25
 
-// birth is how a guest comes to exist.
-type birth struct {
+// creation says how and where a guest is created.
+type creation struct {
 	name string
-	// node is where the guest is made, and home where it belongs. They differ when Proxmox cannot
-	// clone across nodes.
+	// node is where the guest is created, and home where it ends up. They differ when Proxmox cannot clone across nodes.
 	node, home string
 	source     *Guest
 	// plan is worked out before the guest exists, against its source or nothing.
 	plan *planner.Plan
 }
 
-// Create makes a bare guest and converges it. Once the guest exists, an error is partial.
-func (m *Manager) Create(ctx context.Context, driver Driver, preview bool) (Result, error) {
-	j, err := m.job(ctx, driver, Outputs{})
+// Create creates an unconfigured guest and converges it. Once the guest exists, an error is partial.
+func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result, error) {
+	j, err := k.newJob(ctx, driver, Outputs{})
 	if err != nil {
 		return Result{}, err
 	}
 	if preview {
 		return j.previewCreate(ctx)
 	}
-	defer j.readAhead(ctx)()
-	b, err := j.conceive(ctx)
+	defer j.prefetchForCreate(ctx)()
+	c, err := j.planCreate(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	adopted, err := j.adoptLeftover(ctx, b)
+	adopted, err := j.adoptLeftover(ctx, c)
 	if err == nil && !adopted {
-		err = j.bear(ctx, b, j.number("vmId"))
+		err = j.create(ctx, c, j.number("vmId"))
 	}
 	if j.VMID == 0 {
 		return Result{}, err
@@ -52,22 +51,22 @@ func (m *Manager) Create(ctx context.Context, driver Driver, preview bool) (Resu
 	return j.complete(ctx, err)
 }
 
-// conceive decides how the guest will be made, and fails if it could not be finished.
-func (j *Job) conceive(ctx context.Context) (*birth, error) {
-	b := &birth{name: j.initialName(), home: j.Request.Inputs.Text("node")}
+// planCreate decides how the guest will be created, and fails if the declaration cannot be met.
+func (j *Job) planCreate(ctx context.Context) (*creation, error) {
+	c := &creation{name: j.initialName(), home: j.Request.Inputs.Text("node")}
 	var err error
 	switch {
 	case j.Request.Inputs.Has("clone"):
-		err = j.conceiveClone(ctx, b)
-	case b.home == "":
-		b.home, err = j.firstNode(ctx)
+		err = j.planClone(ctx, c)
+	case c.home == "":
+		c.home, err = j.firstNode(ctx)
 	}
 	if err != nil {
 		return nil, err
 	}
-	b.node = cmp.Or(b.node, b.home)
-	b.plan, err = j.vet(ctx, cmp.Or(b.source, &Guest{Kind: j.Kind}))
-	return b, err
+	c.node = cmp.Or(c.node, c.home)
+	c.plan, err = j.validatedPlan(ctx, cmp.Or(c.source, &Guest{Kind: j.Kind}))
+	return c, err
 }
 
 func (j *Job) firstNode(ctx context.Context) (string, error) {
@@ -96,8 +95,9 @@ func (j *Job) initialName() string {
 	return cmp.Or(strings.Join(labels[:min(len(labels), 4)], "."), "guest")
 }
 
-// bear makes the bare guest. It leaves the job's VMID at zero unless the guest may exist.
-func (j *Job) bear(ctx context.Context, b *birth, pinned int) error {
+// create creates the unconfigured guest, with the pinned VMID or else a free one.
+// It leaves the job's VMID at zero unless the guest may exist.
+func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 	for attempt := 1; ; attempt++ {
 		id, release := pinned, func() {}
 		if pinned == 0 {
@@ -106,8 +106,8 @@ func (j *Job) bear(ctx context.Context, b *birth, pinned int) error {
 				return err
 			}
 		}
-		*j.Guest = Guest{Kind: j.Kind, API: j.API, VMID: id, Node: b.node}
-		taken, err := j.bearAs(ctx, b, pinned != 0)
+		*j.Guest = Guest{Kind: j.Kind, API: j.API, VMID: id, Node: c.node}
+		taken, err := j.tryCreate(ctx, c, pinned != 0)
 		release()
 		switch {
 		case !taken:
@@ -121,8 +121,8 @@ func (j *Job) bear(ctx context.Context, b *birth, pinned int) error {
 	}
 }
 
-func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, err error) {
-	call, err := j.birthCall(ctx, b)
+func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bool, err error) {
+	call, err := j.createCall(ctx, c)
 	if err != nil {
 		j.VMID = 0
 		return false, err
@@ -134,27 +134,30 @@ func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, er
 		noWorker = noWorker || pve.Mentions(err, "got no worker upid")
 		return pve.IsIDConflict(err) || !pinned && pve.Mentions(err, locks...)
 	}
-	call.Task, call.Done = j.birthTask(b, j.VMID), j.wasMade
+	call.Task, call.Done = j.createTask(c, j.VMID), j.wasCreated
 	j.outputs.Fingerprint = j.ownMarker()
 	if err = j.API.Run(ctx, call); err == nil {
-		j.joined = true
+		j.createdInPool = true
 		return false, j.ReadConfig(ctx)
 	}
 	if pve.IsOutcomeUnknown(err) {
 		return false, err
 	}
 	taken = call.GiveUp(err)
-	if taken && noWorker && j.isEmptyShell(ctx) {
+	if taken && noWorker && j.isEmptyLockedConfig(ctx) {
 		pve.Report(ctx).Warn(fmt.Sprintf("Proxmox claimed the id of %s and then could not start the task that makes it. Only root can remove "+
-			"the empty, locked config: if it stays, run `%[2]s unlock %[3]d && %[2]s destroy %[3]d` on %[4]s", j, j.pick("qm", "pct"), j.VMID, j.Node))
+			"the empty, locked config: if it stays, run `%[2]s unlock %[3]d && %[2]s destroy %[3]d` on %[4]s",
+			j, j.pick("qm", "pct"), j.VMID, j.Node))
 		j.VMID = 0
 		return true, err
 	}
 	if (taken && pinned || !taken && pve.WasAccepted(err)) && ctx.Err() == nil {
 		// A failed task normally removes its guest, and a conflict can be with our own request.
-		if made, _ := j.wasMade(ctx); made && taken {
+		made, _ := j.wasCreated(ctx)
+		if made && taken {
 			return false, nil
-		} else if made {
+		}
+		if made {
 			return false, err
 		}
 	}
@@ -162,35 +165,35 @@ func (j *Job) bearAs(ctx context.Context, b *birth, pinned bool) (taken bool, er
 	return taken, err
 }
 
-func (j *Job) isEmptyShell(ctx context.Context) bool {
+func (j *Job) isEmptyLockedConfig(ctx context.Context) bool {
 	probe := *j.Guest
-	return probe.ReadConfig(ctx) == nil && probe.isUnborn()
+	return probe.ReadConfig(ctx) == nil && probe.isBeingCreated()
 }
 
-func (j *Job) birthTask(b *birth, vmid int) *pve.TaskHint {
-	if b.source != nil {
-		return b.source.task(j.taskType("clone"))
+func (j *Job) createTask(c *creation, vmid int) *pve.TaskHint {
+	if c.source != nil {
+		return c.source.task(j.taskType("clone"))
 	}
-	return &pve.TaskHint{Node: b.node, Type: j.taskType("create"), ID: strconv.Itoa(vmid)}
+	return &pve.TaskHint{Node: c.node, Type: j.taskType("create"), ID: strconv.Itoa(vmid)}
 }
 
-func (j *Job) birthCall(ctx context.Context, b *birth) (pve.Call, error) {
+func (j *Job) createCall(ctx context.Context, c *creation) (pve.Call, error) {
 	description := j.Request.Inputs.Text("description")
-	if b.source != nil && !j.Request.Inputs.Has("description") {
-		description = b.source.Live["description"]
+	if c.source != nil && !j.Request.Inputs.Has("description") {
+		description = c.source.Live["description"]
 	}
-	params := pve.Params{j.nameKey(): b.name, "description": j.withMarker(description)}
+	params := pve.Params{j.nameKey(): c.name, "description": j.withMarker(description)}
 	if pool := j.Request.Inputs.Text("pool"); pool != "" {
 		params["pool"] = pool
 	}
-	if b.source != nil {
-		return j.cloneCall(ctx, b, params), nil
+	if c.source != nil {
+		return j.cloneCall(ctx, c, params), nil
 	}
 	params["vmid"] = j.VMID
-	err := j.driver.Birth(j, b.plan, params)
-	call := pve.Call{Method: http.MethodPost, Path: pve.Path("nodes", b.node, j.Type()), Params: params, What: "create " + j.String()}
+	err := j.driver.CreateParams(j, c.plan, params)
+	call := pve.Call{Method: http.MethodPost, Path: pve.Path("nodes", c.node, j.Type()), Params: params, What: "create " + j.String()}
 	if j.Container {
-		call.Limits = append(j.storageLimits(ctx, j.Request.Inputs.Text("rootfs", "storage")), pve.NodeLimit(b.node))
+		call.Limits = append(j.storageLimits(ctx, j.Request.Inputs.Text("rootfs", "storage")), pve.NodeLimit(c.node))
 	}
 	return call, err
 }
@@ -201,16 +204,16 @@ func (j *Job) complete(ctx context.Context, err error) (Result, error) {
 		err = j.converge(ctx)
 	}
 	if err != nil {
-		// What the failure left decides the fingerprint, and a tracked guest needs no marker.
-		// A call is also cancelled when the engine dies, and then nothing tracks the guest.
-		tracked := !errors.Is(ctx.Err(), context.Canceled)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), parting)
+		// Read the guest again for its fingerprint, and remove the marker if the engine is going to record the guest.
+		// After a cancellation the engine may be dead, so the marker stays for the next run to find.
+		recorded := !errors.Is(ctx.Err(), context.Canceled)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		known := *j.Guest
 		if j.find(ctx, j.readAll) != nil {
 			*j.Guest = known
-		} else if tracked {
-			if unmarkErr := j.unmark(ctx); unmarkErr != nil {
+		} else if recorded {
+			if unmarkErr := j.removeMarker(ctx); unmarkErr != nil {
 				pve.Report(ctx).Debug(unmarkErr.Error())
 			}
 		}

@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
@@ -15,18 +12,18 @@ import (
 )
 
 // Delete destroys the guest with the volumes that it owns. Volumes of other VMIDs survive.
-func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) error {
-	j, err := m.job(ctx, driver, previous)
+func (k *Kind) Delete(ctx context.Context, driver Driver, previous Outputs) error {
+	j, err := k.newJob(ctx, driver, previous)
 	if err != nil {
 		return err
 	}
-	// An unfinished guest that its own replacement picked up is no longer this resource's.
-	if _, adopted := m.adopted.LoadAndDelete(j.VMID); adopted && j.Request.Creating {
+	// This resource's replacement has taken over the unfinished guest, so it must stay.
+	if _, adopted := j.shared().adopted.LoadAndDelete(j.VMID); adopted && j.Request.Creating {
 		return nil
 	}
-	j.destroyLimits(pve.Ahead(ctx), slices.Collect(maps.Values(previous.VolumeIDs)))
+	j.prefetchForDelete(ctx)
 	read := j.readAll
-	// Proxmox refuses to destroy a running guest, so a recorded "stopped" is worth a try without asking.
+	// Proxmox refuses to destroy a running guest, so a guest recorded as stopped needs no status request.
 	if previous.Status == powerName(false) && !j.Request.Inputs.Has("ha") && len(driver.Leftovers()) == 0 {
 		read = j.ReadConfig
 	}
@@ -35,7 +32,7 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 			err = j.destroy(ctx)
 		}
 		read = j.readAll
-		// HA may have moved or started the guest just before it let go.
+		// HA may have moved or started the guest just before it was taken out of HA.
 		if attempt == 4 || !pve.IsNotFound(err) && !pve.Mentions(err, "is running") {
 			break
 		}
@@ -54,12 +51,12 @@ func (m *Manager) Delete(ctx context.Context, driver Driver, previous Outputs) e
 	return driver.CleanUp(ctx, j)
 }
 
-// destroyLimits takes storage or volume ids. A VM's destruction leaves a disk behind if the storage's lock times
-// out, so a login that could not remove that disk afterwards keeps well clear of the lock.
+// destroyLimits limits concurrent work on the guest's storages. Destroying a VM leaves a disk behind if the storage's
+// lock times out, so a login that could not remove that disk afterwards gets a stricter limit.
 func (j *Job) destroyLimits(ctx context.Context, ids []string) []pve.Limit {
 	var limits []pve.Limit
 	for _, id := range ids {
-		if id, _, _ = strings.Cut(id, ":"); id == "" || strings.HasPrefix(id, "/") {
+		if id == "" {
 			continue
 		}
 		limit := pve.StorageLimit(j.Node, id, j.Storage(ctx, id).Shared)
@@ -88,7 +85,7 @@ func (j *Job) destroy(ctx context.Context) error {
 	if err := j.shutDown(ctx, j.duration(destroyGrace, "shutdownTimeout")); err != nil {
 		return err
 	}
-	if err := j.driver.Release(ctx, j); err != nil {
+	if err := j.driver.PrepareDestroy(ctx, j); err != nil {
 		return err
 	}
 	return j.API.Run(ctx, pve.Call{

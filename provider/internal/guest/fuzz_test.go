@@ -42,10 +42,10 @@ func FuzzMarker(f *testing.F) {
 	j := &Job{Guest: &Guest{VMID: 100}, Request: &lifecycle.Request{URN: "urn:pulumi:dev::site::proxmox:index:VirtualMachine::web"}}
 	f.Fuzz(func(t *testing.T, description string) {
 		marked := j.withMarker(description)
-		require.LessOrEqual(t, len(marked), longestDescription)
+		require.LessOrEqual(t, len(marked), maxDescriptionBytes)
 		text, marker := cutMarker(marked)
 		require.Equal(t, j.ownMarker(), marker)
-		if len(description) < longestDescription/2 {
+		if len(description) < maxDescriptionBytes/2 {
 			require.Equal(t, strings.TrimSpace(description), strings.TrimSpace(text))
 		}
 	})
@@ -56,7 +56,7 @@ func FuzzImportID(f *testing.F) {
 		f.Add(id)
 	}
 	f.Fuzz(func(t *testing.T, id string) {
-		if node, vmid, err := NewManager(&Kind{}).parseID(id); err == nil {
+		if node, vmid, err := new(Kind).parseID(id); err == nil {
 			require.NotContains(t, node, "/")
 			require.NoError(t, settings.CheckVMID(vmid))
 		}

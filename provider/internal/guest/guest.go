@@ -47,8 +47,8 @@ func (g *Guest) Name() string { return g.Live[g.nameKey()] }
 
 func (g *Guest) isTemplate() bool { return propstr.Bool(g.Live["template"]) }
 
-// isUnborn reports that the task which makes the guest has not written its config yet.
-func (g *Guest) isUnborn() bool { return g.Live["lock"] == "clone" || g.Live["lock"] == "create" }
+// isBeingCreated reports that the task which makes the guest has not written its config yet.
+func (g *Guest) isBeingCreated() bool { return g.Live["lock"] == "clone" || g.Live["lock"] == "create" }
 
 func (g *Guest) task(taskType string) *pve.TaskHint {
 	return &pve.TaskHint{Node: g.Node, Type: taskType, ID: strconv.Itoa(g.VMID)}
@@ -85,11 +85,7 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 	slices.SortFunc(g.Pending, settings.CompareSlots)
 	g.digest = g.Live["digest"]
 	delete(g.Live, "digest")
-	if description, marker := cutMarker(g.Live["description"]); marker == "" {
-		g.marker = ""
-	} else {
-		g.Live["description"], g.marker = description, marker
-	}
+	g.Live["description"], g.marker = cutMarker(g.Live["description"])
 	maps.DeleteFunc(g.Live, func(_, value string) bool { return value == "" })
 	return nil
 }
@@ -124,6 +120,9 @@ func (g *Guest) readAll(ctx context.Context) error {
 
 // errGone means that no guest of this kind has the id.
 var errGone = errors.New("no longer exists")
+
+// IsGone reports that a guest no longer exists, as opposed to being unreachable or hidden.
+func IsGone(err error) bool { return errors.Is(err, errGone) }
 
 // locate runs read on the node that the guest is on, trying its last known node first. A guest
 // that has moved, cannot be reached or may not be seen is not gone.
@@ -170,23 +169,23 @@ func (g *Guest) explainAbsence(ctx context.Context) error {
 
 var errReused = fmt.Errorf("%w, and its id now belongs to another guest, which is left alone", errGone)
 
-var errStillborn = errors.New("is locked for its creation, but no task is making it")
+var errAbandonedCreate = errors.New("is locked for its creation, but no task is making it")
 
-// awaitBirth waits out the task that is making the guest. That task runs on the node that holds the config.
-func (g *Guest) awaitBirth(ctx context.Context) error {
+// awaitCreated waits for the task that is creating the guest. That task runs on the node that holds the config.
+func (g *Guest) awaitCreated(ctx context.Context) error {
 	return pve.Await(ctx, pve.Wait{
-		What: g.String() + " to be created", Timeout: longestBirth, Advice: "Look at the node's task log.",
+		What: g.String() + " to be created", Timeout: createTimeout, Advice: "Look at the node's task log.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			node := g.Node
 			tasks, err := g.activeTasks(ctx, node, g.taskType(g.Live["lock"]), g.taskType("clone"))
 			if err == nil {
 				err = g.locate(ctx, g.ReadConfig)
 			}
-			if err == nil && g.isUnborn() && len(tasks) == 0 && g.Node == node {
+			if err == nil && g.isBeingCreated() && len(tasks) == 0 && g.Node == node {
 				err = fmt.Errorf("it %w. Remove what is left with `%[2]s unlock %[3]d && %[2]s destroy %[3]d` on %[4]s",
-					errStillborn, g.pick("qm", "pct"), g.VMID, node)
+					errAbandonedCreate, g.pick("qm", "pct"), g.VMID, node)
 			}
-			return !g.isUnborn(), "lock: " + g.Live["lock"], err
+			return !g.isBeingCreated(), "lock: " + g.Live["lock"], err
 		},
 	})
 }
@@ -194,7 +193,7 @@ func (g *Guest) awaitBirth(ctx context.Context) error {
 // activeTasks lists a node's running tasks of the given types, as far as the login may see them.
 func (g *Guest) activeTasks(ctx context.Context, node string, types ...string) ([]pve.UPID, error) {
 	var rows []struct{ UPID pve.String }
-	err := g.API.Get(ctx, pve.Path("nodes", node, "tasks"), pve.Params{"source": "active", "limit": mostTasks}, &rows)
+	err := g.API.Get(ctx, pve.Path("nodes", node, "tasks"), pve.Params{"source": "active", "limit": maxTasks}, &rows)
 	var tasks []pve.UPID
 	for _, row := range rows {
 		if task, err := pve.ParseUPID(string(row.UPID)); err == nil && slices.Contains(types, task.Type) {
@@ -206,12 +205,15 @@ func (g *Guest) activeTasks(ctx context.Context, node string, types ...string) (
 
 // Slots returns a config's keys of one family, in order.
 func Slots(config Config, family string) []string {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool { return key == family || settings.Family(key) != family })
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool {
+		return key == family ||
+			settings.Family(key) != family
+	})
 	slices.SortFunc(keys, settings.CompareSlots)
 	return keys
 }
 
-// ReadStartup names the order, which may be stored bare.
+// ReadStartup adds the key "order" to a startup value that was stored without it.
 func ReadStartup(options propstr.Options) {
 	if order, bare := options[""]; bare {
 		options["order"] = order

@@ -1,18 +1,19 @@
-// Package guest is the life of a VM or container: finding it, making it, converging it on what a
-// program declares, and destroying it. What differs between the two is behind [Driver].
+// Package guest finds, creates, updates and destroys VMs and containers. What differs between the two is behind [Driver].
 package guest
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-// Kind describes VMs or containers.
+// Kind describes VMs or containers. Its methods are the operations on guests of that kind.
 type Kind struct {
 	// Noun is "VM" or "container", for messages.
 	Noun string
@@ -48,23 +49,23 @@ type Write struct{ Key, Old, New string }
 type Driver interface {
 	Rules
 
-	// Birth adds to the parameters that create a guest that is no clone.
-	Birth(j *Job, plan *planner.Plan, params pve.Params) error
+	// CreateParams adds to the parameters of the request that creates a guest. It is not called for a clone.
+	CreateParams(j *Job, plan *planner.Plan, params pve.Params) error
 	// Check reports what would stop a job, before its first write and in preview. live is the
 	// config that the job starts from.
 	Check(ctx context.Context, j *Job, live Config) error
 	// Preview checks against the cluster what the planner's writes do not show.
 	Preview(ctx context.Context, j *Job, checks *preflight.Checker, node string, after Config)
-	// Depart readies the guest for migration.
-	Depart(ctx context.Context, j *Job) error
-	// Finish does what lies outside the config, once the config has converged.
+	// PrepareMigration prepares the guest for migration.
+	PrepareMigration(ctx context.Context, j *Job) error
+	// Finish makes the changes that are not config keys, once the config has converged.
 	Finish(ctx context.Context, j *Job) error
-	// AwaitReady waits for what only this kind can wait for.
+	// AwaitReady runs the waits that only this kind has.
 	AwaitReady(ctx context.Context, j *Job, timeout time.Duration) error
-	// Observe corrects seen for the inputs that the table does not map.
+	// Observe updates seen with the live values of the inputs that the table does not map.
 	Observe(ctx context.Context, j *Job, seen lifecycle.Tree) error
-	// Release takes out of a stopped guest what was made for it, ahead of its destruction.
-	Release(ctx context.Context, j *Job) error
+	// PrepareDestroy detaches and removes the files made for a stopped guest that is about to be destroyed.
+	PrepareDestroy(ctx context.Context, j *Job) error
 	// CleanUp removes what was made for the guest and is no longer in its config.
 	CleanUp(ctx context.Context, j *Job) error
 	// Leftovers names what CleanUp would remove.
@@ -92,11 +93,21 @@ type Rules interface {
 	CanReport(live Config) bool
 }
 
+// PrivilegeFor returns the privilege under which the table lists the key's family, or "".
+func PrivilegeFor(table map[string][]string, key string) string {
+	for privilege, families := range table {
+		if slices.Contains(families, settings.Family(key)) {
+			return privilege
+		}
+	}
+	return ""
+}
+
 // NoExtras is embedded by a driver whose guests have no files and no waits of their own.
 type NoExtras struct{}
 
-// Release does nothing.
-func (NoExtras) Release(context.Context, *Job) error { return nil }
+// PrepareDestroy does nothing.
+func (NoExtras) PrepareDestroy(context.Context, *Job) error { return nil }
 
 // AwaitReady does nothing.
 func (NoExtras) AwaitReady(context.Context, *Job, time.Duration) error { return nil }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -87,11 +86,11 @@ func (f Filter) apply(guests []Summary) []Summary {
 }
 
 // listCluster is one shared request, but its names, power states and template flags lag by seconds.
-func (m *Manager) listCluster(ctx context.Context, api *pve.Client) ([]Summary, error) {
+func (k *Kind) listCluster(ctx context.Context, api *pve.Client) ([]Summary, error) {
 	guests, err := api.Guests(ctx)
 	var own []Summary
 	for _, g := range guests {
-		if g.Type == m.Type() {
+		if g.Type == k.Type() {
 			own = append(own, Summary{VMID: g.VMID, Name: g.Name, Node: g.Node, Status: g.Status, Template: g.Template, Tags: g.Tags, Pool: g.Pool})
 		}
 	}
@@ -99,8 +98,8 @@ func (m *Manager) listCluster(ctx context.Context, api *pve.Client) ([]Summary, 
 }
 
 // list corrects the cluster's listing with that of each node that answers.
-func (m *Manager) list(ctx context.Context, api *pve.Client) ([]Summary, error) {
-	guests, err := m.listCluster(ctx, api)
+func (k *Kind) list(ctx context.Context, api *pve.Client) ([]Summary, error) {
+	guests, err := k.listCluster(ctx, api)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +113,8 @@ func (m *Manager) list(ctx context.Context, api *pve.Client) ([]Summary, error) 
 		if node.Online && len(Filter{Node: node.Name}.apply(guests)) > 0 {
 			all.Go(func() (err error) {
 				defer pve.Recover(&err)
-				if byNode[i], err = m.listNode(ctx, api, node.Name, lookupAge); pve.IsUnreachable(err) {
+				byNode[i], err = k.nodeQuery(api, node.Name, lookupAge).Get(ctx, api)
+				if pve.IsUnreachable(err) {
 					return nil
 				}
 				return err
@@ -137,33 +137,26 @@ func indexOf(sorted []Summary, vmid int) (at int, found bool) {
 	return slices.BinarySearchFunc(sorted, vmid, func(g Summary, id int) int { return g.VMID - id })
 }
 
-// listing is a node's guests, good until this provider's next write.
-type listing struct {
-	pve.Memo[[]Summary]
-	writes atomic.Uint64
-}
-
-func (m *Manager) listNode(ctx context.Context, api *pve.Client, node string, maxAge time.Duration) ([]Summary, error) {
-	l := m.listings.at(node)
-	if writes := api.Writes(); l.writes.Swap(writes) != writes {
-		l.Forget()
+func (k *Kind) nodeQuery(api *pve.Client, node string, maxAge time.Duration) pve.Query[[]Summary] {
+	return pve.Query[[]Summary]{
+		Key: pve.Path("nodes", node, k.Type()), MaxAge: maxAge,
+		Read: func(ctx context.Context) ([]Summary, error) { return k.readNode(ctx, api, node) },
 	}
-	return l.Get(ctx, maxAge, func(ctx context.Context) ([]Summary, error) { return m.readNode(ctx, api, node) })
 }
 
-// listLeftovers is a node's guests as they were before this provider made any there.
-func (m *Manager) listLeftovers(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
-	return m.leftovers.at(node).Get(ctx, longestBirth, func(ctx context.Context) ([]Summary, error) { return m.readNode(ctx, api, node) })
+// firstListing is a node's guests as they were before this provider created any there.
+func (j *Job) firstListing(ctx context.Context, node string) ([]Summary, error) {
+	return j.shared().firstListings.at(nodeListing{j.Kind, node}).Get(ctx, createTimeout, j.nodeQuery(j.API, node, 0).Read)
 }
 
 // readNode sorts by VMID.
-func (m *Manager) readNode(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
+func (k *Kind) readNode(ctx context.Context, api *pve.Client, node string) ([]Summary, error) {
 	var rows []struct {
 		VMID                     pve.Int
 		Name, Status, Tags, Lock pve.String
 		Template                 pve.Bool
 	}
-	if err := api.Get(ctx, pve.Path("nodes", node, m.Type()), nil, &rows); err != nil {
+	if err := api.Get(ctx, pve.Path("nodes", node, k.Type()), nil, &rows); err != nil {
 		return nil, err
 	}
 	guests := make([]Summary, len(rows))

@@ -38,15 +38,16 @@ func (l *Listed) Annotate(a infer.Annotator) {
 	a.Describe(l, "A VM or container in a listing.")
 }
 
-// List returns the guests that match, by ascending VMID. A node that is down holds up nothing.
-func (m *Manager) List(ctx context.Context, q Query) ([]Listed, error) {
+// List returns the guests that match, by ascending VMID. It does not wait for a node that is down.
+func (k *Kind) List(ctx context.Context, q Query) ([]Listed, error) {
 	connected, err := cluster.From(ctx)
 	if err != nil {
 		return nil, err
 	}
-	guests, err := m.list(ctx, connected.API)
+	guests, err := k.list(ctx, connected.API)
 	matches := []Listed{}
-	for _, g := range (Filter{Name: valueOf(q.Name), Node: valueOf(q.Node), Pool: valueOf(q.Pool), Tags: q.Tags, Template: q.Template}).apply(guests) {
+	filter := Filter{Name: valueOf(q.Name), Node: valueOf(q.Node), Pool: valueOf(q.Pool), Tags: q.Tags, Template: q.Template}
+	for _, g := range filter.apply(guests) {
 		g.Tags = append([]string{}, g.Tags...)
 		matches = append(matches, Listed{g})
 	}
@@ -90,7 +91,8 @@ type Details struct {
 // Annotate describes the fields.
 func (d *Details) Annotate(a infer.Annotator) {
 	a.Describe(&d.Description, "The guest's notes.")
-	a.Describe(&d.IPv4Address, "The IPv4 address of the first NIC that has one, static or as the running guest reports it. Empty if none is known.")
+	a.Describe(&d.IPv4Address, "The IPv4 address of the first NIC that has one, static or as the running guest reports it. "+
+		"Empty if none is known.")
 	a.Describe(&d.IPv6Address, "The IPv6 address of the first NIC that has one. Empty if none is known.")
 	a.Describe(&d.IPv4Addresses, "The IPv4 address of each NIC that has one, by slot.")
 	a.Describe(&d.IPv6Addresses, "The IPv6 address, other than link-local, of each NIC that has one, by slot.")
@@ -100,43 +102,44 @@ func (d *Details) Annotate(a infer.Annotator) {
 }
 
 // Lookup describes the one guest that the selector names.
-func (m *Manager) Lookup(ctx context.Context, driver Driver, s Selector) (Details, error) {
+func (k *Kind) Lookup(ctx context.Context, driver Driver, s Selector) (Details, error) {
 	wanted := Filter{VMID: valueOf(s.VMID), Name: valueOf(s.Name), Node: valueOf(s.Node)}
 	if wanted.VMID == 0 && wanted.Name == "" {
-		return Details{}, fmt.Errorf("give vmId or name, to say which %s is meant", m.Noun)
+		return Details{}, fmt.Errorf("give vmId or name, to say which %s is meant", k.Noun)
 	}
 	connected, err := cluster.From(ctx)
 	if err != nil {
 		return Details{}, err
 	}
-	guests, err := m.list(ctx, connected.API)
+	guests, err := k.list(ctx, connected.API)
 	if err != nil {
 		return Details{}, err
 	}
-	switch matches := wanted.apply(guests); len(matches) {
+	matches := wanted.apply(guests)
+	switch len(matches) {
 	case 1:
-		return m.Describe(ctx, driver, matches[0])
+		return k.Describe(ctx, driver, matches[0])
 	case 0:
-		return Details{}, fmt.Errorf("%s can see no %s %s; it sees: %s", connected.API.Identity(), m.Noun, wanted, describeAll(guests))
+		return Details{}, fmt.Errorf("%s can see no %s %s; it sees: %s", connected.API.Identity(), k.Noun, wanted, describeAll(guests))
 	default:
 		return Details{}, fmt.Errorf("several guests are %s: %s; give vmId or node", wanted, describeAll(matches))
 	}
 }
 
 // Describe reads a listed guest's config and addresses. It never waits.
-func (m *Manager) Describe(ctx context.Context, driver Driver, listed Summary) (Details, error) {
+func (k *Kind) Describe(ctx context.Context, driver Driver, listed Summary) (Details, error) {
 	connected, err := cluster.From(ctx)
 	if err != nil {
 		return Details{}, err
 	}
 	j := &Job{
-		Guest:   &Guest{Kind: m.Kind, API: connected.API, VMID: listed.VMID, Node: listed.Node, Running: listed.Status == "running"},
+		Guest:   &Guest{Kind: k, API: connected.API, VMID: listed.VMID, Node: listed.Node, Running: listed.Status == "running"},
 		Request: &lifecycle.Request{}, driver: driver,
 	}
 	if err := j.locate(ctx, j.ReadConfig); err != nil {
 		return Details{}, fmt.Errorf("%s: %w", j, err)
 	}
-	j.glance(ctx)
+	j.readAddresses(ctx)
 	o := j.result()
 	delete(j.Live, "cipassword")
 	delete(j.Live, "env")
@@ -147,8 +150,8 @@ func (m *Manager) Describe(ctx context.Context, driver Driver, listed Summary) (
 	}, nil
 }
 
-// Finder looks at the guests of one kind that no resource manages.
+// Finder lists and describes guests of one kind, for functions.
 type Finder struct {
-	*Manager
+	*Kind
 	Driver Driver
 }

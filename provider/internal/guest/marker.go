@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -20,11 +21,11 @@ import (
 var markerPattern = regexp.MustCompile(`\s*<!-- (being created by Pulumi: [0-9a-f]{24}) -->\s*$`)
 
 const (
-	longestBirth       = 2 * time.Hour
-	mostTasks          = 1000
-	longestDescription = 8192
-	// parting bounds what is still done for a call that has been cancelled.
-	parting = 3 * time.Second
+	createTimeout       = 2 * time.Hour
+	maxTasks            = 1000
+	maxDescriptionBytes = 8192
+	// cleanupTimeout limits the requests that follow a failed or cancelled call.
+	cleanupTimeout = 3 * time.Second
 )
 
 // ownMarker includes the VMID, so that a copy of an unfinished guest is not taken for it.
@@ -41,24 +42,42 @@ func cutMarker(description string) (text, marker string) {
 	return strings.TrimSuffix(description, match[0]), match[1]
 }
 
+func (j *Job) markerComment() string { return "<!-- " + j.ownMarker() + " -->" }
+
 func (j *Job) withMarker(description string) string {
-	comment := "<!-- " + j.ownMarker() + " -->"
-	if description = strings.TrimRight(description, " \t\r\n"); description == "" || len(description)+len(comment)+2 > longestDescription {
+	comment := j.markerComment()
+	description = strings.TrimRight(description, " \t\r\n")
+	if description == "" || len(description)+len(comment)+2 > maxDescriptionBytes {
 		return comment
 	}
 	return description + "\n\n" + comment
 }
 
-func (j *Job) unmark(ctx context.Context) error {
-	if j.marker == "" {
+// removeMarker keeps notes that were added since the config was last read, which can be minutes ago.
+func (j *Job) removeMarker(ctx context.Context) error {
+	current := *j.Guest
+	if _, marked := j.unmarkedDescription(&current); !marked {
 		return nil
 	}
-	params := pve.Params{"delete": "description"}
-	if description := j.Live["description"]; description != "" {
-		params = pve.Params{"description": description}
-	}
-	err := j.API.Run(ctx, pve.Call{
-		Method: http.MethodPut, Path: j.Path("config"), Params: params, What: "finish " + j.String(), Repeatable: true,
+	err := j.API.Edit(ctx, j.configLockKey(), func() error {
+		description, marked := j.unmarkedDescription(&current)
+		if !marked {
+			return nil
+		}
+		params := pve.Params{"delete": "description"}
+		if description != "" {
+			params = pve.Params{"description": description}
+		}
+		if current.digest != "" {
+			params["digest"] = current.digest
+		}
+		err := j.API.Run(ctx, pve.Call{
+			Method: http.MethodPut, Path: j.Path("config"), Params: params, What: "finish " + j.String(), Repeatable: true,
+		})
+		if pve.IsDigestMismatch(err) {
+			return cmp.Or(current.ReadConfig(ctx), err)
+		}
+		return err
 	})
 	if err == nil {
 		j.marker = ""
@@ -66,14 +85,23 @@ func (j *Job) unmark(ctx context.Context) error {
 	return err
 }
 
-// wasMade reports whether the guest with the job's id carries this resource's marker.
-func (j *Job) wasMade(ctx context.Context) (bool, error) {
+// unmarkedDescription also finds the marker when notes were added after it, where ReadConfig does not look.
+func (j *Job) unmarkedDescription(g *Guest) (description string, marked bool) {
+	if g.marker != "" {
+		return g.Live["description"], true
+	}
+	before, after, marked := strings.Cut(g.Live["description"], j.markerComment())
+	return strings.TrimLeft(strings.TrimRight(before, "\n")+after, "\n"), marked
+}
+
+// wasCreated reports whether the guest with the job's id carries this resource's marker.
+func (j *Job) wasCreated(ctx context.Context) (bool, error) {
 	probe := *j.Guest
 	err := probe.ReadConfig(ctx)
-	if err == nil && probe.isUnborn() {
-		err = probe.awaitBirth(ctx)
+	if err == nil && probe.isBeingCreated() {
+		err = probe.awaitCreated(ctx)
 	}
-	if pve.IsNotFound(err) || pve.IsForbidden(err) || errors.Is(err, errGone) || errors.Is(err, errStillborn) {
+	if pve.IsNotFound(err) || pve.IsForbidden(err) || errors.Is(err, errGone) || errors.Is(err, errAbandonedCreate) {
 		return false, nil
 	}
 	if err != nil || probe.marker != j.ownMarker() {
@@ -84,28 +112,30 @@ func (j *Job) wasMade(ctx context.Context) (bool, error) {
 }
 
 // adoptLeftover looks for a guest that a killed run began for this resource.
-func (j *Job) adoptLeftover(ctx context.Context, b *birth) (bool, error) {
-	nodes, err := j.leftoverNodes(ctx, b)
+func (j *Job) adoptLeftover(ctx context.Context, c *creation) (bool, error) {
+	nodes, err := j.leftoverNodes(ctx, c)
 	if err != nil {
 		return false, err
 	}
 	for _, node := range nodes {
-		guests, err := j.manager.listLeftovers(ctx, j.API, node)
+		guests, err := j.firstListing(ctx, node)
 		if err != nil {
 			return false, err
 		}
 		for _, listed := range guests {
-			if !j.mayBeLeftover(ctx, b, listed) {
+			if !j.mayBeLeftover(ctx, c, listed) {
 				continue
 			}
 			candidate := *j
 			candidate.Guest = &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: node}
-			if made, err := candidate.wasMade(ctx); err != nil {
+			made, err := candidate.wasCreated(ctx)
+			if err != nil {
 				return false, err
-			} else if made {
+			}
+			if made {
 				*j.Guest = *candidate.Guest
-				j.manager.adopted.Store(j.VMID, true)
-				j.recallBootOrder(b)
+				j.shared().adopted.Store(j.VMID, true)
+				j.resumeBootOrder(c)
 				pve.Report(ctx).Info(fmt.Sprintf("continuing with %s, which an interrupted run began", j))
 				return true, j.readStatus(ctx)
 			}
@@ -115,8 +145,8 @@ func (j *Job) adoptLeftover(ctx context.Context, b *birth) (bool, error) {
 }
 
 // leftoverNodes lists where an unfinished guest can be. HA may have taken it anywhere.
-func (j *Job) leftoverNodes(ctx context.Context, b *birth) ([]string, error) {
-	names := slices.Compact([]string{b.node, b.home})
+func (j *Job) leftoverNodes(ctx context.Context, c *creation) ([]string, error) {
+	names := slices.Compact([]string{c.node, c.home})
 	if !j.Request.Inputs.Has("ha") {
 		return names, nil
 	}
@@ -129,27 +159,29 @@ func (j *Job) leftoverNodes(ctx context.Context, b *birth) ([]string, error) {
 	return names, err
 }
 
-// recallBootOrder makes up for a run that was killed after Proxmox had appended a CD drive to the order, and before it undid that.
-func (j *Job) recallBootOrder(b *birth) {
+// resumeBootOrder schedules a repair of the boot order. Proxmox appends new CD drives to it, and the
+// killed run may not have undone that.
+func (j *Job) resumeBootOrder(c *creation) {
 	inherited := Config{}
-	if b.source != nil {
-		inherited = b.source.Live
+	if c.source != nil {
+		inherited = c.source.Live
 	}
-	if born := b.plan.Result(inherited)["boot"]; strings.HasPrefix(j.Live["boot"], born+";") {
-		j.Request.AddPending(pendingRestore + "boot=" + born)
+	planned := c.plan.Result(inherited)["boot"]
+	if strings.HasPrefix(j.Live["boot"], planned+";") {
+		j.Request.AddPending(pendingRestore + "boot=" + planned)
 	}
 }
 
-func (j *Job) mayBeLeftover(ctx context.Context, b *birth, listed Summary) bool {
+func (j *Job) mayBeLeftover(ctx context.Context, c *creation, listed Summary) bool {
 	if pinned := j.number("vmId"); pinned != 0 && listed.VMID != pinned {
 		return false
 	}
 	if listed.lock != "clone" && listed.lock != "create" {
-		return listed.Name == b.name || j.number("vmId") != 0
+		return listed.Name == c.name || j.number("vmId") != 0
 	}
 	// A guest that is being made has no name yet. It is worth waiting for only while this login
 	// runs the kind of task that would make ours.
-	hint := j.birthTask(b, listed.VMID)
+	hint := j.createTask(c, listed.VMID)
 	tasks, err := j.activeTasks(ctx, hint.Node, hint.Type)
 	if err != nil || slices.ContainsFunc(tasks, func(task pve.UPID) bool { return task.ID == hint.ID && task.User == j.API.Identity() }) {
 		return true

@@ -15,10 +15,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-const longestMigration = 12 * time.Hour
+const migrationTimeout = 12 * time.Hour
 
 // Destination is the node that the job takes the guest to, or "". There is one only when the
-// declared node changes, so a move made by HA or by hand stands.
+// declared node changes, so a move made by HA or by hand is not undone.
 func (j *Job) Destination() string {
 	r := j.Request
 	target := r.Inputs.Text("node")
@@ -33,8 +33,8 @@ func (j *Job) Plan() *planner.Plan { return j.plan(j.planInput(j.Guest)) }
 
 func (j *Job) migrates() bool { return j.Destination() != "" }
 
-// placedOn records that the guest has been on its declared node, so that the rest of the job does
-// not fetch it back from where HA then puts it.
+// placedOn names the pending step that says the guest has reached its declared node. If HA then moves
+// it elsewhere, it is not migrated back.
 func placedOn(node string) string { return "leave to HA, after placing it on " + node }
 
 func (j *Job) migrate(ctx context.Context) error {
@@ -49,11 +49,11 @@ func (j *Job) migrate(ctx context.Context) error {
 }
 
 func (j *Job) migrateTo(ctx context.Context, target string) error {
-	if err := j.awaitHAListening(ctx); err != nil {
+	if err := j.awaitHAReady(ctx); err != nil {
 		return err
 	}
-	if j.haGaveUp() {
-		return j.errHAGaveUp()
+	if j.haInError() {
+		return j.errHAInError()
 	}
 	if j.Container {
 		// Stopping it here lets the update's other changes share the one restart.
@@ -66,7 +66,7 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	}
 	err := j.moveToSharedStorage(ctx)
 	if err == nil {
-		err = j.driver.Depart(ctx, j)
+		err = j.driver.PrepareMigration(ctx, j)
 	}
 	if err == nil {
 		err = j.requestMigration(ctx, target)
@@ -76,12 +76,12 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	}
 	switch {
 	case j.Node == target && pve.IsNotFound(err):
-		// HA was quicker.
+		// HA has already moved it there.
 		return nil
 	case j.Request.Creating:
 		return err
 	}
-	// The guest stays where it was, and should be whole and running there.
+	// The guest stays on its node, so put back what was detached for the migration and start it again.
 	return errors.Join(err, j.driver.Finish(ctx, j), j.startIfWanted(ctx))
 }
 
@@ -90,10 +90,10 @@ func (j *Job) reachesShared(ctx context.Context, id string) bool {
 	return storage.Shared && storage.On(j.Node)
 }
 
-// moveToSharedStorage makes those moves first, so that the migration has less to copy. HA's cannot
-// change a storage at all, and Proxmox's own only between some types.
+// moveToSharedStorage makes the planned moves to shared storage first, so that the migration has less to copy.
+// An HA migration cannot change a volume's storage at all, and an ordinary one only between some types.
 func (j *Job) moveToSharedStorage(ctx context.Context) error {
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
+	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
 		plan.Moves = slices.DeleteFunc(j.Table.Plan(in).Moves, func(move planner.Move) bool { return !j.reachesShared(ctx, move.To) })
 		return plan
@@ -106,14 +106,16 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 	if j.Running {
 		params["online"], params["with-local-disks"] = true, true
 	}
-	mapping, limits := j.storageMapping(ctx, target), []pve.Limit{pve.NodeLimit(origin)}
+	mapping := j.storageMapping(ctx, target)
+	limits := []pve.Limit{pve.NodeLimit(origin)}
 	if len(mapping) > 0 {
 		params[j.pick("targetstorage", "target-storage")] = formatMapping(mapping)
 	}
 	var copiedTo []string
 	for _, from := range storagesOf(j.Table.Volumes(j.Live)) {
 		if to := cmp.Or(mapping[from], from); to != "" && !j.Storage(ctx, to).Shared && !slices.Contains(copiedTo, to) {
-			copiedTo, limits = append(copiedTo, to), append(limits, pve.StorageLimit(target, to, false))
+			copiedTo = append(copiedTo, to)
+			limits = append(limits, pve.StorageLimit(target, to, false))
 		}
 	}
 	arrived := func(ctx context.Context) (bool, error) {
@@ -125,9 +127,10 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 		What: fmt.Sprintf("migrate %s from %s to %s", j, origin, target), Limits: limits,
 		Task: j.task(taskType),
 	}
-	var earlier sideTask
+	var earlier backgroundTask
 	if j.HAManaged {
-		earlier, call.Task.Type = j.newestTask(ctx, origin, taskType), "hamigrate"
+		earlier = j.newestTask(ctx, origin, taskType)
+		call.Task.Type = "hamigrate"
 	}
 	if err := j.API.Run(ctx, call); err != nil {
 		return err
@@ -150,23 +153,24 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 func (j *Job) awaitArrival(ctx context.Context, target string, arrived func(context.Context) (bool, error)) error {
 	lastActive := time.Now()
 	return pve.Await(ctx, pve.Wait{
-		What: fmt.Sprintf("%s to arrive on %s", j, target), Timeout: longestMigration, Advice: "Look at the task log of both nodes.",
+		What: fmt.Sprintf("%s to arrive on %s", j, target), Timeout: migrationTimeout, Advice: "Look at the task log of both nodes.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			done, err := arrived(ctx)
 			if j.Live["lock"] == "migrate" || j.haIsMoving() {
 				lastActive = time.Now()
-			} else if err == nil && !done && time.Since(lastActive) > haSilence {
-				err = fmt.Errorf("it is still on %s and no migration is running; the reason is in that node's task log, or an HA rule keeps it there", j.Node)
+			} else if err == nil && !done && time.Since(lastActive) > haIdleTimeout {
+				err = fmt.Errorf("it is still on %s and no migration is running; "+
+					"the reason is in that node's task log, or an HA rule keeps it there", j.Node)
 			}
 			return done, "on " + j.Node, err
 		},
 	})
 }
 
-// haSilence is several of HA's rounds.
-const haSilence = time.Minute
+// haIdleTimeout is how long HA may take to begin a migration: several of its ten-second rounds.
+const haIdleTimeout = time.Minute
 
-// checkStorages finds the volumes that have no storage to go to, before the guest is stopped for nothing.
+// checkStorages finds the volumes that have no storage to go to, before the guest is stopped.
 func (j *Job) checkStorages(ctx context.Context) error {
 	target := j.Destination()
 	if target == "" || j.Request.Creating {
@@ -187,7 +191,8 @@ func (j *Job) checkStorages(ctx context.Context) error {
 	}
 	for _, key := range Slots(j.Live, "unused") {
 		id, _, _ := strings.Cut(j.Live[key], ",")
-		if from := (planner.Volume{ID: id}).Storage(); mapping[from] == "" && !j.Storage(ctx, from).On(target) {
+		from := storageOf(id)
+		if mapping[from] == "" && !j.Storage(ctx, from).On(target) {
 			return fmt.Errorf("node: storage %q is not available on node %s, and holds the detached volume %s (%s); "+
 				"remove or move that in Proxmox first", from, target, id, key)
 		}

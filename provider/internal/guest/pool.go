@@ -29,7 +29,7 @@ func (j *Job) convergePool(ctx context.Context) error {
 	r := j.Request
 	wanted := r.Inputs.Text("pool")
 	// A new guest has joined its pool already.
-	if !r.Manages("pool") && !r.Dropped("pool") || j.joined {
+	if !r.Manages("pool") && !r.Dropped("pool") || j.createdInPool {
 		return nil
 	}
 	current, err := j.listedPool(ctx)

@@ -24,8 +24,8 @@ const (
 const (
 	shutdownGrace = 3 * time.Minute
 	destroyGrace  = 30 * time.Second
-	// haPatience covers HA's rounds of ten seconds, and its own shutdown of a guest.
-	haPatience = 5 * time.Minute
+	// haTimeout covers HA's rounds of ten seconds, and its own shutdown of a guest.
+	haTimeout = 5 * time.Minute
 )
 
 // haPower is what a declared HA state demands.
@@ -63,7 +63,7 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 	if !j.Running {
 		return nil
 	}
-	if err := j.awaitHAListening(ctx); err != nil {
+	if err := j.awaitHAReady(ctx); err != nil {
 		return err
 	}
 	verb, params := "shutdown", pve.Params{"timeout": int(grace.Round(time.Second).Seconds()), "forceStop": true}
@@ -74,7 +74,7 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 	if pve.Mentions(err, "not running") {
 		j.Running, err = false, nil
 	} else if err == nil {
-		err = j.awaitPower(ctx, false, grace+haPatience, true)
+		err = j.awaitPower(ctx, false, grace+haTimeout, true)
 	}
 	if err != nil {
 		return err
@@ -99,15 +99,15 @@ func (j *Job) startIfWanted(ctx context.Context) error {
 		return err
 	}
 	j.booted, j.Deferred = true, false
-	if err := j.awaitPower(ctx, true, haPatience, true); err != nil || len(j.Pending) == 0 {
+	if err := j.awaitPower(ctx, true, haTimeout, true); err != nil || len(j.Pending) == 0 {
 		return err
 	}
 	return j.ReadConfig(ctx)
 }
 
 func (j *Job) switchPower(ctx context.Context, verb string, params pve.Params, on bool) error {
-	if j.haGaveUp() {
-		return j.errHAGaveUp()
+	if j.haInError() {
+		return j.errHAInError()
 	}
 	call := pve.Call{
 		Method: http.MethodPost, Path: j.Path("status", verb), Params: params, What: verb + " " + j.String(), Repeatable: true,
@@ -126,17 +126,21 @@ func (j *Job) switchPower(ctx context.Context, verb string, params pve.Params, o
 // or whose stop request HA has yet to read.
 func (g *Guest) haHasStopped() bool { return g.haState == "stopped" || g.haState == "disabled" }
 
-// awaitPower waits for HA, whose task only files the request. Unless errorIsFinal, HA has been
-// told to leave its error state.
+// awaitPower waits for HA, whose task only queues the request. errorIsFinal is false when HA has just
+// been told to leave its error state.
 func (j *Job) awaitPower(ctx context.Context, on bool, timeout time.Duration, errorIsFinal bool) error {
 	if !j.HAManaged {
 		j.Running = on
 		return nil
 	}
 	reached := func() bool { return j.Running == on && (on || !j.HAManaged || j.haHasStopped()) }
-	err := j.awaitHA(ctx, map[bool]string{true: "start", false: "stop"}[on], timeout, func() bool { return reached() || errorIsFinal && j.haGaveUp() })
+	verb := "stop"
+	if on {
+		verb = "start"
+	}
+	err := j.awaitHA(ctx, verb, timeout, func() bool { return reached() || errorIsFinal && j.haInError() })
 	if err == nil && !reached() {
-		return j.errHAGaveUp()
+		return j.errHAInError()
 	}
 	return err
 }
@@ -151,26 +155,32 @@ func (j *Job) awaitHA(ctx context.Context, verb string, timeout time.Duration, d
 	})
 }
 
-// offlineReason adds to stopReason a new volume in a container's occupied slot. Left pending, it
-// would be a mere request, with no volume id to track.
+// offlineReason names a change that needs the guest stopped, or is "". A new volume in a container's
+// occupied slot is one: left pending, it would have no volume id to record.
 func (j *Job) offlineReason(plan *planner.Plan) string {
 	for _, key := range plan.Keys() {
 		if j.Container && j.Current[key] != "" && j.Table.Allocates(key, plan.Writes[key]) {
 			return "a new volume in " + key
 		}
 	}
-	return j.stopReason(plan)
+	if at := slices.IndexFunc(plan.Moves, j.movesOffline); at >= 0 {
+		return "moving " + plan.Moves[at].Key
+	}
+	if j.Container && j.migrates() {
+		return "migration"
+	}
+	return ""
 }
 
 // stopIfNeeded stops the guest ahead of the config's changes, if one of them needs that.
 func (j *Job) stopIfNeeded(ctx context.Context) error {
-	if j.Running && j.offlineReason(j.plan(j.planInput(j.Guest))) != "" {
+	if j.Running && j.offlineReason(j.Plan()) != "" {
 		return j.pause(ctx)
 	}
 	return nil
 }
 
-// restartKeys returns those of the pending keys that are this program's to apply.
+// restartKeys returns the pending keys that this program owns, and so may restart the guest for.
 func (j *Job) restartKeys(pending []string) []string {
 	r := j.Request
 	if r.Resuming || r.Before.Get("allowRestart") == false {
@@ -197,13 +207,8 @@ func (j *Job) stopForRestart(ctx context.Context) error {
 	return j.configure(ctx)
 }
 
-const (
-	willRestart  = "%s will be restarted for: %s. Set allowRestart to false to leave such changes pending"
-	staysPending = "%s needs a restart for: %s. As allowRestart is false, that stays pending"
-)
-
-// noteRestart says beforehand which changes need a restart, and returns whether there will be one.
-func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
+// notePlanRestart says beforehand which changes need a restart, and returns whether there will be one.
+func (j *Job) notePlanRestart(ctx context.Context, plan *planner.Plan) bool {
 	if !j.Running || j.wantedPower() == stopped {
 		return false
 	}
@@ -212,7 +217,8 @@ func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
 		return written
 	})
 	for _, key := range plan.Keys() {
-		if w := (Write{Key: key, Old: j.Current[key], New: plan.Writes[key]}); w.Old != w.New && j.driver.NeedsRestart(w, j.Current) {
+		w := Write{Key: key, Old: j.Current[key], New: plan.Writes[key]}
+		if w.Old != w.New && j.driver.NeedsRestart(w, j.Current) {
 			keys = append(keys, key)
 		}
 	}
@@ -222,25 +228,23 @@ func (j *Job) noteRestart(ctx context.Context, plan *planner.Plan) bool {
 	undecided := slices.DeleteFunc(slices.Clone(plan.Undecided), func(key string) bool {
 		return !j.driver.NeedsRestart(Write{Key: key, Old: j.Current[key]}, j.Current)
 	})
-	report := pve.Report(ctx)
 	switch {
-	case len(keys) > 0 && j.AllowsRestart():
-		report.Warn(fmt.Sprintf(willRestart, j, strings.Join(keys, ", ")))
 	case len(keys) > 0:
-		report.Warn(fmt.Sprintf(staysPending, j, strings.Join(keys, ", ")))
+		j.NoteRestart(ctx, strings.Join(keys, ", "))
 	case len(undecided) > 0 && j.AllowsRestart():
-		report.Warn(fmt.Sprintf("%s may be restarted, depending on values that are not known yet: %s", j, strings.Join(undecided, ", ")))
+		pve.Report(ctx).Warn(fmt.Sprintf("%s may be restarted, depending on values that are not known yet: %s",
+			j, strings.Join(undecided, ", ")))
 	}
 	return j.AllowsRestart() && len(keys)+len(undecided) > 0
 }
 
-// NoteRestart is noteRestart for a driver's own change, which Proxmox does not list as pending.
+// NoteRestart warns that a change needs a restart of the running guest.
 func (j *Job) NoteRestart(ctx context.Context, what string) {
 	switch {
 	case !j.Running || j.wantedPower() == stopped:
 	case j.AllowsRestart():
-		pve.Report(ctx).Warn(fmt.Sprintf(willRestart, j, what))
+		pve.Report(ctx).Warn(fmt.Sprintf("%s will be restarted for: %s. Set allowRestart to false to leave such changes pending", j, what))
 	default:
-		pve.Report(ctx).Warn(fmt.Sprintf(staysPending, j, what))
+		pve.Report(ctx).Warn(fmt.Sprintf("%s needs a restart for: %s. As allowRestart is false, that stays pending", j, what))
 	}
 }

@@ -46,7 +46,7 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 			}
 		}
 	}
-	// A volume that waits for an unknown value is no write yet, but its storage can be checked.
+	// A volume that waits for an unknown value is not among the writes yet, but its storage can be checked.
 	storages := j.Table.DeclaredStorages(r.Inputs)
 	for _, key := range plan.Undecided {
 		checks.Storage(node, storages[key], j.content())
@@ -79,13 +79,17 @@ func (j *Job) checkWrite(checks *preflight.Checker, w Write, node string) {
 	}
 	if settings.Family(w.Key) == "net" {
 		options := j.Table.Parse(w.Key, w.New)
-		vlan, _ := strconv.Atoi(options["tag"])
 		checks.Bridge(node, options["bridge"])
-		checks.BridgeUse(options["bridge"], vlan)
+		checkBridgeUse(checks, options)
 	}
 	if w.Key == "startup" && !j.Container {
 		checks.Privilege("/", "Sys.Modify", "set a VM's startup order")
 	}
+}
+
+func checkBridgeUse(checks *preflight.Checker, nic propstr.Options) {
+	vlan, _ := strconv.Atoi(nic["tag"])
+	checks.BridgeUse(nic["bridge"], vlan)
 }
 
 func (j *Job) checkStorage(checks *preflight.Checker, node, id string) {
@@ -95,9 +99,15 @@ func (j *Job) checkStorage(checks *preflight.Checker, node, id string) {
 
 // Holds reports whether the login has a privilege, for telling a hidden value from an absent one.
 func (j *Job) Holds(ctx context.Context, path, privilege string) (bool, error) {
-	held, err := j.manager.privileges.at(path).Get(ctx, time.Minute, func(ctx context.Context) (pve.Values, error) {
-		return j.API.Privileges(ctx, path)
-	})
+	held, err := j.privilegesQuery(path).Get(ctx, j.API)
 	_, holds := held[privilege]
 	return holds, err
+}
+
+func (j *Job) privilegesQuery(path string) pve.Query[pve.Values] {
+	api := j.API
+	return pve.Query[pve.Values]{
+		Key: "guest privileges " + path, MaxAge: time.Minute, OutdatedBy: []string{"/access", "/pools"},
+		Read: func(ctx context.Context) (pve.Values, error) { return api.Privileges(ctx, path) },
+	}
 }

@@ -17,14 +17,14 @@ import (
 func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	j.Previewing = true
 	r, checks := j.Request, preflight.New(ctx, j.Cluster)
-	b := &birth{name: j.initialName(), home: r.Inputs.Text("node")}
+	c := &creation{name: j.initialName(), home: r.Inputs.Text("node")}
 	if r.Inputs.Get("template") == true {
-		preflight.Expect(j.Cluster, preflight.Template, b.name)
+		preflight.Expect(j.Cluster, preflight.Template, c.name)
 		if id := j.number("vmId"); id != 0 {
 			preflight.Expect(j.Cluster, preflight.Template, strconv.Itoa(id))
 		}
 	}
-	checks.Node(b.home)
+	checks.Node(c.home)
 	checks.FreeID(j.number("vmId"))
 	j.VMID = j.number("vmId")
 	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
@@ -32,30 +32,31 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	j.Needs(checks, "read the "+j.Noun+" once it is made", "VM.Audit")
 	checks.Pool(r.Inputs.Text("pool"))
 	if r.Inputs.Has("clone") {
-		j.previewClone(ctx, checks, b)
+		j.previewClone(ctx, checks, c)
 	} else {
 		j.Needs(checks, j.pick("give the VM its disk controller", "name the container"), j.pick("VM.Config.HWType", "VM.Config.Network"))
 	}
-	from := cmp.Or(b.source, &Guest{Kind: j.Kind})
+	from := cmp.Or(c.source, &Guest{Kind: j.Kind})
 	var plan *planner.Plan
 	var err error
-	if r.Inputs.Has("clone") && b.source == nil {
-		// What the guest inherits is not known, so the plan's faults mean nothing.
+	if r.Inputs.Has("clone") && c.source == nil {
+		// What the guest inherits is not known, so the plan's errors may be wrong.
 		plan = j.plan(j.planInput(from))
 		err = errors.Join(j.checkRoot(plan, nil), j.driver.Check(ctx, j, nil))
 	} else {
-		plan, err = j.vet(ctx, from)
+		plan, err = j.validatedPlan(ctx, from)
 	}
-	j.checkPlan(ctx, checks, plan, from.Live, b.home)
+	j.checkPlan(ctx, checks, plan, from.Live, c.home)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
-	if nics := j.driver.NICs(plan.Result(from.Live)); len(nics) > 0 && len(plan.Undecided) == 0 && (b.source != nil || !r.Inputs.Has("clone")) {
-		outputs.IPv4Address, outputs.IPv6Address = j.certainAddresses(nics)
+	if len(plan.Undecided) == 0 && (c.source != nil || !r.Inputs.Has("clone")) {
+		nics := j.driver.NICs(plan.Result(from.Live))
+		outputs.IPv4Address, outputs.IPv6Address = j.staticAddresses(nics)
 	}
-	return Result{Outputs: outputs, Name: b.name}, errors.Join(err, checks.Err())
+	return Result{Outputs: outputs, Name: c.name}, errors.Join(err, checks.Err())
 }
 
-// certainAddresses returns the main addresses that no lease can change, or "".
-func (j *Job) certainAddresses(nics []NIC) (v4, v6 string) {
+// staticAddresses returns the static addresses of the main NIC, or "".
+func (j *Job) staticAddresses(nics []NIC) (v4, v6 string) {
 	for _, nic := range nics {
 		if chosen := j.chosenNIC(); chosen == "" || chosen == nic.Slot {
 			return nic.IPv4, nic.IPv6
@@ -64,13 +65,14 @@ func (j *Job) certainAddresses(nics []NIC) (v4, v6 string) {
 	return "", ""
 }
 
-func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, b *birth) {
+func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, c *creation) {
 	inputs := j.Request.Inputs
-	checks.Storage(b.home, inputs.Text("clone", "storage"), j.content())
+	checks.Storage(c.home, inputs.Text("clone", "storage"), j.content())
 	if !checks.Enabled() || !inputs.Known("clone") {
 		return
 	}
-	switch err := j.conceiveClone(ctx, b); {
+	err := j.planClone(ctx, c)
+	switch {
 	case errors.Is(err, errNoSource):
 		checks.CloneSource(j.Type(), j.number("clone", "vmId"), inputs.Text("clone", "name"))
 	case errors.Is(err, errNoTemplate), pve.IsUnreachable(err), pve.IsForbidden(err):
@@ -78,12 +80,12 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, b *bi
 	case err != nil:
 		checks.Fail("%v", err)
 	}
-	if b.source == nil {
+	if c.source == nil {
 		return
 	}
-	checks.GuestPrivilege(b.source.VMID, "", "clone "+b.source.String(), "VM.Clone")
-	targets := storagesOf(j.Table.Volumes(b.source.Live))
-	if target := j.cloneStorage(b.source); target != "" {
+	checks.GuestPrivilege(c.source.VMID, "", "clone "+c.source.String(), "VM.Clone")
+	targets := storagesOf(j.Table.Volumes(c.source.Live))
+	if target := j.cloneStorage(c.source); target != "" {
 		targets = []string{target}
 	} else if !inputs.Known("disks") || !inputs.Known("rootfs") || !inputs.Known("mounts") {
 		targets = nil
@@ -94,13 +96,11 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, b *bi
 		}
 	}
 	// Proxmox checks the source's NICs, even those that the program then changes.
-	for _, slot := range Slots(b.source.Live, "net") {
-		nic := j.Table.Parse(slot, b.source.Live[slot])
-		vlan, _ := strconv.Atoi(nic["tag"])
-		checks.BridgeUse(nic["bridge"], vlan)
+	for _, slot := range Slots(c.source.Live, "net") {
+		checkBridgeUse(checks, j.Table.Parse(slot, c.source.Live[slot]))
 	}
-	if b.node != "" && b.node != b.home {
-		checks.GuestPrivilege(j.number("vmId"), inputs.Text("pool"), "bring the clone from "+b.node+" to "+b.home, "VM.Migrate")
+	if c.node != "" && c.node != c.home {
+		checks.GuestPrivilege(j.number("vmId"), inputs.Text("pool"), "bring the clone from "+c.node+" to "+c.home, "VM.Migrate")
 	}
 }
 
@@ -108,7 +108,7 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 	j.Previewing = true
 	r, checks := j.Request, preflight.New(ctx, j.Cluster)
 	result := Result{Outputs: j.outputs, Name: cmp.Or(r.Inputs.Text(j.nameKey()), name)}
-	err := errUnborn
+	err := errCreating
 	if checks.Enabled() {
 		err = j.find(ctx, j.readAll)
 	}
@@ -116,13 +116,13 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		if errors.Is(err, errGone) && !r.Creating {
 			return result, j.explain(err)
 		}
-		if !errors.Is(err, errUnborn) {
+		if !errors.Is(err, errCreating) {
 			checks.Warn("%v", j.explain(err))
 		}
 		j.markAllUnknown()
 		return result, j.Table.Shrinks(r.Recorded, r.Inputs)
 	}
-	plan, err := j.vet(ctx, j.Guest)
+	plan, err := j.validatedPlan(ctx, j.Guest)
 	if r.Inputs.Known(j.nameKey()) && !r.Inputs.Has(j.nameKey()) {
 		result.Name = plan.Result(j.Live)[j.nameKey()]
 	}
@@ -142,7 +142,7 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		preflight.Expect(j.Cluster, preflight.Template, result.Name)
 	}
 	j.checkPlan(ctx, checks, plan, j.Live, node)
-	j.markUnknown(plan, j.noteRestart(ctx, plan), &result.Outputs)
+	j.markUnknown(plan, j.notePlanRestart(ctx, plan), &result.Outputs)
 	return result, errors.Join(err, checks.Err())
 }
 
@@ -166,8 +166,8 @@ func (j *Job) markUnknown(plan *planner.Plan, restarts bool, outputs *Outputs) {
 	nics := j.driver.NICs(after)
 	power := j.wantedPower()
 	switches := power != unchanged && (power == running) != j.Running || !r.Inputs.Known("started")
-	rewired := slices.ContainsFunc(keys, touchesNetwork)
-	rereads := switches || rewired || r.Changed("waitFor") || restarts && r.Inputs.Has("waitFor")
+	networkChanged := slices.ContainsFunc(keys, touchesNetwork)
+	rereads := switches || networkChanged || r.Changed("waitFor") || restarts && r.Inputs.Has("waitFor")
 	macsStay := maps.Equal(outputs.MACAddresses, macsOf(nics)) && !slices.ContainsFunc(plan.Undecided, touchesNetwork)
 	for output, changes := range map[string]bool{
 		"status":         switches,
@@ -186,7 +186,7 @@ func (j *Job) markUnknown(plan *planner.Plan, restarts bool, outputs *Outputs) {
 		return
 	}
 	r.MarkUnknown("ipv4Addresses", "ipv6Addresses", "ipv6Address")
-	if v4, _ := j.certainAddresses(nics); v4 != "" && !slices.ContainsFunc(plan.Undecided, touchesNetwork) {
+	if v4, _ := j.staticAddresses(nics); v4 != "" && !slices.ContainsFunc(plan.Undecided, touchesNetwork) {
 		outputs.IPv4Address = v4
 	} else {
 		r.MarkUnknown("ipv4Address")

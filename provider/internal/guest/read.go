@@ -15,20 +15,20 @@ import (
 )
 
 // Read refreshes a guest, or imports one. It never waits.
-func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous Outputs, name string) (Result, error) {
-	j, err := m.job(ctx, driver, previous)
+func (k *Kind) Read(ctx context.Context, driver Driver, id string, previous Outputs, name string) (Result, error) {
+	j, err := k.newJob(ctx, driver, previous)
 	if err != nil {
 		return Result{}, err
 	}
 	r := j.Request
 	if previous.VMID == 0 || previous.Fingerprint == "" {
 		r.Importing = true
-		if j.Node, j.VMID, err = m.parseID(id); err != nil {
+		if j.Node, j.VMID, err = k.parseID(id); err != nil {
 			return Result{}, err
 		}
 	}
 	if j.Node != "" {
-		_, _ = m.listNode(pve.Ahead(ctx), j.API, j.Node, refreshAge)
+		k.nodeQuery(j.API, j.Node, refreshAge).Prefetch(ctx, j.API)
 	}
 	if err = j.find(ctx, j.ReadConfig); err == nil {
 		err = j.observePower(ctx)
@@ -38,9 +38,9 @@ func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous O
 	case r.Importing && errors.Is(err, errGone):
 		return Result{}, fmt.Errorf("%s was not found on any node; %s", j, acceptedIDs)
 	case errors.Is(err, errGone):
-		j.forget(ctx, err)
+		j.warnGone(ctx, err)
 		return Result{}, nil
-	case !r.Importing && (errors.Is(err, errUnborn) || j.IsNodeDown(ctx, err)):
+	case !r.Importing && (errors.Is(err, errCreating) || j.IsNodeDown(ctx, err)):
 		pve.Report(ctx).Warn(fmt.Sprintf("%s keeps its recorded state: %v", j, err))
 		return Result{Outputs: previous, ID: id, Name: name, Inputs: r.Inputs}, nil
 	default:
@@ -50,7 +50,7 @@ func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous O
 	if err != nil {
 		return Result{}, j.explain(err)
 	}
-	j.glance(ctx)
+	j.readAddresses(ctx)
 	result := j.result()
 	result.Inputs = seen
 	return result, nil
@@ -58,14 +58,14 @@ func (m *Manager) Read(ctx context.Context, driver Driver, id string, previous O
 
 const acceptedIDs = `the id is a VMID such as "100", or a node and VMID such as "pve1/100"`
 
-func (m *Manager) parseID(id string) (node string, vmid int, err error) {
+func (k *Kind) parseID(id string) (node string, vmid int, err error) {
 	parts := strings.Split(strings.TrimSpace(id), "/")
-	if len(parts) == 3 && parts[1] == m.Type() {
+	if len(parts) == 3 && parts[1] == k.Type() {
 		parts = slices.Delete(parts, 1, 2)
 	}
 	vmid, err = strconv.Atoi(parts[len(parts)-1])
 	if err != nil || len(parts) > 2 || settings.CheckVMID(vmid) != nil {
-		return "", 0, fmt.Errorf("%q does not name a %s; %s", id, m.Noun, acceptedIDs)
+		return "", 0, fmt.Errorf("%q does not name a %s; %s", id, k.Noun, acceptedIDs)
 	}
 	return strings.Join(parts[:len(parts)-1], ""), vmid, nil
 }
@@ -79,19 +79,20 @@ func (j *Job) IsNodeDown(ctx context.Context, err error) bool {
 	return err == nil
 }
 
-// forget tells what is lost from sight with a guest that somebody else removed. A refresh deletes nothing.
-func (j *Job) forget(ctx context.Context, why error) {
+// warnGone warns of a reused id, and of the files that remain of a guest that someone else removed.
+func (j *Job) warnGone(ctx context.Context, why error) {
 	if errors.Is(why, errReused) {
 		pve.Report(ctx).Warn(fmt.Sprintf("%s %v", j, why))
 	}
 	if leftovers := j.driver.Leftovers(); len(leftovers) > 0 {
-		pve.Report(ctx).Warn(fmt.Sprintf("%s is gone, but these files made for it remain and can be removed: %s", j, strings.Join(leftovers, ", ")))
+		pve.Report(ctx).Warn(fmt.Sprintf("%s is gone, but these files made for it remain and can be removed: %s",
+			j, strings.Join(leftovers, ", ")))
 	}
 }
 
 // observePower uses the node's listing, which all of its guests share.
 func (j *Job) observePower(ctx context.Context) error {
-	guests, err := j.manager.listNode(ctx, j.API, j.Node, refreshAge)
+	guests, err := j.nodeQuery(j.API, j.Node, refreshAge).Get(ctx, j.API)
 	if at, listed := indexOf(guests, j.VMID); err == nil && listed {
 		j.Running = guests[at].Status == "running"
 		return nil

@@ -15,7 +15,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-const lockPatience = 10 * time.Minute
+const lockTimeout = 10 * time.Minute
 
 // rootKeys lists the planned keys that only root@pam's password login may write.
 func (j *Job) rootKeys(plan *planner.Plan, live Config) []string {
@@ -48,7 +48,7 @@ func (j *Job) checkRoot(plan *planner.Plan, live Config) error {
 		if family := settings.Family(key); family == "hostpci" || family == "usb" {
 			advice = ". A token can use a PCI or USB device through a resource mapping: give mapping instead of host"
 		}
-		inputs = append(inputs, j.Table.Describe(key, j.rootPart(key, plan, live), j.Request.Inputs))
+		inputs = append(inputs, j.Table.Describe(key, j.rootOnlyValue(key, plan, live), j.Request.Inputs))
 	}
 	if len(inputs) == 0 {
 		return nil
@@ -58,16 +58,16 @@ func (j *Job) checkRoot(plan *planner.Plan, live Config) error {
 		"so that the provider applies it on the node%s", strings.Join(inputs, ", "), advice)
 }
 
-// rootPart leaves out of a container's features those that are not to blame.
-func (j *Job) rootPart(key string, plan *planner.Plan, live Config) string {
+// rootOnlyValue is a key's planned value. Of a container's features, it keeps only those that need root.
+func (j *Job) rootOnlyValue(key string, plan *planner.Plan, live Config) string {
 	if key != "features" {
 		return plan.Writes[key]
 	}
-	blamed, before := j.Table.Parse(key, plan.Writes[key]), j.Table.Parse(key, live[key])
-	maps.DeleteFunc(blamed, func(option, value string) bool {
+	rootOnly, before := j.Table.Parse(key, plan.Writes[key]), j.Table.Parse(key, live[key])
+	maps.DeleteFunc(rootOnly, func(option, value string) bool {
 		return before[option] == value || !j.driver.RootOnly(Write{Key: key, New: option + "=" + value}, j.configAfter(plan, live))
 	})
-	return blamed.Format("")
+	return rootOnly.Format("")
 }
 
 // writeAsRoot makes the config call on the node itself, where it runs as root@pam.
@@ -77,10 +77,10 @@ func (j *Job) writeAsRoot(ctx context.Context, params pve.Params) error {
 		argv = append(argv, fmt.Sprintf("--%s=%v", key, params[key]))
 	}
 	what := fmt.Sprintf("root-only settings of %s to be applied over SSH", j)
-	return pve.Await(ctx, pve.Wait{What: what, Timeout: lockPatience, Advice: "Another task holds the guest.",
+	return pve.Await(ctx, pve.Wait{What: what, Timeout: lockTimeout, Advice: "Another task holds the guest.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			_, err := j.Cluster.SSH.Run(ctx, j.Node, nil, argv...)
-			// As an answer of the API, a lock is waited out and a stale digest or a move is recognised.
+			// Report it as an API error, so that a lock, a stale digest or a moved guest is handled as usual.
 			if exit, failed := errors.AsType[*nodessh.ExitError](err); failed && exit.Stderr != "" {
 				err = &pve.Error{Method: "pvesh set", Path: j.Path("config"), Reason: strings.TrimSpace(exit.Stderr)}
 			}

@@ -8,24 +8,24 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// sideTask is a task whose id no call returns: a container's conversion, or one that HA runs.
-type sideTask struct {
+// backgroundTask is a task whose id no API call returns: a container's conversion, or one that HA runs.
+type backgroundTask struct {
 	UPID, Node, Status pve.String
 	EndTime            pve.Int
 }
 
 // newestTask is zero if the login can see no such task of the guest.
-func (g *Guest) newestTask(ctx context.Context, node, taskType string) sideTask {
-	var newest []sideTask
+func (g *Guest) newestTask(ctx context.Context, node, taskType string) backgroundTask {
+	var newest []backgroundTask
 	params := pve.Params{"source": "all", "typefilter": taskType, "vmid": g.VMID, "limit": 1}
 	if err := g.API.Get(ctx, pve.Path("nodes", node, "tasks"), params, &newest); err != nil || len(newest) == 0 {
-		return sideTask{}
+		return backgroundTask{}
 	}
 	return newest[0]
 }
 
 // failure is nil unless the task has failed.
-func (t sideTask) failure(ctx context.Context, api *pve.Client) error {
+func (t backgroundTask) failure(ctx context.Context, api *pve.Client) error {
 	if t.EndTime == 0 || t.Status == "OK" || strings.HasPrefix(string(t.Status), "WARNINGS") {
 		return nil
 	}

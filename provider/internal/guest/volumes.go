@@ -32,21 +32,22 @@ func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
 
 func (j *Job) reshapeVolumes(ctx context.Context, plan *planner.Plan) error {
 	for _, move := range plan.Moves {
-		if err := j.aroundPending(ctx, move.Key, func() error { return j.move(ctx, move) }); err != nil {
+		if err := j.withPendingReverted(ctx, move.Key, func() error { return j.move(ctx, move) }); err != nil {
 			return err
 		}
 	}
 	for _, resize := range plan.Resizes {
-		if err := j.aroundPending(ctx, resize.Key, func() error { return j.resize(ctx, resize) }); err != nil {
+		if err := j.withPendingReverted(ctx, resize.Key, func() error { return j.resize(ctx, resize) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// aroundPending sets a volume's pending options aside while it is reshaped. Proxmox would leave
+// withPendingReverted reverts a volume's pending options while it is moved or resized.
+// Proxmox would leave
 // them naming the old volume and size, and the guest could then not start again.
-func (j *Job) aroundPending(ctx context.Context, key string, reshape func() error) error {
+func (j *Job) withPendingReverted(ctx context.Context, key string, reshape func() error) error {
 	if !slices.Contains(j.Pending, key) {
 		return reshape()
 	}
@@ -71,17 +72,6 @@ func (j *Job) aroundPending(ctx context.Context, key string, reshape func() erro
 }
 
 func (j *Job) movesOffline(move planner.Move) bool { return j.Container || move.Key == "tpmstate0" }
-
-// stopReason names what cannot be done, nor left pending, while the guest runs.
-func (j *Job) stopReason(plan *planner.Plan) string {
-	if at := slices.IndexFunc(plan.Moves, j.movesOffline); at >= 0 {
-		return "moving " + plan.Moves[at].Key
-	}
-	if j.Container && j.migrates() {
-		return "migration"
-	}
-	return ""
-}
 
 func (j *Job) move(ctx context.Context, move planner.Move) error {
 	if j.movesOffline(move) {

@@ -19,13 +19,13 @@ const defaultWait = 5 * time.Minute
 
 func (j *Job) waitsFor(what string) bool { return j.Request.Inputs.Get("waitFor", what) == true }
 
-// awaitReady runs the declared waits, if this job has done anything that they could be about.
+// awaitReady runs the declared waits, if this job started the guest or changed its network or its waits.
 func (j *Job) awaitReady(ctx context.Context) error {
 	r := j.Request
-	rewired := false
+	networkChanged := false
 	for key := range j.Written {
 		if touchesNetwork(key) {
-			rewired = true
+			networkChanged = true
 			slot := "net" + strings.TrimPrefix(key, settings.Family(key))
 			delete(j.outputs.IPv4Addresses, slot)
 			delete(j.outputs.IPv6Addresses, slot)
@@ -34,12 +34,12 @@ func (j *Job) awaitReady(ctx context.Context) error {
 	if !j.waitsFor("ssh") {
 		j.outputs.SSHHostKeys = nil
 	}
-	if !j.Running || !j.booted && !rewired && !r.Resuming && !r.Changed("waitFor") {
+	if !j.Running || !j.booted && !networkChanged && !r.Resuming && !r.Changed("waitFor") {
 		return nil
 	}
 	if j.Deferred || !r.Inputs.Has("waitFor") {
 		if !j.booted {
-			j.glance(ctx)
+			j.readAddresses(ctx)
 		}
 		return nil
 	}
@@ -56,7 +56,8 @@ func (j *Job) awaitReady(ctx context.Context) error {
 
 // missingAddress names what the waits still lack, or is "".
 func (j *Job) missingAddress() string {
-	switch o := j.outputs; {
+	o := j.outputs
+	switch {
 	case j.waitsFor("ipv4") && o.IPv4Address == "":
 		return "an IPv4 address"
 	case j.waitsFor("ipv6") && o.IPv6Address == "":
@@ -69,8 +70,9 @@ func (j *Job) missingAddress() string {
 
 func (j *Job) awaitAddresses(ctx context.Context, timeout time.Duration) error {
 	earlier := j.outputs
-	// A lease may not survive a boot, so only static addresses count until the guest has spoken.
-	if j.recordAddresses(j.Live, []Interface{}); j.missingAddress() == "" {
+	// A DHCP lease may not survive a boot, so only static addresses count until the guest has reported.
+	j.recordAddresses(j.Live, []Interface{})
+	if j.missingAddress() == "" {
 		j.outputs = earlier
 		j.recordAddresses(j.Live, nil)
 		return nil
@@ -85,8 +87,8 @@ func (j *Job) awaitAddresses(ctx context.Context, timeout time.Duration) error {
 			" its network has DHCP; or declare a static address, or raise waitFor.timeout.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			j.outputs.IPv4Addresses, j.outputs.IPv6Addresses = earlier.IPv4Addresses, earlier.IPv6Addresses
-			err := j.ask(ctx)
-			if IsAgentSilent(err) {
+			err := j.queryAddresses(ctx)
+			if IsAgentUnavailable(err) {
 				return false, "the guest agent does not answer", nil
 			}
 			if pve.IsNotFound(err) && j.HAManaged {
@@ -124,7 +126,7 @@ func (j *Job) awaitSSH(ctx context.Context, timeout time.Duration) error {
 			if err != nil {
 				// IPv6 often comes up before the IPv4 address that this machine can reach.
 				if j.outputs.IPv4Address == "" {
-					j.glance(ctx)
+					j.readAddresses(ctx)
 				}
 				return false, err.Error(), nil
 			}

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -14,85 +15,104 @@ import (
 )
 
 const (
-	mostPasses = 12
+	maxPasses = 12
 	// A key that Proxmox stores differently from what was sent is not written for ever.
-	mostWrites = 2
-	// pendingRestore is followed by a key and the value to put back after a write's side effect.
+	maxWritesPerKey = 2
+	// pendingRestore is follpending by a key and the value to put back after a write's side effect.
 	pendingRestore = "keep "
 )
 
-// configure writes the declaration. Once it has been written, its changes are no longer news.
+// configure writes the declared config. A second call only repairs what differs from it.
 func (j *Job) configure(ctx context.Context) error {
-	return (&settling{Job: j, done: &j.settled}).run(ctx, j.plan)
+	w := &configWriter{Job: j, planFor: j.plan, written: j.configured}
+	err := w.run(ctx)
+	j.configured = w.written
+	return err
 }
 
-// Settle carries out a driver's own plan.
-func (j *Job) Settle(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
-	return (&settling{Job: j, done: new(bool)}).run(ctx, planFor)
+// ApplyPlan carries out a driver's own plan.
+func (j *Job) ApplyPlan(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
+	return (&configWriter{Job: j, planFor: planFor}).run(ctx)
 }
 
-// run plans, acts and reads again until nothing is left to do. Each write carries the digest of
+func (j *Job) configLockKey() string { return "the config of " + j.String() }
+
+// configWriter applies a plan in as many passes as it takes.
+type configWriter struct {
+	*Job
+	planFor func(planner.Input) *planner.Plan
+	written bool              // every planned key has been written
+	keep    map[string]string // values to restore after the side effects of other writes
+	tries   map[string]int    // how often each key has been written
+}
+
+// run plans, writes and reads again until nothing is left to do. Each write carries the digest of
 // the config that it was planned on, so repeating one whose answer was lost can never allocate twice.
-func (s *settling) run(ctx context.Context, planFor func(planner.Input) *planner.Plan) error {
-	j := s.Job
+func (s *configWriter) run(ctx context.Context) error {
 	s.keep, s.tries = map[string]string{}, map[string]int{}
-	s.resumeKeeping(planFor)
-	for range mostPasses {
-		plan := s.next(planFor)
-		if err := plan.Err(); err != nil {
+	s.resumeRestores()
+	for range maxPasses {
+		var converged bool
+		err := s.API.Edit(ctx, s.configLockKey(), func() (err error) {
+			converged, err = s.pass(ctx)
 			return err
-		}
-		if s.amend(ctx, plan); plan.Empty() {
-			*s.done = true
-			j.Request.ClearPending(pendingRestore)
-			return nil
-		}
-		if err := s.pass(ctx, plan); err != nil && !pve.IsDigestMismatch(err) {
-			return err
-		}
-		if err := j.ReadConfig(ctx); err != nil {
+		})
+		if err != nil || converged {
 			return err
 		}
 	}
-	return fmt.Errorf("the config of %s did not settle; is something else changing it?", j)
+	return fmt.Errorf("the config of %s did not settle; is something else changing it?", s)
 }
 
-type settling struct {
-	*Job
-	done  *bool
-	keep  map[string]string
-	tries map[string]int
+// pass plans and writes once. It reads the config again after a write, and after a stale digest.
+func (s *configWriter) pass(ctx context.Context) (converged bool, err error) {
+	plan := s.nextPlan()
+	if err := plan.Err(); err != nil {
+		return false, err
+	}
+	s.amend(ctx, plan)
+	if plan.Empty() {
+		s.written = true
+		s.Request.ClearPending(pendingRestore)
+		return true, nil
+	}
+	err = s.execute(ctx, plan)
+	if err != nil && !pve.IsDigestMismatch(err) {
+		return false, err
+	}
+	return false, cmp.Or(s.ReadConfig(ctx), err)
 }
 
-// next plans a pass. A key that is written only because the program changed it, such as a
+// nextPlan plans a pass. A key that is written only because the program changed it, such as a
 // password, is written once however many passes the rest takes.
-func (s *settling) next(planFor func(planner.Input) *planner.Plan) *planner.Plan {
+func (s *configWriter) nextPlan() *planner.Plan {
 	in := s.planInput(s.Guest)
 	applied := in
-	applied.Before, applied.Changed = in.Now, func(path ...string) bool { return path[len(path)-1] == "size" && s.Request.Changed(path...) }
-	if *s.done {
-		return planFor(applied)
+	applied.Before = in.Now
+	applied.Changed = func(path ...string) bool { return path[len(path)-1] == "size" && s.Request.Changed(path...) }
+	if s.written {
+		return s.planFor(applied)
 	}
 	if len(s.tries) == 0 {
-		return planFor(in)
+		return s.planFor(in)
 	}
-	open, plan := planFor(applied).Writes, planFor(in)
+	differing, plan := s.planFor(applied).Writes, s.planFor(in)
 	maps.DeleteFunc(plan.Writes, func(key, _ string) bool {
-		_, differs := open[key]
+		_, differs := differing[key]
 		return s.tries[key] > 0 && !differs
 	})
 	return plan
 }
 
-// resumeKeeping takes over the side effects that a failed run had yet to undo, unless the program has its own plans for the key.
-func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
-	owed := s.Request.PendingWithPrefix(pendingRestore)
-	if len(owed) == 0 {
+// resumeRestores picks up the values that a failed run had yet to restore, unless the program now sets the key.
+func (s *configWriter) resumeRestores() {
+	pending := s.Request.PendingWithPrefix(pendingRestore)
+	if len(pending) == 0 {
 		return
 	}
 	s.Request.ClearPending(pendingRestore)
-	plan, declared := planFor(s.planInput(s.Guest)), s.Table.Keys(s.Request.Inputs)
-	for _, entry := range owed {
+	plan, declared := s.planFor(s.planInput(s.Guest)), s.Table.Keys(s.Request.Inputs)
+	for _, entry := range pending {
 		key, value, _ := strings.Cut(entry, "=")
 		if _, planned := plan.Writes[key]; !planned && !slices.Contains(declared, key) && s.Live[key] != value {
 			s.keep[key] = value
@@ -101,8 +121,8 @@ func (s *settling) resumeKeeping(planFor func(planner.Input) *planner.Plan) {
 	}
 }
 
-// amend undoes the side effects of earlier passes, and gives up on keys that do not stick.
-func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
+// amend undoes the side effects of earlier passes, and gives up on keys that Proxmox keeps storing differently.
+func (s *configWriter) amend(ctx context.Context, plan *planner.Plan) {
 	for key, value := range s.keep {
 		value, possible := s.restorable(key, value, plan)
 		if _, planned := plan.Writes[key]; possible && !planned && s.Live[key] != value {
@@ -110,7 +130,7 @@ func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
 		}
 	}
 	for _, key := range plan.Keys() {
-		if s.tries[key] >= mostWrites {
+		if s.tries[key] >= maxWritesPerKey {
 			pve.Report(ctx).Warn(fmt.Sprintf("Proxmox stores %s of %s differently from what was sent, so a refresh may show it as changed", key, s))
 			delete(plan.Writes, key)
 		}
@@ -119,7 +139,7 @@ func (s *settling) amend(ctx context.Context, plan *planner.Plan) {
 
 // restorable cuts a kept boot order down to the devices that exist, as Proxmox refuses any other.
 // A failed run may never have made them, or the program has dropped them since.
-func (s *settling) restorable(key, value string, plan *planner.Plan) (_ string, possible bool) {
+func (s *configWriter) restorable(key, value string, plan *planner.Plan) (_ string, possible bool) {
 	order, isOrder := strings.CutPrefix(value, "order=")
 	if key != "boot" || !isOrder {
 		return value, true
@@ -129,14 +149,18 @@ func (s *settling) restorable(key, value string, plan *planner.Plan) (_ string, 
 	return "order=" + strings.Join(devices, ";"), len(devices) > 0
 }
 
-func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
-	// A write that stays pending would go on naming the volume as it was before.
+func (s *configWriter) execute(ctx context.Context, plan *planner.Plan) error {
+	// Move and resize first: a write that stays pending would keep the volume's old id and size.
 	if s.Running && plan.ReshapesWritten() {
 		return s.reshapeVolumes(ctx, plan)
 	}
 	if len(plan.Attaches) > 0 {
-		s.manager.attaching.Lock()
-		defer s.manager.attaching.Unlock()
+		// No other guest may attach a volume between the check and the write.
+		unlock, err := s.API.Lock(ctx, "volume attachments")
+		if err != nil {
+			return err
+		}
+		defer unlock()
 		if err := s.checkUnattached(ctx, plan.Attaches); err != nil {
 			return err
 		}
@@ -159,12 +183,12 @@ func (s *settling) pass(ctx context.Context, plan *planner.Plan) error {
 			return nil
 		}
 	}
-	*s.done = true
+	s.written = true
 	return s.reshapeVolumes(ctx, plan)
 }
 
 // nextWrites picks the writes that go together in the next request.
-func (s *settling) nextWrites(plan *planner.Plan) (writes Config, asRoot bool) {
+func (s *configWriter) nextWrites(plan *planner.Plan) (writes Config, asRoot bool) {
 	// Protection must be off before volumes change, and come on only after.
 	protection, written := plan.Writes["protection"]
 	if written && !propstr.Bool(protection) && propstr.Bool(s.Live["protection"]) {
@@ -186,7 +210,8 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 	var deletes, allocatesOn []string
 	for _, key := range slices.Sorted(maps.Keys(writes)) {
 		j.Written[key] = true
-		switch value := writes[key]; {
+		value := writes[key]
+		switch {
 		case value == "":
 			deletes = append(deletes, key)
 		case key == "description" && j.marker != "":

@@ -43,13 +43,6 @@ func (m *Memo[T]) Fresh(ctx context.Context, read func(context.Context) (T, erro
 	return m.start(ctx, read, func(*memoRead[T]) bool { return false }).wait(ctx)
 }
 
-// Ahead returns a context with which a shared read is begun but not awaited, for a caller that will need it soon.
-func Ahead(ctx context.Context) context.Context {
-	ended, end := context.WithCancel(ctx)
-	end()
-	return ended
-}
-
 // Forget makes later callers read again.
 func (m *Memo[T]) Forget() {
 	m.mu.Lock()

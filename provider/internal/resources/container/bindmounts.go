@@ -43,16 +43,17 @@ func checkBindMounts(j *guest.Job, live guest.Config) error {
 		case r.Inputs.Get("template") == true:
 			errs = append(errs, fmt.Errorf("template: Proxmox cannot make a template of a container with a bind mount; remove %s", slot))
 		case j.Destination() != "" && !shared:
-			errs = append(errs, fmt.Errorf("node: Proxmox does not migrate a container with a bind mount; if %s has %s too, set mounts.%s.shared to true",
+			errs = append(errs, fmt.Errorf("node: Proxmox does not migrate a container with a bind mount; "+
+				"if %s has %s too, set mounts.%s.shared to true",
 				j.Destination(), table.Volume(slot, live[slot]).ID, slot))
 		}
 	}
 	return errors.Join(errs...)
 }
 
-// Depart first makes the changes to bind mounts, which may be what lets the container leave.
-func (driver) Depart(ctx context.Context, j *guest.Job) error {
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
+// PrepareMigration first makes the changes to bind mounts, as one of them may be what blocks the migration.
+func (driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
+	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
 		maps.Copy(plan.Writes, table.Plan(in).Writes)
 		for key, value := range plan.Writes {

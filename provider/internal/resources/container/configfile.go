@@ -22,7 +22,7 @@ const (
 cat > "$2" && [ "$(sha256sum < "$2")" = "$4  -" ] && mv -fT -- "$2" "$1" && exit 0
 rm -f -- "$2"; exit 1`
 	tryAgainStatus = 75
-	lockPatience   = 10 * time.Minute
+	lockTimeout    = 10 * time.Minute
 )
 
 // swapCommand runs under the lock that Proxmox's own writers take.
@@ -38,7 +38,7 @@ func swapCommand(lock, file, before, after string) []string {
 func editConfigFile(ctx context.Context, j *guest.Job, edit func(file string) string) error {
 	file, lock := fmt.Sprintf("/etc/pve/lxc/%d.conf", j.VMID), fmt.Sprintf("/run/lock/lxc/pve-config-%d.lock", j.VMID)
 	return pve.Await(ctx, pve.Wait{
-		What: "a turn to edit the config file of " + j.String(), Timeout: lockPatience,
+		What: "a turn to edit the config file of " + j.String(), Timeout: lockTimeout,
 		Advice: fmt.Sprintf("If no task is working on it, run `pct unlock %d` on its node.", j.VMID),
 		Poll: func(ctx context.Context) (bool, string, error) {
 			if err := j.ReadConfig(ctx); err != nil || j.Live["lock"] != "" {

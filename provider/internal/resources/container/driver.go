@@ -23,18 +23,19 @@ type driver struct{ guest.NoExtras }
 
 // An OCI image overwrites env and entrypoint at creation, a pool's grants do not cover tags until
 // the container has joined, and protection would block its root-only mounts.
-var setAfterBirth = []string{"env", "entrypoint", "tags", "protection", "description"}
+var setAfterCreate = []string{"env", "entrypoint", "tags", "protection", "description"}
 
-// Birth passes on the plan, as Proxmox sets up the system from it while unpacking the template.
-func (driver) Birth(j *guest.Job, plan *planner.Plan, params pve.Params) error {
+// CreateParams passes on the plan, as Proxmox sets up the system from it while unpacking the template.
+func (driver) CreateParams(j *guest.Job, plan *planner.Plan, params pve.Params) error {
 	inputs := j.Request.Inputs
 	for key, value := range plan.Writes {
-		if !slices.Contains(setAfterBirth, key) && !j.IsRootOnly(plan, key) && !slices.Contains(plan.Attaches, table.Volume(key, value).ID) {
+		if !slices.Contains(setAfterCreate, key) && !j.IsRootOnly(plan, key) && !slices.Contains(plan.Attaches, table.Volume(key, value).ID) {
 			params[key] = value
 		}
 	}
 	// The default differs between Proxmox 8 and 9.
-	params["ostemplate"], params["unprivileged"] = inputs.Text("osTemplate"), inputs.Get("unprivileged") != false
+	params["unprivileged"] = inputs.Get("unprivileged") != false
+	params["ostemplate"] = inputs.Text("osTemplate")
 	if password := inputs.Text("password"); password != "" {
 		params["password"] = password
 	}
@@ -50,10 +51,12 @@ func (driver) Refine(in planner.Input, plan *planner.Plan) {
 	protected := propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"])
 	for _, key := range plan.Keys() {
 		value := plan.Writes[key]
-		switch family := settings.Family(key); {
+		family := settings.Family(key)
+		switch {
 		case (key == "memory" || key == "swap") && value == "":
 			// Memory cannot be deleted, and a container without a swap key gets none.
-			if plan.Writes[key] = defaultMiB; in.Live[key] == defaultMiB {
+			plan.Writes[key] = defaultMiB
+			if in.Live[key] == defaultMiB {
 				delete(plan.Writes, key)
 			}
 		case key == "entrypoint" && value == "" && isApplication(in.Live):
@@ -109,12 +112,13 @@ func checkOrigin(j *guest.Job, source guest.Config) error {
 		errs = append(errs, errors.New(`rootfs: a new container needs one, such as { storage: "local-lvm", size: "8G" }`))
 	}
 	if wanted, declared := in.Get("unprivileged").(bool); declared && source != nil && wanted != isUnprivileged(source) {
-		errs = append(errs, fmt.Errorf("unprivileged: a clone cannot differ from its source, where it is %t; leave it out, or use osTemplate", !wanted))
+		errs = append(errs, fmt.Errorf("unprivileged: a clone cannot differ from its source, where it is %t; "+
+			"leave it out, or use osTemplate", !wanted))
 	}
 	return errors.Join(errs...)
 }
 
-// noteNextStart tells of the changes that Proxmox records at once, although a running container does not follow them.
+// noteNextStart warns of the changes that Proxmox records at once, although a running container does not follow them.
 func noteNextStart(ctx context.Context, j *guest.Job) {
 	r := j.Request
 	var inputs []string
@@ -164,7 +168,7 @@ func (driver) Preview(_ context.Context, j *guest.Job, checks *preflight.Checker
 	}
 }
 
-// Observe covers the inputs that are no plain config keys.
+// Observe covers the inputs that are not plain config keys.
 func (driver) Observe(ctx context.Context, j *guest.Job, seen lifecycle.Tree) error {
 	if j.Request.Imported || seen.Has("unprivileged") {
 		seen["unprivileged"] = isUnprivileged(j.Live)

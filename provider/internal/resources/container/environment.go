@@ -51,7 +51,9 @@ func planEnvironment(in planner.Input, plan *planner.Plan) {
 		return
 	}
 	for _, name := range in.Now.Sub("environment").Keys() {
-		switch entry, at := name+"="+in.Now.Text("environment", name), indexOf(entries, name); {
+		entry := name + "=" + in.Now.Text("environment", name)
+		at := indexOf(entries, name)
+		switch {
 		case in.Ignored("environment", name):
 		case at < 0:
 			entries = append(entries, entry)

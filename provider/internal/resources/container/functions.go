@@ -9,19 +9,18 @@ import (
 )
 
 // GetContainers is the function that lists containers.
-type GetContainers struct{ guests *guest.Manager }
+type GetContainers struct{}
 
 // GetContainer is the function that describes one container.
-type GetContainer struct{ guests *guest.Manager }
+type GetContainer struct{}
 
 // Functions returns the functions for one provider.
 func Functions() []infer.InferredFunction {
-	guests := guest.NewManager(kind)
-	return []infer.InferredFunction{infer.Function(&GetContainers{guests}), infer.Function(&GetContainer{guests})}
+	return []infer.InferredFunction{infer.Function(&GetContainers{}), infer.Function(&GetContainer{})}
 }
 
 // Finder returns what looks at containers that no resource manages.
-func Finder() guest.Finder { return guest.Finder{Manager: guest.NewManager(kind), Driver: driver{}} }
+func Finder() guest.Finder { return guest.Finder{Kind: kind, Driver: driver{}} }
 
 // Found is the result of getContainers.
 type Found struct {
@@ -40,7 +39,7 @@ func (f *GetContainers) Annotate(a infer.Annotator) {
 
 // Invoke lists the containers.
 func (f *GetContainers) Invoke(ctx context.Context, req infer.FunctionRequest[guest.Query]) (infer.FunctionResponse[Found], error) {
-	found, err := f.guests.List(ctx, req.Input)
+	found, err := kind.List(ctx, req.Input)
 	return infer.FunctionResponse[Found]{Output: Found{found}}, err
 }
 
@@ -50,7 +49,9 @@ func (f *GetContainer) Annotate(a infer.Annotator) {
 }
 
 // Invoke describes the container.
-func (f *GetContainer) Invoke(ctx context.Context, req infer.FunctionRequest[guest.Selector]) (infer.FunctionResponse[guest.Details], error) {
-	details, err := f.guests.Lookup(ctx, driver{}, req.Input)
+func (f *GetContainer) Invoke(
+	ctx context.Context, req infer.FunctionRequest[guest.Selector],
+) (infer.FunctionResponse[guest.Details], error) {
+	details, err := kind.Lookup(ctx, driver{}, req.Input)
 	return infer.FunctionResponse[guest.Details]{Output: details}, err
 }

@@ -45,7 +45,8 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.OSTemplate, "Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.")
 	a.Describe(&args.Password, "root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.")
 	a.Describe(&args.SSHKeys, "root's public keys, in OpenSSH's format. Used at creation only, and not for a clone. Default: none.")
-	a.Describe(&args.Unprivileged, "Whether root in the container is an ordinary user on the node. Changing it replaces the container. Default: true, or a "+
+	a.Describe(&args.Unprivileged, "Whether root in the container is an ordinary user on the node. Changing it replaces the container. "+
+		"Default: true, or a "+
 		"clone's source's.")
 	a.Describe(&args.OSType, "The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.")
 	a.Describe(&args.Architecture, "The architecture of the programs inside. Default: detected.")
@@ -53,16 +54,19 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.Memory, "Memory in MiB. Default: 512.")
 	a.Describe(&args.Swap, "Swap in MiB. Default: 512.")
 	a.Describe(&args.Rootfs, "The root file system. Needed unless the container is a clone.")
-	a.Describe(&args.Mounts, "Volumes and bind mounts by slot (mp0 to mp255). A volume that is removed from the program is detached and kept. Default: "+
+	a.Describe(&args.Mounts, "Volumes and bind mounts by slot (mp0 to mp255). "+
+		"A volume that is removed from the program is detached and kept. Default: "+
 		"none.")
 	a.Describe(&args.Networks, "NICs by slot (net0 to net31). Default: none.")
 	a.Describe(&args.DNSServers, "DNS servers. Default: the node's.")
 	a.Describe(&args.SearchDomains, "DNS search domains. Default: the node's.")
 	a.Describe(&args.Features, "Kernel features that the container may use. Default: none.")
 	a.Describe(&args.Devices, "Devices of the node, by slot (dev0 to dev255). Needs root@pam or SSH. Default: none.")
-	a.Describe(&args.IDMaps, "The complete mapping of user and group ids, written as lxc.idmap lines. The node's /etc/subuid and /etc/subgid must allow it."+
+	a.Describe(&args.IDMaps, "The complete mapping of user and group ids, written as lxc.idmap lines. "+
+		"The node's /etc/subuid and /etc/subgid must allow it."+
 		" Needs SSH. Default: Proxmox's.")
-	a.Describe(&args.LXCConfig, "Raw lines such as \"lxc.cgroup2.devices.allow: c 10:200 rwm\". Lines that the program never declared are left alone. Needs SSH."+
+	a.Describe(&args.LXCConfig, "Raw lines such as \"lxc.cgroup2.devices.allow: c 10:200 rwm\". "+
+		"Lines that the program never declared are left alone. Needs SSH."+
 		" Default: none.")
 	a.Describe(&args.Entrypoint, "The command that runs as the first process. Needs Proxmox 9.1. Default: the OCI image's, else /sbin/init.")
 	a.Describe(&args.Environment, "Environment variables of the first process, beside those of the image. Needs Proxmox 9.1. Default: none.")
@@ -117,7 +121,8 @@ type ContainerOs string
 
 // Values lists the members.
 func (ContainerOs) Values() []infer.EnumValue[ContainerOs] {
-	return lifecycle.Enum[ContainerOs]("debian", "devuan", "ubuntu", "centos", "fedora", "opensuse", "archlinux", "alpine", "gentoo", "nixos", "unmanaged")
+	return lifecycle.Enum[ContainerOs]("debian", "devuan", "ubuntu", "centos", "fedora", "opensuse", "archlinux", "alpine", "gentoo",
+		"nixos", "unmanaged")
 }
 
 // ContainerArchitecture is the architecture of a container's programs.

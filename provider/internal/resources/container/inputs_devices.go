@@ -18,9 +18,11 @@ type Rootfs struct {
 func (r *Rootfs) Annotate(a infer.Annotator) {
 	a.SetToken("index", "ContainerRootfs")
 	a.Describe(r, "A container's root file system.")
-	a.Describe(&r.Storage, "The storage that holds it. Changing it moves the volume, which restarts a running container. Needed unless the container is a"+
+	a.Describe(&r.Storage, "The storage that holds it. Changing it moves the volume, which restarts a running container. "+
+		"Needed unless the container is a"+
 		" clone.")
-	a.Describe(&r.Size, "The size, such as \"8G\"; a bare number means GiB. It can grow but never shrink. Needed unless the container is a clone.")
+	a.Describe(&r.Size, "The size, such as \"8G\"; a bare number means GiB. It can grow but never shrink. "+
+		"Needed unless the container is a clone.")
 	a.Describe(&r.ACL, "Whether POSIX ACLs are on. Default: the file system's.")
 	a.Describe(&r.MountOptions, "Any of discard, lazytime, noatime, nodev, noexec, nosuid. Default: none.")
 	a.Describe(&r.Quota, "Whether user quotas are on; ZFS and unprivileged containers have none. Default: false.")
@@ -52,12 +54,14 @@ func (m *Mount) Annotate(a infer.Annotator) {
 	a.Describe(m, "A mount of a container: its own volume (storage and size), an existing volume (volumeId) or a directory of the node "+
 		"(hostPath).")
 	a.Describe(&m.Path, "Where it appears in the container. Needed unless the mount is inherited.")
-	a.Describe(&m.Storage, "The storage that holds the volume. Changing it moves the volume, which restarts a running container. Needed for a new volume.")
+	a.Describe(&m.Storage, "The storage that holds the volume. Changing it moves the volume, which restarts a running container. "+
+		"Needed for a new volume.")
 	a.Describe(&m.Size, "The size, such as \"50G\"; a bare number means GiB. It can grow but never shrink. Needed for a new volume.")
 	a.Describe(&m.VolumeID, "An existing volume to mount. One that belongs to another VMID outlives this container. Default: none.")
 	a.Describe(&m.HostPath, "A directory or device of the node to bind. Needs root@pam or SSH. Default: none.")
 	a.Describe(&m.Backup, "Whether backups include the volume. Default: false.")
-	a.Describe(&m.KeepAttributes, "Whether the mount takes the owner and mode of the directory that it covers. Needs Proxmox 9.1. Default: false.")
+	a.Describe(&m.KeepAttributes, "Whether the mount takes the owner and mode of the directory that it covers. Needs Proxmox 9.1. "+
+		"Default: false.")
 	a.Describe(&m.ACL, "Whether POSIX ACLs are on. Default: the file system's.")
 	a.Describe(&m.MountOptions, "Any of discard, lazytime, noatime, nodev, noexec, nosuid. Default: none.")
 	a.Describe(&m.Quota, "Whether user quotas are on; ZFS and unprivileged containers have none. Default: false.")
@@ -101,7 +105,8 @@ func (n *Network) Annotate(a infer.Annotator) {
 	a.Describe(&n.LinkDown, "Whether the cable is pulled. Default: false.")
 	a.Describe(&n.MTU, "The MTU in bytes. Default: the bridge's.")
 	a.Describe(&n.Rate, "The bandwidth limit in MB/s. Default: none.")
-	a.Describe(&n.HostManaged, "Whether the node sets the addresses, for an image with no network setup of its own. Needs Proxmox 9.1. Default: true for OCI "+
+	a.Describe(&n.HostManaged, "Whether the node sets the addresses, for an image with no network setup of its own. Needs Proxmox 9.1. "+
+		"Default: true for OCI "+
 		"application images, else false.")
 }
 

@@ -14,13 +14,13 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// Raw lxc.* lines are no parameter of the API, nor of pct: only editing the config file sets them.
+// Raw lxc.* lines cannot be set through the API or pct: only editing the config file sets them.
 
 const idMapKey = "lxc.idmap"
 
 var rawLinePattern = regexp.MustCompile(`^\s*(lxc\.[a-z0-9_.-]+)\s*[:=]\s*([^\r\n\x00]*?)\s*$`)
 
-// canonicalLine is "" for a line that is no raw line.
+// canonicalLine is "" for a line that is not a raw line.
 func canonicalLine(line string) string {
 	match := rawLinePattern.FindStringSubmatch(line)
 	switch {
@@ -68,8 +68,10 @@ func validateRawLines(v *lifecycle.Validation) {
 	}
 }
 
-// removal names a line by its hash, as the record of unfinished work is not secret.
-func removal(line string) string { return fmt.Sprintf("remove line %.8x", sha256.Sum256([]byte(line))) }
+// removalStep is the pending step for removing a line. It holds the line's hash, as pending steps are stored in clear.
+func removalStep(line string) string {
+	return fmt.Sprintf("remove line %.8x", sha256.Sum256([]byte(line)))
+}
 
 func managedLines(r *lifecycle.Request, inputs lifecycle.Tree) []string {
 	managed := lifecycle.Tree{}
@@ -88,7 +90,7 @@ type rawEdit struct {
 }
 
 func (e rawEdit) owns(line string) bool {
-	return line != "" && (slices.Contains(e.wanted, line) || e.request.IsPending(removal(line)))
+	return line != "" && (slices.Contains(e.wanted, line) || e.request.IsPending(removalStep(line)))
 }
 
 // planRawLines returns nil if the container has the lines that it should.
@@ -114,10 +116,11 @@ func planRawLines(ctx context.Context, j *guest.Job) (*rawEdit, error) {
 
 func checkRawLines(ctx context.Context, j *guest.Job) error {
 	r := j.Request
-	if wanted := managedLines(r, r.Inputs); !r.Imported {
+	if !r.Imported {
+		wanted := managedLines(r, r.Inputs)
 		for _, line := range managedLines(r, r.Recorded) {
 			if !slices.Contains(wanted, line) {
-				r.AddPending(removal(line))
+				r.AddPending(removalStep(line))
 			}
 		}
 	}
@@ -133,7 +136,8 @@ func checkRawLines(ctx context.Context, j *guest.Job) error {
 	return err
 }
 
-var errNeedsSSH = errors.New("idMaps, lxcConfig: Proxmox's API cannot set raw lxc lines, so the provider edits the config file on the node; " +
+var errNeedsSSH = errors.New("idMaps, lxcConfig: Proxmox's API cannot set raw lxc lines, " +
+	"so the provider edits the config file on the node; " +
 	"configure the provider's ssh, or log in as root@pam with its password")
 
 // liveLines takes a request of its own: the pending list leaves them out.
@@ -164,12 +168,13 @@ func convergeRawLines(ctx context.Context, j *guest.Job) error {
 		return err
 	}
 	if j.Running && !j.AllowsRestart() {
-		j.Pending, j.Written["lxc"] = append(j.Pending, "lxc"), true
+		j.Pending = append(j.Pending, "lxc")
+		j.Written["lxc"] = true
 	}
 	return nil
 }
 
-// rejectUnreadLines takes out again the lines that Proxmox passes over, which would differ for ever.
+// rejectUnreadLines removes the lines that Proxmox ignores, which would otherwise show as drift for ever.
 func rejectUnreadLines(ctx context.Context, j *guest.Job, written []string) error {
 	live, err := liveLines(ctx, j)
 	unread := slices.DeleteFunc(slices.Clone(written), func(line string) bool { return slices.Contains(live, line) })
@@ -196,7 +201,8 @@ func replaceLines(file string, owned func(string) bool, wanted []string) string 
 		end = len(lines)
 	}
 	main := slices.DeleteFunc(slices.Clone(lines[:end]), func(line string) bool { return line == "" || owned(canonicalLine(line)) })
-	if main = append(main, wanted...); end < len(lines) {
+	main = append(main, wanted...)
+	if end < len(lines) {
 		main = append(main, "")
 	}
 	return strings.Join(append(main, lines[end:]...), "\n") + "\n"
@@ -228,7 +234,8 @@ func importRawLines(live []string, seen lifecycle.Tree) {
 		var letter string
 		var inside, outside, count float64
 		input, entry := "lxcConfig", any(line)
-		if _, err := fmt.Sscanf(line, idMapKey+": %s %f %f %f", &letter, &inside, &outside, &count); err == nil && (letter == "u" || letter == "g") {
+		_, err := fmt.Sscanf(line, idMapKey+": %s %f %f %f", &letter, &inside, &outside, &count)
+		if err == nil && (letter == "u" || letter == "g") {
 			input, entry = "idMaps", lifecycle.Tree{"type": letter + "id", "containerId": inside, "hostId": outside, "count": count}
 		}
 		list, _ := seen[input].([]any)

@@ -14,15 +14,13 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 )
 
-var kind = &guest.Kind{Noun: "container", Container: true, Table: table, CreationOnly: []string{"clone", "osTemplate", "password", "sshKeys"}}
+var kind = &guest.Kind{Noun: "container",
+	Container: true, Table: table, CreationOnly: []string{"clone", "osTemplate", "password", "sshKeys"}}
 
-const shortestPassword = 5
+const minPasswordLength = 5
 
 // Container is the resource.
-type Container struct {
-	lifecycle.Base[Args, State]
-	guests *guest.Manager
-}
+type Container struct{ lifecycle.Base[Args, State] }
 
 // State is a container's inputs and outputs.
 type State struct {
@@ -40,7 +38,7 @@ func (s *State) Annotate(a infer.Annotator) {
 
 // Resources returns the resource for one provider.
 func Resources() []infer.InferredResource {
-	return []infer.InferredResource{lifecycle.Resource(&Container{guests: guest.NewManager(kind)})}
+	return []infer.InferredResource{lifecycle.Resource(&Container{})}
 }
 
 // Annotate describes the resource.
@@ -62,10 +60,11 @@ func (*Container) Validate(v *lifecycle.Validation, args Args) {
 		}
 	}
 	if id, known := in.Get("osTemplate").(string); known && (!strings.Contains(id, ":vztmpl/") || !propstr.IsValue(id)) {
-		v.Fail("osTemplate", `%q is not the volume id of a container template, such as "local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst"`, id)
+		const example = "local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst"
+		v.Fail("osTemplate", "%q is not the volume id of a container template, such as %q", id, example)
 	}
-	if password, known := in.Get("password").(string); known && len(password) < shortestPassword {
-		v.Fail("password", "must have at least %d characters", shortestPassword)
+	if password, known := in.Get("password").(string); known && len(password) < minPasswordLength {
+		v.Fail("password", "must have at least %d characters", minPasswordLength)
 	}
 	if _, err := cloudinit.NormalizeSSHKeys(args.SSHKeys); err != nil {
 		v.Fail("sshKeys", "%v", err)
@@ -114,7 +113,7 @@ func (*Container) Compare(d *lifecycle.Diff, state State, _ Args) {
 
 // Create makes the container.
 func (r *Container) Create(ctx context.Context, req infer.CreateRequest[Args]) (infer.CreateResponse[State], error) {
-	result, err := r.guests.Create(ctx, driver{}, req.DryRun)
+	result, err := kind.Create(ctx, driver{}, req.DryRun)
 	if req.DryRun && req.Inputs.Unprivileged == nil {
 		lifecycle.Current(ctx).MarkUnknown("unprivileged")
 	}
@@ -124,13 +123,13 @@ func (r *Container) Create(ctx context.Context, req infer.CreateRequest[Args]) (
 
 // Update converges the container.
 func (r *Container) Update(ctx context.Context, req infer.UpdateRequest[Args, State]) (infer.UpdateResponse[State], error) {
-	result, err := r.guests.Update(ctx, driver{}, req.State.Outputs, req.State.Hostname, req.DryRun)
+	result, err := kind.Update(ctx, driver{}, req.State.Outputs, req.State.Hostname, req.DryRun)
 	return infer.UpdateResponse[State]{Output: stateOf(req.Inputs, result, req.State.Unprivileged)}, err
 }
 
 // Read refreshes or imports the container.
 func (r *Container) Read(ctx context.Context, req infer.ReadRequest[Args, State]) (infer.ReadResponse[Args, State], error) {
-	result, err := r.guests.Read(ctx, driver{}, req.ID, req.State.Outputs, req.State.Hostname)
+	result, err := kind.Read(ctx, driver{}, req.ID, req.State.Outputs, req.State.Hostname)
 	if err != nil || result.ID == "" {
 		return infer.ReadResponse[Args, State]{}, err
 	}
@@ -140,7 +139,7 @@ func (r *Container) Read(ctx context.Context, req infer.ReadRequest[Args, State]
 
 // Delete destroys the container.
 func (r *Container) Delete(ctx context.Context, req infer.DeleteRequest[State]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, r.guests.Delete(ctx, driver{}, req.State.Outputs)
+	return infer.DeleteResponse{}, kind.Delete(ctx, driver{}, req.State.Outputs)
 }
 
 // stateOf takes unprivileged from the config, if that was read.

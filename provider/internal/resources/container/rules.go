@@ -20,7 +20,8 @@ var table = planner.NewTable[Args](settings.Dialect{Formats: map[string]settings
 
 var (
 	liveKeys = []string{
-		"memory", "swap", "cores", "cpulimit", "cpuunits", "net", "hostname", "description", "tags", "onboot", "startup", "protection", "hookscript",
+		"memory", "swap", "cores", "cpulimit", "cpuunits", "net", "hostname", "description", "tags", "onboot", "startup", "protection",
+		"hookscript",
 	}
 	privilegeKeys = map[string][]string{
 		"VM.Config.CPU":     {"cores", "cpulimit", "cpuunits"},
@@ -57,12 +58,7 @@ func (driver) NeedsRestart(w guest.Write, _ guest.Config) bool {
 
 // Privileges follows Proxmox's check of each key.
 func (driver) Privileges(w guest.Write) []string {
-	for privilege, keys := range privilegeKeys {
-		if slices.Contains(keys, settings.Family(w.Key)) {
-			return []string{privilege}
-		}
-	}
-	return []string{"VM.Config.Options"}
+	return []string{cmp.Or(guest.PrivilegeFor(privilegeKeys, w.Key), "VM.Config.Options")}
 }
 
 // Fingerprint is the hostname and the MAC addresses: a container has no id of its own.
@@ -90,7 +86,8 @@ func (d driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.T
 	case recorded == "" && len(d.NICs(g.Live)) == 0:
 		return true, nil
 	}
-	return false, fmt.Errorf("it has the expected hostname but none of the recorded MAC addresses (%s), so it may be another container and is left alone. "+
+	return false, fmt.Errorf("it has the expected hostname but none of the recorded MAC addresses (%s), "+
+		"so it may be another container and is left alone. "+
 		"If it is the same one, put its NICs back as they were, or remove the resource with `pulumi state delete` and import it; "+
 		"if it is not, `pulumi state delete` is enough", cmp.Or(recorded, "it had no NIC"))
 }
@@ -107,5 +104,5 @@ func (driver) NICs(live guest.Config) []guest.NIC {
 	return nics
 }
 
-// CanReport is always true: the node looks into the container.
+// CanReport is always true: the node can inspect the container.
 func (driver) CanReport(guest.Config) bool { return true }

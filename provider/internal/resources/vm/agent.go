@@ -22,7 +22,7 @@ func (*driver) Interfaces(ctx context.Context, g *guest.Guest) ([]guest.Interfac
 	return reply.Result, err
 }
 
-// previewAgent warns of a wait that the login may not make. It is no error: the VM is still made.
+// previewAgent warns of a wait that the login may not make. It is not an error: the VM is still made.
 func previewAgent(j *guest.Job, checks *preflight.Checker, nics []guest.NIC) {
 	r := j.Request
 	version, known := checks.Version()
@@ -35,7 +35,8 @@ func previewAgent(j *guest.Job, checks *preflight.Checker, nics []guest.NIC) {
 		}
 		path := strings.TrimSuffix(fmt.Sprintf("/vms/%d", j.VMID), "/0")
 		if !checks.Holds(path, privilege, "VM.GuestAgent.Unrestricted") {
-			checks.Warn("waiting for %s will fail, as %s lacks %s on %s\n%s", why, j.API.Identity(), privilege, path, pve.GrantAdvice(j.API.Identity(), path, privilege))
+			checks.Warn("waiting for %s will fail, as %s lacks %s on %s\n%s",
+				why, j.API.Identity(), privilege, path, pve.GrantAdvice(j.API.Identity(), path, privilege))
 		}
 	}
 	static := slices.ContainsFunc(nics, func(nic guest.NIC) bool { return nic.IPv4 != "" })
@@ -72,7 +73,7 @@ type statusProbe struct {
 
 func (p *statusProbe) poll(ctx context.Context) (done bool, seen string, err error) {
 	output, exitCode, finished, err := p.run(ctx)
-	if guest.IsAgentSilent(err) || pve.Mentions(err, "PID", "pid") {
+	if guest.IsAgentUnavailable(err) || pve.Mentions(err, "PID", "pid") {
 		p.pid = 0
 		return false, "the guest agent does not answer", nil
 	}
@@ -101,7 +102,8 @@ func (p *statusProbe) run(ctx context.Context) (output string, exitCode int, fin
 			Method: http.MethodPost, Path: p.Path("agent", "exec"), Params: pve.Params{"command": []string{"cloud-init", "status", "--long"}},
 			Out: &started, What: "ask for cloud-init's status", Repeatable: true,
 		})
-		if p.pid = started.PID; err != nil {
+		p.pid = started.PID
+		if err != nil {
 			return "", 0, false, err
 		}
 	}

@@ -60,7 +60,8 @@ func keepBoot(live guest.Config, plan *planner.Plan) {
 	plan.Keep["boot"] = after["boot"]
 	if order := table.Parse("boot", after["boot"])["order"]; order != "" {
 		remaining := slices.DeleteFunc(propstr.List(order), func(slot string) bool { return after[slot] == "" })
-		if plan.Keep["boot"] = "order=" + strings.Join(remaining, ";"); len(remaining) == 0 {
+		plan.Keep["boot"] = "order=" + strings.Join(remaining, ";")
+		if len(remaining) == 0 {
 			delete(plan.Keep, "boot")
 		}
 	} else if after["bootdisk"] != "" {

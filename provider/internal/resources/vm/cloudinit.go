@@ -40,7 +40,8 @@ func validateCloudInit(v *lifecycle.Validation) {
 			v.Fail("cloudInit."+input, `%q is not the volume id of a snippet, such as "local:snippets/user.yaml"`, id)
 		}
 		if declared.Has(input) && usesSeed(v.Inputs) {
-			v.Fail("cloudInit."+input, "a snippet cannot be combined with userData, vendorData or networkData, which replace Proxmox's cloud-init drive; give all as text or all as snippets")
+			v.Fail("cloudInit."+input, "a snippet cannot be combined with userData, vendorData or networkData, "+
+				"which replace Proxmox's cloud-init drive; give all as text or all as snippets")
 		}
 	}
 	for _, input := range inlineInputs {
@@ -117,15 +118,17 @@ func (d *driver) planCloudInit(in planner.Input, plan *planner.Plan) {
 	case driveSlot != "" && !in.Ignored("cloudInit", "storage"):
 		if wanted := in.Now.Text("cloudInit", "storage"); wanted != "" && wanted != table.Volume(driveSlot, in.Live[driveSlot]).Storage() {
 			// A running VM's old volume is freed only if the drive is emptied first.
-			if plan.Writes[driveSlot] = wanted + ":cloudinit"; d.running {
-				d.moving, plan.Writes[driveSlot] = driveSlot, emptyDrive
+			plan.Writes[driveSlot] = wanted + ":cloudinit"
+			if d.running {
+				d.moving = driveSlot
+				plan.Writes[driveSlot] = emptyDrive
 			}
 		}
 	}
 	noteNewInstance(in, plan, cmp.Or(seedSlot, driveSlot) != "")
 }
 
-func addDrive(in planner.Input, plan *planner.Plan, vacated string) {
+func addDrive(in planner.Input, plan *planner.Plan, freedSlot string) {
 	after := plan.Result(in.Live)
 	target := in.Now.Text("cloudInit", "storage")
 	for _, volume := range table.Volumes(after) {
@@ -140,10 +143,10 @@ func addDrive(in planner.Input, plan *planner.Plan, vacated string) {
 		plan.Fail("cloudInit.storage", "is needed, because the VM has no disk whose storage could hold the cloud-init drive")
 	case slot != "" && after[slot] != "":
 		plan.Fail("cloudInit.slot", "%s is in use; choose a free slot", slot)
-	case freeSlot(after, slot, vacated) == "":
+	case freeSlot(after, slot, freedSlot) == "":
 		plan.Fail("cloudInit.slot", "is needed, because every ide and sata slot is in use")
 	default:
-		plan.Writes[freeSlot(after, slot, vacated)] = target + ":cloudinit"
+		plan.Writes[freeSlot(after, slot, freedSlot)] = target + ":cloudinit"
 	}
 }
 
@@ -158,7 +161,8 @@ func noteNewInstance(in planner.Input, plan *planner.Plan, hasData bool) {
 			cloudinit.Normalize(in.Before.Text("cloudInit", input)) != cloudinit.Normalize(in.Now.Text("cloudInit", input)))
 	})
 	if hasData && !in.Creating && (newText || slices.ContainsFunc(plan.Keys(), changesCloudInit)) {
-		plan.Note("the guest gets the new cloud-init data at its next boot; cloud-init then normally runs again as for a new instance, and makes new SSH host keys")
+		plan.Note("the guest gets the new cloud-init data at its next boot; " +
+			"cloud-init then normally runs again as for a new instance, and makes new SSH host keys")
 	}
 }
 

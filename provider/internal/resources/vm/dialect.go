@@ -102,7 +102,7 @@ func writeDrive(options propstr.Options) {
 	}
 }
 
-// readNIC unfolds "virtio=MAC".
+// readNIC splits "virtio=MAC" into model and macaddr.
 func readNIC(options propstr.Options) {
 	for _, member := range NicModel("").Values() {
 		if model := string(member.Value); options[model] != "" {
@@ -193,7 +193,8 @@ func medium(text string) (string, error) {
 }
 
 func hotplugCodec() settings.Codec {
-	list := settings.List(",", false, matching(regexp.MustCompile("^("+strings.Join(hotplugFeatures, "|")+")$"), "one of "+strings.Join(hotplugFeatures, ", ")))
+	list := settings.List(",", false, matching(regexp.MustCompile("^("+strings.Join(hotplugFeatures, "|")+")$"),
+		"one of "+strings.Join(hotplugFeatures, ", ")))
 	return settings.Codec{
 		Encode: func(value any) (string, error) {
 			text, err := list.Encode(value)

@@ -30,8 +30,8 @@ func newDriver(ctx context.Context, isos []string) *driver {
 	return &driver{isos: isos, ownNetworkData: lifecycle.Current(ctx).Inputs.Has("cloudInit", "networkData")}
 }
 
-// Birth gives a VM that is no clone the hardware that cloud images expect.
-func (*driver) Birth(j *guest.Job, plan *planner.Plan, params pve.Params) error {
+// CreateParams gives a new VM the hardware that cloud images expect.
+func (*driver) CreateParams(j *guest.Job, plan *planner.Plan, params pve.Params) error {
 	// Proxmox pins the machine version of Windows only if it learns both at creation.
 	for _, key := range []string{"ostype", "machine"} {
 		if value := plan.Writes[key]; value != "" {
@@ -61,7 +61,7 @@ func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
 // Check looks for what would stop a migration or the seed ISO.
 func (d *driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
 	d.running = j.Running && !j.Previewing
-	return errors.Join(checkAnchors(ctx, j), checkSeed(ctx, j, live))
+	return errors.Join(checkNodeLocalDrives(ctx, j), checkSeed(ctx, j, live))
 }
 
 // checkSeed finds a place for the seed ISO, and says what its texts override.

@@ -9,19 +9,18 @@ import (
 )
 
 // GetVirtualMachines is the function that lists VMs.
-type GetVirtualMachines struct{ guests *guest.Manager }
+type GetVirtualMachines struct{}
 
 // GetVirtualMachine is the function that describes one VM.
-type GetVirtualMachine struct{ guests *guest.Manager }
+type GetVirtualMachine struct{}
 
 // Functions returns the functions for one provider.
 func Functions() []infer.InferredFunction {
-	guests := guest.NewManager(kind)
-	return []infer.InferredFunction{infer.Function(&GetVirtualMachines{guests}), infer.Function(&GetVirtualMachine{guests})}
+	return []infer.InferredFunction{infer.Function(&GetVirtualMachines{}), infer.Function(&GetVirtualMachine{})}
 }
 
 // Finder returns what looks at VMs that no resource manages.
-func Finder() guest.Finder { return guest.Finder{Manager: guest.NewManager(kind), Driver: &driver{}} }
+func Finder() guest.Finder { return guest.Finder{Kind: kind, Driver: &driver{}} }
 
 // Found is the result of getVirtualMachines.
 type Found struct {
@@ -40,7 +39,7 @@ func (f *GetVirtualMachines) Annotate(a infer.Annotator) {
 
 // Invoke lists the VMs.
 func (f *GetVirtualMachines) Invoke(ctx context.Context, req infer.FunctionRequest[guest.Query]) (infer.FunctionResponse[Found], error) {
-	found, err := f.guests.List(ctx, req.Input)
+	found, err := kind.List(ctx, req.Input)
 	return infer.FunctionResponse[Found]{Output: Found{found}}, err
 }
 
@@ -50,7 +49,9 @@ func (f *GetVirtualMachine) Annotate(a infer.Annotator) {
 }
 
 // Invoke describes the VM.
-func (f *GetVirtualMachine) Invoke(ctx context.Context, req infer.FunctionRequest[guest.Selector]) (infer.FunctionResponse[guest.Details], error) {
-	details, err := f.guests.Lookup(ctx, &driver{}, req.Input)
+func (f *GetVirtualMachine) Invoke(
+	ctx context.Context, req infer.FunctionRequest[guest.Selector],
+) (infer.FunctionResponse[guest.Details], error) {
+	details, err := kind.Lookup(ctx, &driver{}, req.Input)
 	return infer.FunctionResponse[guest.Details]{Output: details}, err
 }

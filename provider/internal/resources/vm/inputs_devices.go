@@ -211,7 +211,8 @@ type DisplayType string
 
 // Values lists the members.
 func (DisplayType) Values() []infer.EnumValue[DisplayType] {
-	return lifecycle.Enum[DisplayType]("std", "cirrus", "vmware", "qxl", "qxl2", "qxl3", "qxl4", "virtio", "virtio-gl", "serial0", "serial1", "serial2", "serial3", "none")
+	return lifecycle.Enum[DisplayType]("std", "cirrus", "vmware", "qxl", "qxl2", "qxl3", "qxl4", "virtio", "virtio-gl", "serial0",
+		"serial1", "serial2", "serial3", "none")
 }
 
 // DisplayClipboard is a way to share the clipboard.

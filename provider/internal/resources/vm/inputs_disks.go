@@ -58,15 +58,19 @@ type Disk struct {
 func (d *Disk) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmDisk")
 	a.Describe(d, "A disk of a VM: its own (storage and size), an existing volume (volumeId) or a device of the node (hostPath).")
-	a.Describe(&d.Storage, "The storage that holds the disk. Changing it moves the disk, live if the VM runs. Needed for a new disk; an inherited one "+
+	a.Describe(&d.Storage, "The storage that holds the disk. Changing it moves the disk, live if the VM runs. Needed for a new disk; "+
+		"an inherited one "+
 		"stays where it is by default.")
-	a.Describe(&d.Size, "The size, such as \"20G\" or \"512M\"; a bare number means GiB. A disk can grow but never shrink. Needed for a new empty disk; "+
+	a.Describe(&d.Size, "The size, such as \"20G\" or \"512M\"; a bare number means GiB. A disk can grow but never shrink. "+
+		"Needed for a new empty disk; "+
 		"default: the size of the image or inherited disk.")
 	a.Describe(&d.ImportFrom, "Volume id of an image to fill a new disk from. Used at creation only. Default: an empty disk.")
 	a.Describe(&d.Format, "The file format on a storage that has a choice. Changing it converts the disk. Default: the storage's.")
-	a.Describe(&d.VolumeID, "An existing volume to attach, such as that of a Volume resource. One that belongs to another VMID outlives this VM. Default: "+
+	a.Describe(&d.VolumeID, "An existing volume to attach, such as that of a Volume resource. "+
+		"One that belongs to another VMID outlives this VM. Default: "+
 		"none.")
-	a.Describe(&d.HostPath, "A block device of the node, such as \"/dev/disk/by-id/ata-X\". It is never resized, moved or deleted. Needs root@pam or SSH. "+
+	a.Describe(&d.HostPath, "A block device of the node, such as \"/dev/disk/by-id/ata-X\". It is never resized, moved or deleted. "+
+		"Needs root@pam or SSH. "+
 		"Default: none.")
 	a.Describe(&d.Cache, "The cache mode. Default: none.")
 	a.Describe(&d.Aio, "The kind of asynchronous I/O. Default: io_uring where the storage allows it.")
@@ -135,7 +139,8 @@ func (e *EfiDisk) Annotate(a infer.Annotator) {
 	a.Describe(&e.Storage, "The storage that holds it. Changing it moves the volume. Needed unless the disk is inherited.")
 	a.Describe(&e.Format, "The file format on a storage that has a choice. Default: the storage's.")
 	a.Describe(&e.Type, "The size of the variable store; Secure Boot needs 4m. It cannot change later. Default for a new disk: 4m.")
-	a.Describe(&e.PreEnrolledKeys, "Whether the usual Secure Boot keys are enrolled, which turns Secure Boot on. It cannot change later. Default: false.")
+	a.Describe(&e.PreEnrolledKeys, "Whether the usual Secure Boot keys are enrolled, which turns Secure Boot on. It cannot change later. "+
+		"Default: false.")
 }
 
 // Tpm is a virtual TPM.
@@ -149,7 +154,8 @@ type Tpm struct {
 func (t *Tpm) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmTpm")
 	a.Describe(t, "A virtual TPM.")
-	a.Describe(&t.Storage, "The storage that holds its state. Changing it moves the volume, which needs a stopped VM. Needed unless the TPM is inherited.")
+	a.Describe(&t.Storage, "The storage that holds its state. Changing it moves the volume, which needs a stopped VM. "+
+		"Needed unless the TPM is inherited.")
 	a.Describe(&t.Format, "The file format; other than raw needs Proxmox 9.1. Default: raw.")
 	a.Describe(&t.Version, "The TPM's version. It cannot change later. Default for a new TPM: v2.0.")
 }

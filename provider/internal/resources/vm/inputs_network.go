@@ -70,22 +70,27 @@ func (c *CloudInit) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmCloudInit")
 	a.Describe(c, "What cloud-init does in a VM.")
 	a.Describe(&c.User, "The user that gets the password and keys. Default: the image's own.")
-	a.Describe(&c.Password, "That user's password, plain or as a crypt hash. Proxmox never reveals it, so a refresh cannot see it change. Default: none.")
+	a.Describe(&c.Password, "That user's password, plain or as a crypt hash. Proxmox never reveals it, so a refresh cannot see it change. "+
+		"Default: none.")
 	a.Describe(&c.SSHKeys, "That user's public keys, in OpenSSH's format. Default: none.")
 	a.Describe(&c.DNSServers, "DNS servers. Default: the node's.")
 	a.Describe(&c.SearchDomains, "DNS search domains. Default: the node's.")
 	a.Describe(&c.Upgrade, "Whether packages are upgraded at first boot. Default: true.")
 	a.Describe(&c.Type, "The format of the drive that Proxmox generates. Default: configdrive2 for Windows, else nocloud.")
-	a.Describe(&c.UserData, "User-data as text. It reaches the guest on an ISO that the provider builds and uploads, so no SSH is needed. Default: made "+
+	a.Describe(&c.UserData, "User-data as text. It reaches the guest on an ISO that the provider builds and uploads, so no SSH is needed. "+
+		"Default: made "+
 		"from user, password and sshKeys.")
 	a.Describe(&c.VendorData, "Vendor-data as text, which adds to the user-data, on the same ISO. Default: none.")
 	a.Describe(&c.NetworkData, "Network config as text, on the same ISO. Default: made from the NICs' addresses.")
-	a.Describe(&c.UserDataVolumeID, "A snippet that replaces the generated user-data, and with it hostname, user, password and sshKeys. Default: none.")
+	a.Describe(&c.UserDataVolumeID, "A snippet that replaces the generated user-data, and with it hostname, user, password and sshKeys. "+
+		"Default: none.")
 	a.Describe(&c.VendorDataVolumeID, "A snippet of vendor-data. Default: none.")
 	a.Describe(&c.NetworkDataVolumeID, "A snippet that replaces the generated network config. Default: none.")
 	a.Describe(&c.MetaDataVolumeID, "A snippet that replaces the generated meta-data. Default: none.")
-	a.Describe(&c.Storage, "The storage of the drive that Proxmox generates. Default: where the drive already is, else that of the first disk.")
-	a.Describe(&c.ISOStorage, "The storage of the ISO for userData, vendorData and networkData. An HA guest needs a shared one. Default: one that holds "+
+	a.Describe(&c.Storage, "The storage of the drive that Proxmox generates. "+
+		"Default: where the drive already is, else that of the first disk.")
+	a.Describe(&c.ISOStorage, "The storage of the ISO for userData, vendorData and networkData. An HA guest needs a shared one. "+
+		"Default: one that holds "+
 		"ISOs, shared for an HA guest and otherwise local.")
 	a.Describe(&c.Slot, "The slot of the drive, if one has to be added. Default: ide2, or for the ISO on a virtio SCSI controller scsi30.")
 }
@@ -95,7 +100,8 @@ type NicModel string
 
 // Values lists the members.
 func (NicModel) Values() []infer.EnumValue[NicModel] {
-	return lifecycle.Enum[NicModel]("virtio", "e1000", "e1000e", "e1000-82540em", "e1000-82544gc", "e1000-82545em", "i82551", "i82557b", "i82559er", "ne2k_isa", "ne2k_pci", "pcnet", "rtl8139", "vmxnet3")
+	return lifecycle.Enum[NicModel]("virtio", "e1000", "e1000e", "e1000-82540em", "e1000-82544gc", "e1000-82545em", "i82551", "i82557b",
+		"i82559er", "ne2k_isa", "ne2k_pci", "pcnet", "rtl8139", "vmxnet3")
 }
 
 // CloudInitType is the format of a cloud-init drive.

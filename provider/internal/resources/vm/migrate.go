@@ -13,9 +13,9 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-// anchors lists the drives that Proxmox will not migrate: an ISO, another VMID's volume or a path
+// nodeLocalDrives lists the drives that Proxmox will not migrate: an ISO, another VMID's volume or a path
 // that only this node can read. The seed is not among them.
-func anchors(ctx context.Context, j *guest.Job, config guest.Config) (slots []string) {
+func nodeLocalDrives(ctx context.Context, j *guest.Job, config guest.Config) (slots []string) {
 	for _, slot := range slices.SortedFunc(maps.Keys(config), settings.CompareSlots) {
 		input, _ := holder(slot, config[slot])
 		volume := table.Volume(slot, config[slot])
@@ -29,21 +29,21 @@ func anchors(ctx context.Context, j *guest.Job, config guest.Config) (slots []st
 	return slots
 }
 
-// releases reports whether a plan takes what is in a slot out of it.
-func releases(plan *planner.Plan, live guest.Config, slot string) bool {
+// detaches reports whether a plan removes or replaces the volume in a slot.
+func detaches(plan *planner.Plan, live guest.Config, slot string) bool {
 	value, written := plan.Writes[slot]
 	return written && fileOf(value) != fileOf(live[slot]) || slices.Contains(plan.Undecided, slot)
 }
 
-// checkAnchors refuses a migration that a drive would abort.
-func checkAnchors(ctx context.Context, j *guest.Job) error {
+// checkNodeLocalDrives refuses a migration that a drive would abort.
+func checkNodeLocalDrives(ctx context.Context, j *guest.Job) error {
 	if j.Destination() == "" {
 		return nil
 	}
 	var errs []error
 	plan := j.Plan()
-	for _, slot := range anchors(ctx, j, j.Live) {
-		if !releases(plan, j.Live, slot) {
+	for _, slot := range nodeLocalDrives(ctx, j, j.Live) {
+		if !detaches(plan, j.Live, slot) {
 			errs = append(errs, fmt.Errorf("node: %s cannot leave node %s while %s holds %s, which is not on shared storage; "+
 				"eject or detach it, in this update if you like", j, j.Node, slot, fileOf(j.Live[slot])))
 		}
@@ -51,13 +51,17 @@ func checkAnchors(ctx context.Context, j *guest.Job) error {
 	return errors.Join(errs...)
 }
 
-// Depart takes out what would stop the migration: the seed, which Finish puts back, and the drives
-// that the program gives up anyway.
-func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
+// PrepareMigration detaches what would block the migration: the seed, which Finish puts back, and the drives
+// that the program removes anyway.
+func (d *driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
 	writes, declared := guest.Config{}, j.Plan()
-	for _, slot := range anchors(ctx, j, j.Live) {
-		if input, _ := holder(slot, j.Live[slot]); releases(declared, j.Live, slot) {
-			writes[slot] = map[string]string{"cdroms": emptyDrive}[input]
+	for _, slot := range nodeLocalDrives(ctx, j, j.Live) {
+		if !detaches(declared, j.Live, slot) {
+			continue
+		}
+		writes[slot] = ""
+		if input, _ := holder(slot, j.Live[slot]); input == "cdroms" {
+			writes[slot] = emptyDrive
 		}
 	}
 	if slot, volumeID := findSeed(j.Live); slot != "" && !j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
@@ -66,12 +70,12 @@ func (d *driver) Depart(ctx context.Context, j *guest.Job) error {
 	if len(writes) == 0 {
 		return nil
 	}
-	return takeOut(ctx, j, writes)
+	return detachDrives(ctx, j, writes)
 }
 
-// takeOut empties or removes drives, and leaves the boot order as it is.
-func takeOut(ctx context.Context, j *guest.Job, writes guest.Config) error {
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan {
+// detachDrives empties or removes drives, and leaves the boot order as it is.
+func detachDrives(ctx context.Context, j *guest.Job, writes guest.Config) error {
+	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
 		for slot, value := range writes {
 			if fileOf(in.Live[slot]) != fileOf(value) {

@@ -14,10 +14,7 @@ import (
 var kind = &guest.Kind{Noun: "VM", Table: table, CreationOnly: []string{"clone", "disks.*.importFrom", "cloudInit.slot"}}
 
 // VirtualMachine is the resource.
-type VirtualMachine struct {
-	lifecycle.Base[Args, State]
-	guests *guest.Manager
-}
+type VirtualMachine struct{ lifecycle.Base[Args, State] }
 
 // State is a VM's inputs and outputs.
 type State struct {
@@ -35,7 +32,7 @@ func (s *State) Annotate(a infer.Annotator) {
 
 // Resources returns the resource for one provider.
 func Resources() []infer.InferredResource {
-	return []infer.InferredResource{lifecycle.Resource(&VirtualMachine{guests: guest.NewManager(kind)})}
+	return []infer.InferredResource{lifecycle.Resource(&VirtualMachine{})}
 }
 
 // Annotate describes the resource.
@@ -81,7 +78,7 @@ func (*VirtualMachine) Compare(d *lifecycle.Diff, state State, _ Args) {
 // Create makes the VM.
 func (r *VirtualMachine) Create(ctx context.Context, req infer.CreateRequest[Args]) (infer.CreateResponse[State], error) {
 	d := newDriver(ctx, nil)
-	result, err := r.guests.Create(ctx, d, req.DryRun)
+	result, err := kind.Create(ctx, d, req.DryRun)
 	return infer.CreateResponse[State]{ID: result.ID, Output: d.state(req.Inputs, result)}, err
 }
 
@@ -91,14 +88,14 @@ func (r *VirtualMachine) Update(ctx context.Context, req infer.UpdateRequest[Arg
 	if request := lifecycle.Current(ctx); len(d.isos) > 0 || usesSeed(request.Inputs) {
 		request.MarkUnknown("cloudInitIsos")
 	}
-	result, err := r.guests.Update(ctx, d, req.State.Outputs, req.State.Name, req.DryRun)
+	result, err := kind.Update(ctx, d, req.State.Outputs, req.State.Name, req.DryRun)
 	return infer.UpdateResponse[State]{Output: d.state(req.Inputs, result)}, err
 }
 
 // Read refreshes or imports the VM.
 func (r *VirtualMachine) Read(ctx context.Context, req infer.ReadRequest[Args, State]) (infer.ReadResponse[Args, State], error) {
 	d := newDriver(ctx, req.State.CloudInitISOs)
-	result, err := r.guests.Read(ctx, d, req.ID, req.State.Outputs, req.State.Name)
+	result, err := kind.Read(ctx, d, req.ID, req.State.Outputs, req.State.Name)
 	if err != nil || result.ID == "" {
 		return infer.ReadResponse[Args, State]{}, err
 	}
@@ -108,7 +105,7 @@ func (r *VirtualMachine) Read(ctx context.Context, req infer.ReadRequest[Args, S
 
 // Delete destroys the VM.
 func (r *VirtualMachine) Delete(ctx context.Context, req infer.DeleteRequest[State]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, r.guests.Delete(ctx, newDriver(ctx, req.State.CloudInitISOs), req.State.Outputs)
+	return infer.DeleteResponse{}, kind.Delete(ctx, newDriver(ctx, req.State.CloudInitISOs), req.State.Outputs)
 }
 
 func (d *driver) state(args Args, result guest.Result) State {

@@ -25,7 +25,8 @@ var (
 	privilegeKeys    = map[string][]string{
 		"VM.Config.CPU":    {"cores", "sockets", "cpu", "numa", "vcpus", "cpulimit", "cpuunits"},
 		"VM.Config.Memory": {"memory", "balloon", "shares", "allow-ksm"},
-		"VM.Config.HWType": {"machine", "scsihw", "vga", "smbios", "hotplug", "tablet", "serial", "rng", "usb", "hostpci", "kvm", "acpi", "watchdog", "audio"},
+		"VM.Config.HWType": {"machine", "scsihw", "vga", "smbios", "hotplug", "tablet", "serial", "rng", "usb", "hostpci", "kvm", "acpi",
+			"watchdog", "audio"},
 		"VM.Config.Options": {
 			"name", "description", "agent", "bios", "ostype", "onboot", "protection", "tags", "startup", "keyboard", "localtime",
 			"migrate_downtime", "migrate_speed", "reboot", "startdate", "tdf",
@@ -40,7 +41,8 @@ func (*driver) RootOnly(w guest.Write, _ guest.Config) bool {
 	either := func(raw func(propstr.Options) bool) bool {
 		return raw(table.Parse(w.Key, w.Old)) || raw(table.Parse(w.Key, w.New))
 	}
-	switch family := settings.Family(w.Key); {
+	family := settings.Family(w.Key)
+	switch {
 	case family == "serial":
 		return either(func(o propstr.Options) bool { return strings.HasPrefix(o["device"], "/") })
 	case family == "usb":
@@ -57,34 +59,35 @@ func (*driver) RootOnly(w guest.Write, _ guest.Config) bool {
 
 // NeedsRestart follows Proxmox's hot-plug rules. It only informs the preview: the pending list decides.
 func (*driver) NeedsRestart(w guest.Write, live guest.Config) bool {
-	cold := func(feature string) bool { return !slices.Contains(hotplugged(live["hotplug"]), feature) }
+	noHotplug := func(feature string) bool { return !slices.Contains(hotplugged(live["hotplug"]), feature) }
 	old, now := table.Parse(w.Key, w.Old), table.Parse(w.Key, w.New)
 	differs := func(options ...string) bool {
 		return slices.ContainsFunc(options, func(option string) bool { return old[option] != now[option] })
 	}
-	switch family := settings.Family(w.Key); {
+	family := settings.Family(w.Key)
+	switch {
 	case slices.Contains(liveKeys, family), slices.Contains(cloudInitKeys, family):
 		return false
 	case family == "net":
-		return cold("network") && differs("model", "macaddr", "queues", "mtu")
+		return noHotplug("network") && differs("model", "macaddr", "queues", "mtu")
 	case isDrive(w.Key) && old["media"] == "cdrom" && (now["media"] == "cdrom" || cloudInitPattern.MatchString(now["file"])):
 		return false
 	case isDrive(w.Key) && differs("file"):
-		return cold("disk") || family == "ide" || family == "sata"
+		return noHotplug("disk") || family == "ide" || family == "sata"
 	case isDrive(w.Key):
 		return differs(coldDriveOptions...)
 	case family == "usb", family == "tablet":
-		return cold("usb")
+		return noHotplug("usb")
 	case family == "vcpus":
-		return cold("cpu")
+		return noHotplug("cpu")
 	case family == "memory":
-		return cold("memory")
+		return noHotplug("memory")
 	case family == "balloon":
 		return w.Old == "0" || w.New == "0"
 	case family == "agent":
 		return differs("enabled", "type")
 	case family == "hotplug":
-		changed := func(feature string) bool { return cold(feature) == slices.Contains(hotplugged(w.New), feature) }
+		changed := func(feature string) bool { return noHotplug(feature) == slices.Contains(hotplugged(w.New), feature) }
 		return changed("cpu") || changed("memory")
 	}
 	return true
@@ -93,7 +96,8 @@ func (*driver) NeedsRestart(w guest.Write, live guest.Config) bool {
 // Privileges is empty where Proxmox's rule is not certain, as a preview must not block a valid program.
 func (*driver) Privileges(w guest.Write) []string {
 	family := settings.Family(w.Key)
-	switch input, _ := holder(w.Key, cmp.Or(w.New, w.Old)); {
+	input, _ := holder(w.Key, cmp.Or(w.New, w.Old))
+	switch {
 	case input == "disks":
 		return []string{"VM.Config.Disk"}
 	case input != "":
@@ -101,10 +105,8 @@ func (*driver) Privileges(w guest.Write) []string {
 	case slices.Contains(cloudInitKeys, family):
 		return []string{"VM.Config.Cloudinit", "VM.Config.Network"}
 	}
-	for privilege, keys := range privilegeKeys {
-		if slices.Contains(keys, family) {
-			return []string{privilege}
-		}
+	if privilege := guest.PrivilegeFor(privilegeKeys, w.Key); privilege != "" {
+		return []string{privilege}
 	}
 	return nil
 }
@@ -127,7 +129,8 @@ func (d *driver) NICs(live guest.Config) []guest.NIC {
 	generated := !d.ownNetworkData && table.Parse("cicustom", live["cicustom"])["network"] == ""
 	for _, slot := range guest.Slots(live, "net") {
 		nic := guest.NIC{Slot: slot, MAC: strings.ToUpper(table.Parse(slot, live[slot])["macaddr"])}
-		if addresses := addressesOf(live, slot); generated {
+		if generated {
+			addresses := addressesOf(live, slot)
 			nic.IPv4, nic.IPv6 = guest.StaticAddress(addresses["ip"]), guest.StaticAddress(addresses["ip6"])
 		}
 		nics = append(nics, nic)

@@ -61,7 +61,8 @@ func (d *driver) seedOf(ctx context.Context, j *guest.Job) cloudinit.Seed {
 	static := false
 	for _, nic := range d.NICs(live) {
 		if o := addressesOf(live, nic.Slot); len(o) > 0 {
-			seed.NICs = append(seed.NICs, cloudinit.NIC{Name: nic.Slot, MAC: nic.MAC, IPv4: o["ip"], Gateway4: o["gw"], IPv6: o["ip6"], Gateway6: o["gw6"]})
+			seed.NICs = append(seed.NICs, cloudinit.NIC{Name: nic.Slot, MAC: nic.MAC, IPv4: o["ip"], Gateway4: o["gw"], IPv6: o["ip6"],
+				Gateway6: o["gw6"]})
 			static = static || nic.IPv4+nic.IPv6 != ""
 		}
 	}
@@ -84,7 +85,8 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 	needsShared := j.Request.Inputs.Has("ha")
 	if id := j.Request.Inputs.Text("cloudInit", "isoStorage"); id != "" {
 		if s := j.Storage(ctx, id); needsShared && s.ID != "" && !s.Shared {
-			return "", fmt.Errorf("cloudInit.isoStorage: HA could not start the VM on another node with its cloud-init ISO on %s; choose a shared storage", id)
+			return "", fmt.Errorf("cloudInit.isoStorage: HA could not start the VM on another node with its cloud-init ISO on %s; "+
+				"choose a shared storage", id)
 		}
 		return id, nil
 	}
@@ -98,17 +100,22 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 		return s.Disabled || node != "" && !s.On(node) || needsShared && !s.Shared || s.Path == "" && !s.Holds("iso")
 	})
 	for _, prefers := range []func(pve.Storage) bool{
-		func(s pve.Storage) bool { return s.ID == inUse }, func(s pve.Storage) bool { return s.ID == "local" }, func(pve.Storage) bool { return true },
+		func(s pve.Storage) bool { return s.ID == inUse }, func(s pve.Storage) bool { return s.ID == "local" },
+		func(pve.Storage) bool { return true },
 	} {
 		if at := slices.IndexFunc(usable, func(s pve.Storage) bool { return s.Holds("iso") && prefers(s) }); at >= 0 {
 			return usable[at].ID, nil
 		}
 	}
-	what := map[bool]string{true: "an HA guest's cloud-init ISO needs a shared storage", false: "the cloud-init ISO needs a storage"}[needsShared]
+	what := "the cloud-init ISO needs a storage"
+	if needsShared {
+		what = "an HA guest's cloud-init ISO needs a shared storage"
+	}
 	if len(usable) > 0 {
 		return "", fmt.Errorf("cloudInit.isoStorage: %s that holds ISOs, and none does; %w", what, errNoISOContent)
 	}
-	return "", fmt.Errorf("cloudInit.isoStorage: %s that holds ISOs, and %s can see none; add one, or use cloudInit's other fields in place of inline text", what, j.API.Identity())
+	return "", fmt.Errorf("cloudInit.isoStorage: %s that holds ISOs, and %s can see none; "+
+		"add one, or use cloudInit's other fields in place of inline text", what, j.API.Identity())
 }
 
 // attachSeed uploads and inserts the ISO, unless the one in the drive has the same data.
@@ -137,25 +144,25 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 	// Proxmox frees a running VM's own drive when it is emptied, but not when another medium replaces it.
 	if slot, _ := findDrive(j.Live); slot != "" && j.Running && attached == "" {
 		d.ejected = slot
-		if err := takeOut(ctx, j, guest.Config{slot: emptyDrive}); err != nil {
+		if err := detachDrives(ctx, j, guest.Config{slot: emptyDrive}); err != nil {
 			return err
 		}
 	}
-	return j.Settle(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
+	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
 }
 
 // record notes a seed on the VM's node for later removal.
 func (d *driver) record(ctx context.Context, j *guest.Job, volumeID string) {
 	if !slices.ContainsFunc(d.isos, func(entry string) bool {
-		node, id := whereIs(ctx, j, entry)
+		node, id := seedLocation(ctx, j, entry)
 		return node == j.Node && id == volumeID
 	}) {
 		d.isos = append(slices.Clip(d.isos), j.Node+"/"+volumeID)
 	}
 }
 
-// whereIs reads a recorded seed. One on shared storage is wherever the VM is.
-func whereIs(ctx context.Context, j *guest.Job, entry string) (node, volumeID string) {
+// seedLocation parses a recorded seed. One on shared storage counts as being on the VM's node.
+func seedLocation(ctx context.Context, j *guest.Job, entry string) (node, volumeID string) {
 	node, volumeID, _ = strings.Cut(entry, "/")
 	if j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
 		node = j.Node
@@ -163,7 +170,7 @@ func whereIs(ctx context.Context, j *guest.Job, entry string) (node, volumeID st
 	return node, volumeID
 }
 
-// planSeed takes the place of Proxmox's drive, since cloud-init would read only one of the two.
+// planSeed puts the seed in place of Proxmox's drive, since cloud-init would read only one of the two.
 func (d *driver) planSeed(in planner.Input, volumeID string, mayBeEjected bool) *planner.Plan {
 	plan := planner.NewPlan()
 	driveSlot, _ := findDrive(in.Live)
@@ -172,7 +179,8 @@ func (d *driver) planSeed(in planner.Input, volumeID string, mayBeEjected bool) 
 	if driveSlot != "" {
 		plan.Writes[driveSlot] = ""
 	}
-	if slot = cmp.Or(slot, driveSlot); slot == "" {
+	slot = cmp.Or(slot, driveSlot)
+	if slot == "" {
 		slot = slotForSeed(in, mayBeEjected)
 	}
 	if slot == "" {
@@ -202,14 +210,14 @@ func slotForSeed(in planner.Input, mayBeEjected bool) string {
 	return freeSlot(in.Live, preferred)
 }
 
-// Release removes the seeds while the VM still exists. Afterwards, a failure and a refresh would lose track of them.
-func (d *driver) Release(ctx context.Context, j *guest.Job) error {
+// PrepareDestroy removes the seeds while the VM still exists. Afterwards, a failure and a refresh would lose track of them.
+func (d *driver) PrepareDestroy(ctx context.Context, j *guest.Job) error {
 	slot, attached := findSeed(j.Live)
 	if slot == "" || seedPattern.FindStringSubmatch(attached)[1] != strconv.Itoa(j.VMID) {
 		return nil
 	}
 	d.record(ctx, j, attached)
-	if err := takeOut(ctx, j, guest.Config{slot: ""}); err != nil && !pve.IsForbidden(err) {
+	if err := detachDrives(ctx, j, guest.Config{slot: ""}); err != nil && !pve.IsForbidden(err) {
 		return err
 	}
 	return d.CleanUp(ctx, j)
@@ -221,7 +229,7 @@ func (d *driver) CleanUp(ctx context.Context, j *guest.Job) error {
 	_, inEffect := findSeed(j.Current)
 	var errs []error
 	d.isos = slices.DeleteFunc(slices.Clone(d.isos), func(entry string) bool {
-		node, volumeID := whereIs(ctx, j, entry)
+		node, volumeID := seedLocation(ctx, j, entry)
 		if node == j.Node && (volumeID == attached || volumeID == inEffect) {
 			return false
 		}

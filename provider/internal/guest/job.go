@@ -14,21 +14,22 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// Manager serves one kind of guest for one provider, and holds what their calls share.
-type Manager struct {
-	*Kind
-
-	listings   perKey[string, listing]
-	leftovers  perKey[string, pve.Memo[[]Summary]]
-	sources    perKey[sourceQuery, pve.Memo[foundSource]]
-	privileges perKey[string, pve.Memo[pve.Values]]
+// sharedState is what the jobs of one provider share, apart from the client's cached queries.
+type sharedState struct {
+	// firstListings outlive writes: they hold a node's guests from before this provider created any there.
+	firstListings perKey[nodeListing, pve.Memo[[]Summary]]
+	// sources outlive writes to other guests, so that a fleet of clones reads its template once.
+	sources perKey[sourceQuery, pve.Memo[foundSource]]
 	// adopted holds the ids of guests that an interrupted run left and this one has picked up.
-	adopted   sync.Map
-	attaching sync.Mutex
+	adopted sync.Map
 }
 
-// NewManager returns a manager for one provider.
-func NewManager(kind *Kind) *Manager { return &Manager{Kind: kind} }
+type nodeListing struct {
+	kind *Kind
+	node string
+}
+
+func (j *Job) shared() *sharedState { return cluster.Local[sharedState](j.Cluster) }
 
 type perKey[K comparable, V any] struct{ values sync.Map }
 
@@ -49,7 +50,7 @@ type Result struct {
 	Inputs lifecycle.Tree
 }
 
-// Job is one call's work on one guest.
+// Job is one resource operation on one guest.
 type Job struct {
 	*Guest
 	Cluster *cluster.Cluster
@@ -60,25 +61,24 @@ type Job struct {
 	Deferred   bool
 	Previewing bool
 
-	manager *Manager
-	driver  Driver
-	outputs Outputs
-	reserve pve.Reserver
-	// settled is set once the declaration has been written, booted once the job has started the
-	// guest, and joined when the guest was born into its pool.
-	settled, booted, joined bool
+	driver        Driver
+	outputs       Outputs
+	reserve       pve.Reserver
+	configured    bool // the declared config has been written
+	booted        bool // this job started the guest
+	createdInPool bool // the create request named the pool
 }
 
-func (m *Manager) job(ctx context.Context, driver Driver, previous Outputs) (*Job, error) {
+func (k *Kind) newJob(ctx context.Context, driver Driver, previous Outputs) (*Job, error) {
 	connected, err := cluster.From(ctx)
 	if err != nil {
 		return nil, err
 	}
-	concealAddresses(lifecycle.Current(ctx))
+	markAddressesSecret(lifecycle.Current(ctx))
 	return &Job{
-		Guest:   &Guest{Kind: m.Kind, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
+		Guest:   &Guest{Kind: k, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
 		Cluster: connected, Request: lifecycle.Current(ctx), Written: map[string]bool{},
-		manager: m, driver: driver, outputs: previous, reserve: connected.API.ReserveID,
+		driver: driver, outputs: previous, reserve: connected.API.ReserveID,
 	}, nil
 }
 
@@ -87,8 +87,8 @@ func (j *Job) find(ctx context.Context, read func(context.Context) error) error 
 	if err := j.locate(ctx, read); err != nil {
 		return err
 	}
-	if j.isUnborn() && j.Request.Creating {
-		return errUnborn
+	if j.isBeingCreated() && j.Request.Creating {
+		return errCreating
 	}
 	fingerprint := j.outputs.Fingerprint
 	if j.Request.Importing || j.Request.Creating && j.marker != "" && (j.marker == fingerprint || j.marker == j.ownMarker()) {
@@ -101,15 +101,15 @@ func (j *Job) find(ctx context.Context, read func(context.Context) error) error 
 	return err
 }
 
-var errUnborn = errors.New("is still being created")
+var errCreating = errors.New("is still being created")
 
 // findForWriting also waits for a guest whose creation an earlier run left going.
 func (j *Job) findForWriting(ctx context.Context, read func(context.Context) error) error {
 	err := j.find(ctx, read)
-	if !errors.Is(err, errUnborn) {
+	if !errors.Is(err, errCreating) {
 		return err
 	}
-	if err := j.awaitBirth(ctx); err != nil {
+	if err := j.awaitCreated(ctx); err != nil {
 		return err
 	}
 	return j.find(ctx, j.readAll)
@@ -120,7 +120,7 @@ func (j *Job) result() Result {
 	o := &j.outputs
 	o.VMID, o.CurrentNode = j.VMID, j.Node
 	var config Config
-	if j.Live != nil && !j.isUnborn() {
+	if j.Live != nil && !j.isBeingCreated() {
 		config = j.Live
 		o.Fingerprint, o.Status, o.PendingChanges = j.driver.Fingerprint(j.Live), powerName(j.Running), j.Pending
 		o.VolumeIDs = map[string]string{}
@@ -173,6 +173,8 @@ func (j *Job) storageLimits(ctx context.Context, ids ...string) []pve.Limit {
 	}
 	return limits
 }
+
+func storageOf(volumeID string) string { return planner.Volume{ID: volumeID}.Storage() }
 
 func storagesOf(volumes []planner.Volume) []string {
 	ids := make([]string, len(volumes))
