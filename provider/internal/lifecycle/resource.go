@@ -82,7 +82,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	defer finish(r.secrets, &err)
 	defer r.flush()
 	outputs := treeOf(req.State)
-	d := &Diff{Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
+	d := &Diff{Context: ctx, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
 	// A refresh compares two readings of an imported resource, and then a removal is drift.
 	if d.Imported && isDeclared(req.Inputs) {

@@ -10,7 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -29,12 +28,13 @@ func requireUnused(ctx context.Context, api *pve.Client, l location) error {
 		}
 		return fmt.Errorf("it is in use as %s; detach it first", strings.Join(names, " and "))
 	}
-	var grants preflight.Grants
-	if err := api.Get(ctx, "/access/permissions", pve.Params{"path": "/vms"}, &grants); err != nil {
+	held, err := api.Privileges(ctx, "/vms")
+	if err != nil {
 		return err
 	}
-	if !grants["/vms"]["VM.Audit"] {
-		return errors.New("a guest that the login cannot see may use it. Grant VM.Audit on /vms, or use the retainOnDelete option and delete it by hand")
+	if propagates := propstr.Bool(held["VM.Audit"]); !propagates {
+		return errors.New("a guest that the login cannot see may use it. " +
+			"Grant VM.Audit on /vms, or use the retainOnDelete option and delete it by hand")
 	}
 	return nil
 }
@@ -42,7 +42,8 @@ func requireUnused(ctx context.Context, api *pve.Client, l location) error {
 // grow resizes a disk through the VM that has it, as the API offers no other way.
 func grow(ctx context.Context, api *pve.Client, state VolumeState, preview bool) error {
 	if state.Format == "vmdk" {
-		return fmt.Errorf("size: Proxmox does not resize a vmdk such as %s; declare a larger Volume in another format and copy the data", state.VolumeID)
+		return fmt.Errorf("size: Proxmox does not resize a vmdk such as %s; declare a larger Volume in another format and copy the data",
+			state.VolumeID)
 	}
 	users, err := UsersOf(ctx, api, state.Node, state.VolumeID)
 	if err != nil {
@@ -58,7 +59,8 @@ func grow(ctx context.Context, api *pve.Client, state VolumeState, preview bool)
 	if preview {
 		return nil
 	}
-	user, size := users[i], (state.size()+propstr.MiB-1)/propstr.MiB*propstr.MiB
+	user := users[i]
+	size := (state.size() + propstr.MiB - 1) / propstr.MiB * propstr.MiB
 	return api.Run(ctx, pve.Call{
 		Method: http.MethodPut, Path: pve.Path("nodes", user.Node, "qemu", user.VMID, "resize"),
 		Params: pve.Params{"disk": user.Key, "size": size.String()},

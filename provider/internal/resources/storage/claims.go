@@ -3,17 +3,25 @@ package storage
 import (
 	"context"
 	"sync"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 )
 
-// claims records which resources of the running program stand for which volume.
+// claims records which resources of the running program manage which volume.
 //
-// When a resource is renamed or replaced by force, the engine makes the new one first and deletes the old one last,
-// perhaps in a later run. Either way it has by then created or compared the new one in this process, and that
-// leaves a claim, which the old one's Delete respects.
+// When a resource is renamed or replaced by force, the engine creates the new one first and deletes the old one last,
+// perhaps in a later run. By then it has called Create or Diff for the new one in this process. Both add a claim,
+// and the old resource's Delete leaves a claimed volume in place.
 type claims struct {
-	mu    sync.Mutex
-	held  map[string]claim // by fingerprint
-	turns map[string]chan struct{}
+	mu   sync.Mutex
+	held map[string]claim // by fingerprint
+}
+
+// addClaim does nothing while the provider's config is unknown, as nothing is deleted then.
+func addClaim(ctx context.Context, held claim) {
+	if c, err := cluster.From(ctx); err == nil {
+		cluster.Local[claims](c).add(held)
+	}
 }
 
 type claim struct {
@@ -42,27 +50,4 @@ func (c *claims) release(held claim, shared bool) (successor claim, found bool) 
 		}
 	}
 	return successor, found
-}
-
-// lock lets one resource at a time look at a volume and act on what it saw.
-func (c *claims) lock(ctx context.Context, l location, shared bool) (unlock func(), err error) {
-	if shared {
-		l.node = ""
-	}
-	c.mu.Lock()
-	if c.turns == nil {
-		c.turns = map[string]chan struct{}{}
-	}
-	turn := c.turns[l.id()]
-	if turn == nil {
-		turn = make(chan struct{}, 1)
-		c.turns[l.id()] = turn
-	}
-	c.mu.Unlock()
-	select {
-	case turn <- struct{}{}:
-		return func() { <-turn }, nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }

@@ -18,12 +18,9 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-const maxDigestConflicts = 10
-
 // StorageContent is a content type of a storage.
 type StorageContent struct {
 	lifecycle.Base[StorageContentArgs, StorageContentState]
-	claims *claims
 }
 
 // Annotate describes the resource.
@@ -52,7 +49,8 @@ type StorageContentArgs struct {
 // Annotate describes the inputs.
 func (args *StorageContentArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Storage, "The storage, such as `local`. Changing it replaces the resource.")
-	a.Describe(&args.ContentType, "The type to turn on: `images` (VM disks), `rootdir` (container volumes), `iso`, `vztmpl` (container templates), "+
+	a.Describe(&args.ContentType, "The type to turn on: `images` (VM disks), `rootdir` (container volumes), `iso`, "+
+		"`vztmpl` (container templates), "+
 		"`import` (disk images), `snippets` or `backup`. Changing it replaces the resource.")
 }
 
@@ -82,27 +80,32 @@ func (*StorageContent) Validate(v *lifecycle.Validation, args StorageContentArgs
 
 // Compare replaces on any change.
 func (c *StorageContent) Compare(d *lifecycle.Diff, state StorageContentState, args StorageContentArgs) {
-	if d.Replace("storage", "contentType"); args == state.StorageContentArgs {
-		c.claims.add(state.claim())
+	d.Replace("storage", "contentType")
+	if args == state.StorageContentArgs {
+		addClaim(d.Context, state.claim())
 	}
 }
 
 // Create turns the type on.
-func (c *StorageContent) Create(ctx context.Context, req infer.CreateRequest[StorageContentArgs]) (infer.CreateResponse[StorageContentState], error) {
+func (c *StorageContent) Create(
+	ctx context.Context, req infer.CreateRequest[StorageContentArgs],
+) (infer.CreateResponse[StorageContentState], error) {
 	state := StorageContentState{StorageContentArgs: req.Inputs}
-	err := c.enable(ctx, &state, req.DryRun)
+	err := enableContent(ctx, &state, req.DryRun)
 	return infer.CreateResponse[StorageContentState]{ID: state.id(), Output: state}, err
 }
 
 // Update finishes a Create that failed.
-func (c *StorageContent) Update(ctx context.Context, req infer.UpdateRequest[StorageContentArgs, StorageContentState]) (infer.UpdateResponse[StorageContentState], error) {
+func (c *StorageContent) Update(
+	ctx context.Context, req infer.UpdateRequest[StorageContentArgs, StorageContentState],
+) (infer.UpdateResponse[StorageContentState], error) {
 	state := req.State
 	state.StorageContentArgs = req.Inputs
-	err := c.enable(ctx, &state, req.DryRun)
+	err := enableContent(ctx, &state, req.DryRun)
 	return infer.UpdateResponse[StorageContentState]{Output: state}, err
 }
 
-func (c *StorageContent) enable(ctx context.Context, state *StorageContentState, preview bool) error {
+func enableContent(ctx context.Context, state *StorageContentState, preview bool) error {
 	cl, err := cluster.From(ctx)
 	if err != nil {
 		return err
@@ -112,8 +115,8 @@ func (c *StorageContent) enable(ctx context.Context, state *StorageContentState,
 	}
 	name := string(state.ContentType)
 	state.Fingerprint = cmp.Or(state.Fingerprint, rand.Text())
-	c.claims.add(state.claim())
-	content, wrote, err := c.edit(ctx, cl.API, state.Storage, func(content []string) []string {
+	addClaim(ctx, state.claim())
+	content, wrote, err := editContent(ctx, cl.API, state.Storage, func(content []string) []string {
 		if slices.Contains(content, name) {
 			return content
 		}
@@ -124,7 +127,7 @@ func (c *StorageContent) enable(ctx context.Context, state *StorageContentState,
 	case err != nil && wrote:
 		return lifecycle.Partial(err)
 	case err == nil && !slices.Contains(content, name):
-		// Proxmox drops an unsupported type without a word.
+		// Proxmox drops an unsupported type silently.
 		return fmt.Errorf("storage %q cannot hold %s content; choose a storage of another type", state.Storage, name)
 	}
 	return err
@@ -146,36 +149,34 @@ func previewContent(ctx context.Context, c *cluster.Cluster, args StorageContent
 	return check.Err()
 }
 
-// edit changes a storage's content types without losing anyone else's change, and returns them as they then are.
-func (c *StorageContent) edit(ctx context.Context, api *pve.Client, id string, change func([]string) []string) (content []string, wrote bool, err error) {
+// editContent changes a storage's content types without losing anyone else's change, and returns the new list.
+func editContent(
+	ctx context.Context, api *pve.Client, id string, change func([]string) []string,
+) (content []string, wrote bool, err error) {
 	// One digest covers all storages.
-	unlock, err := c.claims.lock(ctx, location{}, true)
-	if err != nil {
-		return nil, false, err
-	}
-	defer unlock()
-	if content, err = contentOf(ctx, api, id); err != nil || slices.Equal(content, change(content)) {
-		return content, false, err
-	}
-	for conflicts := 0; ; conflicts++ {
+	err = api.Edit(ctx, "storage.cfg", func() error {
+		// Reading the digest needs a higher privilege, so look first whether there is anything to do.
+		content, err = contentOf(ctx, api, id)
+		if err != nil || slices.Equal(content, change(content)) {
+			return err
+		}
 		var config pve.Values
 		if err := api.Get(ctx, pve.Path("storage", id), nil, &config); err != nil {
-			return nil, wrote, err
+			return err
 		}
 		content = pve.SplitList(config["content"])
 		wanted := change(content)
 		if slices.Equal(wanted, content) {
-			return content, wrote, nil
+			return nil
 		}
 		sent, err := setContent(ctx, api, id, wanted, config["digest"])
-		if wrote = wrote || sent; err == nil {
+		wrote = wrote || sent || err == nil
+		if err == nil {
 			content, err = contentOf(ctx, api, id)
-			return content, true, err
 		}
-		if !pve.IsDigestMismatch(err) || conflicts == maxDigestConflicts {
-			return nil, wrote, err
-		}
-	}
+		return err
+	})
+	return content, wrote, err
 }
 
 func setContent(ctx context.Context, api *pve.Client, id string, content []string, digest string) (mayHaveWritten bool, err error) {
@@ -206,7 +207,9 @@ func contentOf(ctx context.Context, api *pve.Client, id string) ([]string, error
 }
 
 // Read reports a type that was turned off as gone.
-func (*StorageContent) Read(ctx context.Context, req infer.ReadRequest[StorageContentArgs, StorageContentState]) (response infer.ReadResponse[StorageContentArgs, StorageContentState], err error) {
+func (*StorageContent) Read(
+	ctx context.Context, req infer.ReadRequest[StorageContentArgs, StorageContentState],
+) (response infer.ReadResponse[StorageContentArgs, StorageContentState], err error) {
 	state := req.State
 	if lifecycle.Current(ctx).Importing {
 		id, name, _ := strings.Cut(req.ID, "/")
@@ -228,15 +231,17 @@ func (*StorageContent) Read(ctx context.Context, req infer.ReadRequest[StorageCo
 	return infer.ReadResponse[StorageContentArgs, StorageContentState]{ID: req.ID, Inputs: state.StorageContentArgs, State: state}, nil
 }
 
-// Delete turns the type off if that hides nothing.
-func (c *StorageContent) Delete(ctx context.Context, req infer.DeleteRequest[StorageContentState]) (response infer.DeleteResponse, err error) {
+// Delete turns the type off, unless the storage still holds such content.
+func (c *StorageContent) Delete(
+	ctx context.Context, req infer.DeleteRequest[StorageContentState],
+) (response infer.DeleteResponse, err error) {
 	state, name := req.State, string(req.State.ContentType)
-	if _, succeeded := c.claims.release(state.claim(), true); succeeded || !state.Owned {
-		return response, nil
-	}
 	cl, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
+	}
+	if _, hasSuccessor := cluster.Local[claims](cl).release(state.claim(), true); hasSuccessor || !state.Owned {
+		return response, nil
 	}
 	reason, err := reasonToKeep(ctx, cl.API, state.Storage, name)
 	if reason != "" {
@@ -244,7 +249,7 @@ func (c *StorageContent) Delete(ctx context.Context, req infer.DeleteRequest[Sto
 		return response, nil
 	}
 	if err == nil {
-		_, _, err = c.edit(ctx, cl.API, state.Storage, func(content []string) []string {
+		_, _, err = editContent(ctx, cl.API, state.Storage, func(content []string) []string {
 			return slices.DeleteFunc(slices.Clone(content), func(other string) bool { return other == name })
 		})
 	}

@@ -16,7 +16,6 @@ import (
 // Download is a file that comes from a web server or an OCI registry.
 type Download struct {
 	lifecycle.Base[DownloadArgs, DownloadState]
-	claims *claims
 }
 
 // Annotate describes the resource.
@@ -66,11 +65,13 @@ func (args *DownloadArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Storage, storageDescription)
 	a.Describe(&args.URL, "An `http` or `https` URL. Give this or `ociImage`. One with credentials or a query is stored as a secret. "+
 		"A new URL is fetched, unless `checksum` stays the same or only the credentials differ.")
-	a.Describe(&args.OCIImage, "A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. "+
+	a.Describe(&args.OCIImage, "A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. "+
+		"Give this or `url`. "+
 		"The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.")
 	a.Describe(&args.ContentType, "What the file is: `import` (a disk image), `iso` or `vztmpl` (a container template). "+
 		"Default: by the ending of `fileName` or of the URL, where `.img` is a disk image.")
-	a.Describe(&args.FileName, "The file's name. "+extensionsDescription+" Default: the last part of the URL or image, without a compression's ending; "+
+	a.Describe(&args.FileName, "The file's name. "+
+		""+extensionsDescription+" Default: the last part of the URL or image, without a compression's ending; "+
 		"a disk image's `.img` becomes `.qcow2`, or `.raw` if it is compressed. Another name replaces the file.")
 	a.Describe(&args.Checksum, "The checksum of the file as published, before unpacking, in hex. "+
 		"Its length tells the algorithm: MD5, SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512. Default: nothing is checked.")
@@ -103,7 +104,8 @@ var downloadPlace = []string{"node", "storage", "contentType", "fileName", "url"
 
 // isNamed reports whether the inputs that decide the volume id are known.
 func isNamed(inputs lifecycle.Tree, args DownloadArgs) bool {
-	return allKnown(inputs, "storage", "contentType", "fileName") && (args.FileName != nil || allKnown(inputs, "url", "ociImage", "compression"))
+	return allKnown(inputs, "storage", "contentType", "fileName") &&
+		(args.FileName != nil || allKnown(inputs, "url", "ociImage", "compression"))
 }
 
 // Validate checks the inputs. The URL may be missing, as an imported file has none.
@@ -119,23 +121,28 @@ func (*Download) Validate(v *lifecycle.Validation, args DownloadArgs) {
 		validateImage(v, args)
 	}
 	// The URL is not quoted, as it may hold a password.
-	if u, err := url.Parse(args.address()); args.URL != nil && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
-		v.Fail("url", "expected an address that starts with http:// or https://, with special characters percent-encoded; for a local file use a File resource")
+	u, err := url.Parse(args.address())
+	if args.URL != nil && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
+		v.Fail("url", "expected an address that starts with http:// or https://, with special characters percent-encoded; "+
+			"for a local file use a File resource")
 		return
 	}
 	if valueOf(args.ContentType) == Snippets {
 		v.Fail("contentType", "Proxmox cannot download snippets; use a File resource with a RemoteAsset")
-	} else if contentType, name := args.naming(); isNamed(v.Inputs, args) {
+	} else if isNamed(v.Inputs, args) {
+		contentType, name := args.naming()
 		validateNaming(v, args, contentType, name)
 	}
 }
 
 func validateNaming(v *lifecycle.Validation, args DownloadArgs, contentType FileType, name string) {
-	switch err := checkFileName(name, contentType); {
+	err := checkFileName(name, contentType)
+	switch {
 	case args.URL == nil && args.OCIImage == nil && args.FileName == nil:
 		v.Fail("url", "give url or ociImage")
 	case contentType == "":
-		v.Fail("fileName", "%q does not say what kind of file this is; give a fileName that ends in .qcow2, .raw, .vmdk, .ova, .iso or .tar.gz (or .xz, .zst, .bz2)", name)
+		v.Fail("fileName", "%q does not say what kind of file this is; "+
+			"give a fileName that ends in .qcow2, .raw, .vmdk, .ova, .iso or .tar.gz (or .xz, .zst, .bz2)", name)
 	case err != nil && args.FileName == nil:
 		v.Fail("fileName", "this property is needed, as the URL gives no usable name: %v", err)
 	case err != nil:
@@ -159,7 +166,7 @@ func (r *Download) Compare(d *lifecycle.Diff, state DownloadState, args Download
 		// An import gave the file a name that the program does not repeat.
 		to.volumeID = state.VolumeID
 	}
-	r.claims.comparePlace(d, state.StoredFile, state.Node, to, known, downloadPlace...)
+	comparePlace(d, state.StoredFile, state.Node, to, known, downloadPlace...)
 }
 
 // afterImport keeps the name of an imported file when the program gives none.
@@ -177,34 +184,38 @@ func (r *Download) Create(ctx context.Context, req infer.CreateRequest[DownloadA
 	state := DownloadState{DownloadArgs: req.Inputs}
 	state.place(l)
 	var err error
-	switch w := (&downloader{args: req.Inputs}); {
+	switch {
 	case !inputs.Has("url") && !inputs.Has("ociImage"):
 		err = errors.New("a new download needs url or ociImage")
 	case req.DryRun:
 		err = previewDownload(ctx, state, true, true)
 	default:
+		w := &downloader{args: req.Inputs}
 		defer w.close()
-		err = r.claims.put(ctx, l, w, valueOf(state.Overwrite), &state.StoredFile)
+		err = putFile(ctx, l, w, valueOf(state.Overwrite), &state.StoredFile)
 	}
 	return infer.CreateResponse[DownloadState]{ID: l.id(), Output: state}, err
 }
 
 // Update fetches the file again, under the same name, if the inputs now ask for another.
-func (r *Download) Update(ctx context.Context, req infer.UpdateRequest[DownloadArgs, DownloadState]) (infer.UpdateResponse[DownloadState], error) {
+func (r *Download) Update(
+	ctx context.Context, req infer.UpdateRequest[DownloadArgs, DownloadState],
+) (infer.UpdateResponse[DownloadState], error) {
 	request, state := lifecycle.Current(ctx), req.State
 	state.DownloadArgs = req.Inputs
 	req.Inputs.hideURL(request)
 	hasOrigin := request.Inputs.Has("url") || request.Inputs.Has("ociImage")
-	other := req.Inputs.asksForOther(req.State.DownloadArgs)
+	other := req.Inputs.needsRefetch(req.State.DownloadArgs)
 	outdated := hasOrigin && (request.Resuming || other)
 	var err error
-	switch w := (&downloader{args: req.Inputs, trustExisting: request.Creating && !other}); {
+	switch {
 	case req.DryRun:
 		request.MarkUnknown("size", "owned")
 		err = previewDownload(ctx, state, false, outdated)
 	case outdated:
+		w := &downloader{args: req.Inputs, trustExisting: request.Creating && !other}
 		defer w.close()
-		err = r.claims.put(ctx, location{state.Node, state.VolumeID}, w, valueOf(state.Overwrite), &state.StoredFile)
+		err = putFile(ctx, location{state.Node, state.VolumeID}, w, valueOf(state.Overwrite), &state.StoredFile)
 	default:
 		state.Owned = state.Owned || valueOf(state.Overwrite)
 	}
@@ -229,7 +240,8 @@ func previewDownload(ctx context.Context, state DownloadState, creating, fetches
 	if named && allKnown(r.Inputs, "url", "ociImage", "compression", "fetchLocally") && !args.isLocal(state.ContentType) {
 		checkNodeCanFetch(check, args)
 	}
-	switch overwrite := valueOf(args.Overwrite) || !r.Inputs.Known("overwrite"); {
+	overwrite := valueOf(args.Overwrite) || !r.Inputs.Known("overwrite")
+	switch {
 	case !named || !r.Inputs.Known("checksum"):
 	case creating && !overwrite && args.Checksum == nil:
 		warnIfTaken(ctx, check, c.API, args.location(), "a checksum shows it to be the same")
@@ -256,8 +268,10 @@ func checkNodeCanFetch(check *preflight.Checker, args DownloadArgs) {
 	}
 }
 
-// Read only looks whether the file is there.
-func (*Download) Read(ctx context.Context, req infer.ReadRequest[DownloadArgs, DownloadState]) (response infer.ReadResponse[DownloadArgs, DownloadState], err error) {
+// Read only checks that the file exists.
+func (*Download) Read(
+	ctx context.Context, req infer.ReadRequest[DownloadArgs, DownloadState],
+) (response infer.ReadResponse[DownloadArgs, DownloadState], err error) {
 	args, state := req.Inputs, req.State
 	l, err := locate(ctx, req.ID, state.Node, state.StoredFile)
 	if err != nil {
@@ -279,7 +293,7 @@ func (*Download) Read(ctx context.Context, req infer.ReadRequest[DownloadArgs, D
 
 // Delete removes the file if the resource owns it.
 func (r *Download) Delete(ctx context.Context, req infer.DeleteRequest[DownloadState]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, r.claims.remove(ctx, req.State.Node, req.State.StoredFile)
+	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile)
 }
 
 // holdsCredentials reports whether the URL can hold a password or a signature.

@@ -35,7 +35,8 @@ const (
 
 var (
 	algorithms = map[string]crypto.Hash{
-		"md5": crypto.MD5, "sha1": crypto.SHA1, "sha224": crypto.SHA224, "sha256": crypto.SHA256, "sha384": crypto.SHA384, "sha512": crypto.SHA512,
+		"md5": crypto.MD5, "sha1": crypto.SHA1, "sha224": crypto.SHA224, "sha256": crypto.SHA256, "sha384": crypto.SHA384,
+		"sha512": crypto.SHA512,
 	}
 	errStalled = fmt.Errorf("the server sent nothing for %s", stallLimit)
 )
@@ -115,7 +116,8 @@ func (r remote) copyTo(ctx context.Context, out io.Writer) (int64, error) {
 	if response.StatusCode != http.StatusOK {
 		return 0, fmt.Errorf("the server answered %s", response.Status)
 	}
-	published := io.Reader(&progressReader{Reader: response.Body, reporter: pve.Report(ctx), what: r.shown(), total: response.ContentLength, stall: stall})
+	published := io.Reader(&progressReader{Reader: response.Body, reporter: pve.Report(ctx), what: r.shown(),
+		total: response.ContentLength, stall: stall})
 	if r.checksum.hex == "" {
 		return unpack(ctx, out, published, r.compression)
 	}
@@ -125,8 +127,10 @@ func (r remote) copyTo(ctx context.Context, out io.Writer) (int64, error) {
 	if err == nil {
 		_, err = io.Copy(io.Discard, published)
 	}
-	if got := hex.EncodeToString(sum.Sum(nil)); err == nil && got != r.checksum.hex {
-		err = fmt.Errorf("checksum mismatch: its %s is %s, and %s was expected of the file as published", r.checksum.algorithm, got, r.checksum.hex)
+	got := hex.EncodeToString(sum.Sum(nil))
+	if err == nil && got != r.checksum.hex {
+		err = fmt.Errorf("checksum mismatch: its %s is %s, and %s was expected of the file as published",
+			r.checksum.algorithm, got, r.checksum.hex)
 	}
 	return size, err
 }
@@ -162,10 +166,11 @@ func unpack(ctx context.Context, out io.Writer, packed io.Reader, compression Co
 	if err != nil {
 		return 0, fmt.Errorf("unpacking it as %s: %w; set compression if the URL's ending misleads", compression, err)
 	}
-	// A few packed bytes can hold gigabytes, so cancellation is looked for here too.
+	// A few packed bytes can hold gigabytes, so cancellation is checked here too.
 	for chunk := make([]byte, chunkSize); ctx.Err() == nil; {
 		n, err := io.CopyBuffer(out, io.LimitReader(plain, 16*chunkSize), chunk)
-		if size += n; err != nil || n == 0 {
+		size += n
+		if err != nil || n == 0 {
 			return size, err
 		}
 	}
@@ -196,7 +201,8 @@ func (r *progressReader) Read(p []byte) (int, error) {
 	r.stall.Reset(stallLimit)
 	n, err := r.Reader.Read(p)
 	r.stall.Stop()
-	if r.read += int64(n); time.Since(r.reported) > time.Second {
+	r.read += int64(n)
+	if time.Since(r.reported) > time.Second {
 		r.reported = time.Now()
 		message := fmt.Sprintf("downloading %s: %d MiB", r.what, r.read>>20)
 		if r.total > 0 {

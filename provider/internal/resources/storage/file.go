@@ -20,14 +20,14 @@ import (
 // File is a file whose content comes from the program.
 type File struct {
 	lifecycle.Base[FileArgs, FileState]
-	claims *claims
 }
 
 // Annotate describes the resource.
 func (f *File) Annotate(a infer.Annotator) {
 	a.Describe(f, "A file on a storage, with content from the program: a snippet, an ISO image, a container template or a disk image.\n\n"+
 		"Snippets are written over SSH, as Proxmox has no API for that; the other types are uploaded through the API. "+
-		"New content is written under the same name. A file that is already there is adopted if its content is the same, and is otherwise an error.\n\n"+
+		"New content is written under the same name. "+
+		"A file that is already there is adopted if its content is the same, and is otherwise an error.\n\n"+
 		"Import with the id `node/storage:type/name`, such as `pve1/local:snippets/web.yaml`.")
 }
 
@@ -47,7 +47,8 @@ const (
 	storageDescription   = "A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file."
 	overwriteDescription = "Take over a file of that name which this resource did not create: overwrite it if need be, " +
 		"and delete it with the resource. Default: false."
-	extensionsDescription = "It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) " +
+	extensionsDescription = "It ends in `.iso` or `.img` for `iso`; " +
+		"in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) " +
 		"`.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`."
 )
 
@@ -57,10 +58,12 @@ func (args *FileArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Storage, storageDescription)
 	a.Describe(&args.ContentType, "What the file is: `snippets` (cloud-init data, hook scripts), `iso`, `vztmpl` (a container template) "+
 		"or `import` (a disk image). Changing it replaces the file.")
-	a.Describe(&args.FileName, "The file's name, of letters, digits, `_`, `.` and `-`. "+extensionsDescription+" Changing it replaces the file.")
+	a.Describe(&args.FileName, "The file's name, of letters, digits, `_`, `.` and `-`. "+
+		""+extensionsDescription+" Changing it replaces the file.")
 	a.Describe(&args.Content, "The content as text. Give this or `source`. A snippet loses a byte order mark and Windows line ends, "+
 		"is executable if it starts with `#!`, and is readable by root alone if it is a secret.")
-	a.Describe(&args.Source, "The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.")
+	a.Describe(&args.Source, "The content as an asset, such as a local file. Give this or `content`. "+
+		"It is streamed, and a change is noticed by its hash.")
 	a.Describe(&args.Overwrite, overwriteDescription)
 }
 
@@ -103,7 +106,7 @@ func (f *File) Compare(d *lifecycle.Diff, state FileState, args FileArgs) {
 		return old != nil && isText && args.ContentType == Snippets && blobOf([]byte(cloudinit.Normalize(text))).sha256 == state.SHA256
 	})
 	d.Same("overwrite", sameFlag)
-	f.claims.comparePlace(d, state.StoredFile, state.Node, args.location(), allKnown(d.New, filePlace...), filePlace...)
+	comparePlace(d, state.StoredFile, state.Node, args.location(), allKnown(d.New, filePlace...), filePlace...)
 }
 
 func sameFlag(old, now any) bool { return (old == true) == (now == true) }
@@ -118,7 +121,7 @@ func (f *File) Create(ctx context.Context, req infer.CreateRequest[FileArgs]) (i
 	case req.DryRun:
 		err = previewFile(ctx, &state, true)
 	default:
-		err = f.store(ctx, &state)
+		err = storeContent(ctx, &state)
 	}
 	return infer.CreateResponse[FileState]{ID: req.Inputs.location().id(), Output: state}, err
 }
@@ -139,7 +142,7 @@ func (f *File) Update(ctx context.Context, req infer.UpdateRequest[FileArgs, Fil
 		state.Owned = state.Owned || valueOf(state.Overwrite)
 		hideHash(r)
 	default:
-		err = f.store(ctx, &state)
+		err = storeContent(ctx, &state)
 	}
 	return infer.UpdateResponse[FileState]{Output: state}, err
 }
@@ -152,7 +155,8 @@ func needsNewMode(r *lifecycle.Request, state FileState) bool {
 
 // hideHash keeps a short secret from being guessed by its hash.
 func hideHash(r *lifecycle.Request) (secret bool) {
-	if secret = r.IsSecret("content") || r.IsSecret("source"); secret {
+	secret = r.IsSecret("content") || r.IsSecret("source")
+	if secret {
 		r.MarkSecret("sha256")
 	}
 	return secret
@@ -160,21 +164,24 @@ func hideHash(r *lifecycle.Request) (secret bool) {
 
 func previewFile(ctx context.Context, state *FileState, creating bool) error {
 	r, l := lifecycle.Current(ctx), state.location()
-	if state.VolumeID = l.volumeID; !allKnown(r.Inputs, "storage", "contentType", "fileName") {
+	state.VolumeID = l.volumeID
+	named := allKnown(r.Inputs, "storage", "contentType", "fileName")
+	if !named {
 		r.MarkUnknown("volumeId")
 	}
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return err
 	}
-	if allKnown(r.Inputs, "storage", "contentType", "fileName") {
+	if named {
 		preflight.Expect(c, preflight.File, l.volumeID)
 	}
 	check := checkPlace(ctx, c, state.Node, state.Storage, state.ContentType)
 	if state.ContentType == Snippets && !c.HasSSH() {
 		check.Warn("%s Without settings it tries your ssh agent, keys and config.", sshAdvice)
 	}
-	switch overwrite := valueOf(state.Overwrite) || !r.Inputs.Known("overwrite"); {
+	overwrite := valueOf(state.Overwrite) || !r.Inputs.Known("overwrite")
+	switch {
 	case !allKnown(r.Inputs, append([]string{"content", "source"}, filePlace...)...):
 	case creating && !overwrite:
 		warnIfTaken(ctx, check, c.API, l, "its content is the same")
@@ -185,7 +192,7 @@ func previewFile(ctx context.Context, state *FileState, creating bool) error {
 	return check.Err()
 }
 
-func (f *File) store(ctx context.Context, state *FileState) error {
+func storeContent(ctx context.Context, state *FileState) error {
 	r := lifecycle.Current(ctx)
 	content, err := state.load(ctx)
 	if err != nil {
@@ -199,7 +206,7 @@ func (f *File) store(ctx context.Context, state *FileState) error {
 	if state.Owned && !r.Resuming {
 		w.storedSHA256 = state.SHA256
 	}
-	if err := f.claims.put(ctx, state.location(), w, valueOf(state.Overwrite), &state.StoredFile); err != nil {
+	if err := putFile(ctx, state.location(), w, valueOf(state.Overwrite), &state.StoredFile); err != nil {
 		state.SHA256 = ""
 		return err
 	}
@@ -208,7 +215,9 @@ func (f *File) store(ctx context.Context, state *FileState) error {
 }
 
 // Read notices a snippet that was changed by its hash, and any other file by its size.
-func (*File) Read(ctx context.Context, req infer.ReadRequest[FileArgs, FileState]) (response infer.ReadResponse[FileArgs, FileState], err error) {
+func (*File) Read(
+	ctx context.Context, req infer.ReadRequest[FileArgs, FileState],
+) (response infer.ReadResponse[FileArgs, FileState], err error) {
 	r, args, state := lifecycle.Current(ctx), req.Inputs, req.State
 	l, err := locate(ctx, req.ID, state.Node, state.StoredFile)
 	if err != nil {
@@ -231,7 +240,7 @@ func (*File) Read(ctx context.Context, req infer.ReadRequest[FileArgs, FileState
 
 // noteDrift shows changed content in the inputs: as the live text where that is possible, else as no content at all.
 func noteDrift(ctx context.Context, l location, found entry, args *FileArgs, state *FileState) {
-	if l.contentType() == Snippets && found.Size <= largestSnippet {
+	if l.contentType() == Snippets && found.Size <= maxSnippetBytes {
 		live, err := readSnippet(ctx, l)
 		if err == nil {
 			if content := blobOf(live); content.sha256 != state.SHA256 {
@@ -251,7 +260,7 @@ func noteDrift(ctx context.Context, l location, found entry, args *FileArgs, sta
 }
 
 func readSnippet(ctx context.Context, l location) ([]byte, error) {
-	s, err := siteOf(ctx, l)
+	s, err := resolveFile(ctx, l)
 	if err != nil {
 		return nil, err
 	}
@@ -264,5 +273,5 @@ func readSnippet(ctx context.Context, l location) ([]byte, error) {
 
 // Delete removes the file if the resource owns it.
 func (f *File) Delete(ctx context.Context, req infer.DeleteRequest[FileState]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, f.claims.remove(ctx, req.State.Node, req.State.StoredFile)
+	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile)
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // A snippet is held in memory. Proxmox itself reads at most 1 MiB of cloud-init data from one.
-const largestSnippet = 16 << 20
+const maxSnippetBytes = 16 << 20
 
 func (args FileArgs) text() []byte {
 	if args.ContentType == Snippets {
@@ -38,10 +38,11 @@ func (args FileArgs) load(ctx context.Context) (blob, error) {
 		return content, nil
 	}
 	defer content.close()
-	if content.size > largestSnippet {
-		return blob{}, fmt.Errorf("source has %d MiB, and a snippet may have %d; an image needs another contentType", content.size>>20, largestSnippet>>20)
+	if content.size > maxSnippetBytes {
+		return blob{}, fmt.Errorf("source has %d MiB, and a snippet may have %d; an image needs another contentType",
+			content.size>>20, maxSnippetBytes>>20)
 	}
-	text, err := content.head(largestSnippet)
+	text, err := content.head(maxSnippetBytes)
 	return blobOf([]byte(cloudinit.Normalize(string(text)))), err
 }
 
@@ -88,7 +89,8 @@ func checkImageFormat(content blob, contentType FileType, name string) error {
 	head, err := content.head(8)
 	for signature, what := range signatures {
 		if bytes.HasPrefix(head, []byte(signature)) {
-			return fmt.Errorf("%s is named as a raw disk image, but it is %s; store it unpacked, with a fileName that ends in its real format", name, what)
+			return fmt.Errorf("%s is named as a raw disk image, but it is %s; store it unpacked, with a fileName that ends in its real format",
+				name, what)
 		}
 	}
 	return err
@@ -102,7 +104,7 @@ type fileWriter struct {
 	storedSHA256 string
 }
 
-func (w fileWriter) matches(ctx context.Context, s site, existing entry) (bool, error) {
+func (w fileWriter) matches(ctx context.Context, s storageFile, existing entry) (bool, error) {
 	if w.newMode || existing.Size != 0 && int64(existing.Size) != w.content.size {
 		return false, nil
 	}
@@ -112,7 +114,7 @@ func (w fileWriter) matches(ctx context.Context, s site, existing entry) (bool, 
 	return s.hasChecksum(ctx, checksum{"sha256", w.content.sha256})
 }
 
-func (w fileWriter) write(ctx context.Context, s site, _ bool) error {
+func (w fileWriter) write(ctx context.Context, s storageFile, _ bool) error {
 	if s.contentType() != Snippets {
 		return s.upload(ctx, s.API, w.content)
 	}

@@ -41,7 +41,9 @@ func (r *GetVersionResult) Annotate(a infer.Annotator) {
 }
 
 // Invoke reads the version.
-func (*GetVersion) Invoke(ctx context.Context, _ infer.FunctionRequest[GetVersionArgs]) (response infer.FunctionResponse[GetVersionResult], err error) {
+func (*GetVersion) Invoke(
+	ctx context.Context, _ infer.FunctionRequest[GetVersionArgs],
+) (response infer.FunctionResponse[GetVersionResult], err error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
@@ -91,7 +93,9 @@ func (r *GetNodesResult) Annotate(a infer.Annotator) {
 }
 
 // Invoke lists the nodes.
-func (*GetNodes) Invoke(ctx context.Context, _ infer.FunctionRequest[GetNodesArgs]) (response infer.FunctionResponse[GetNodesResult], err error) {
+func (*GetNodes) Invoke(
+	ctx context.Context, _ infer.FunctionRequest[GetNodesArgs],
+) (response infer.FunctionResponse[GetNodesResult], err error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
@@ -104,7 +108,8 @@ func (*GetNodes) Invoke(ctx context.Context, _ infer.FunctionRequest[GetNodesArg
 	nodes := make([]NodeInfo, len(rows))
 	for i, row := range rows {
 		nodes[i] = NodeInfo{
-			Name: string(row.Node), Online: row.Status != "offline", CPUs: int(row.MaxCPU), Memory: int(row.MaxMem >> 20), MemoryUsed: int(row.Mem >> 20),
+			Name: string(row.Node), Online: row.Status != "offline",
+			CPUs: int(row.MaxCPU), Memory: int(row.MaxMem >> 20), MemoryUsed: int(row.Mem >> 20),
 		}
 	}
 	slices.SortFunc(nodes, func(a, b NodeInfo) int { return cmp.Compare(a.Name, b.Name) })
@@ -172,7 +177,9 @@ type storageStatus struct {
 }
 
 // Invoke lists the storages.
-func (*GetStorages) Invoke(ctx context.Context, req infer.FunctionRequest[GetStoragesArgs]) (response infer.FunctionResponse[GetStoragesResult], err error) {
+func (*GetStorages) Invoke(
+	ctx context.Context, req infer.FunctionRequest[GetStoragesArgs],
+) (response infer.FunctionResponse[GetStoragesResult], err error) {
 	node, contentType := valueOf(req.Input.Node), string(valueOf(req.Input.ContentType))
 	c, err := clusterWith(ctx, node, contentType)
 	if err != nil {
@@ -258,7 +265,9 @@ func (r *GetFilesResult) Annotate(a infer.Annotator) {
 }
 
 // Invoke lists the files.
-func (*GetFiles) Invoke(ctx context.Context, req infer.FunctionRequest[GetFilesArgs]) (response infer.FunctionResponse[GetFilesResult], err error) {
+func (*GetFiles) Invoke(
+	ctx context.Context, req infer.FunctionRequest[GetFilesArgs],
+) (response infer.FunctionResponse[GetFilesResult], err error) {
 	args, contentType := req.Input, string(valueOf(req.Input.ContentType))
 	if !settings.NodeName.Match(args.Node) || !settings.StorageID.Match(args.Storage) {
 		return response, fmt.Errorf("getFiles needs a node and a storage, such as pve1 and local; it got %q and %q", args.Node, args.Storage)

@@ -12,10 +12,8 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
@@ -23,9 +21,15 @@ import (
 // location is a volume as seen from a node.
 type location struct{ node, volumeID string }
 
-func (l location) storage() string { id, _, _ := strings.Cut(l.volumeID, ":"); return id }
+func (l location) storage() string {
+	id, _, _ := strings.Cut(l.volumeID, ":")
+	return id
+}
 
-func (l location) name() string { _, name, _ := strings.Cut(l.volumeID, ":"); return name }
+func (l location) name() string {
+	_, name, _ := strings.Cut(l.volumeID, ":")
+	return name
+}
 
 // contentType and fileName apply to files, whose names have the form iso/x.iso.
 func (l location) contentType() FileType { return FileType(path.Dir(l.name())) }
@@ -58,22 +62,17 @@ type entry struct {
 	Size, CTime            pve.Int
 }
 
-// listings holds a *pve.Memo[[]entry] for each query.
-type listings struct{ sync.Map }
-
 // list shares a fresh listing among concurrent callers, as the node opens every image to make one.
 func list(ctx context.Context, api *pve.Client, node, storage string, filter pve.Params) ([]entry, error) {
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return nil, err
-	}
 	content := pve.Path("nodes", node, "storage", storage, "content")
-	stored, _ := cluster.Local[listings](c).LoadOrStore(fmt.Sprint(content, filter), new(pve.Memo[[]entry]))
-	memo, _ := stored.(*pve.Memo[[]entry])
-	entries, err := memo.Fresh(ctx, func(ctx context.Context) (entries []entry, err error) {
-		err = api.Get(ctx, content, filter, &entries)
-		return entries, err
-	})
+	query := pve.Query[[]entry]{
+		Key: fmt.Sprint(content, filter),
+		Read: func(ctx context.Context) (entries []entry, err error) {
+			err = api.Get(ctx, content, filter, &entries)
+			return entries, err
+		},
+	}
+	entries, err := query.Fresh(ctx, api)
 	return slices.Clone(entries), err
 }
 
@@ -135,8 +134,10 @@ func requireContent(ctx context.Context, api *pve.Client, s pve.Storage, content
 	if err != nil || slices.ContainsFunc(storages, func(fresh pve.Storage) bool { return fresh.ID == s.ID && fresh.Holds(contentType) }) {
 		return err
 	}
-	return fmt.Errorf("storage %[1]q does not hold %[2]s content. Turn it on with a StorageContent resource (storage: %[1]q, contentType: %[2]q) "+
-		"that this one depends on, or on a node with:\n  pvesm set %[1]s --content %[3]s", s.ID, contentType, strings.Join(withContent(s.Content, contentType), ","))
+	return fmt.Errorf("storage %[1]q does not hold %[2]s content. "+
+		"Turn it on with a StorageContent resource (storage: %[1]q, contentType: %[2]q) "+
+		"that this one depends on, or on a node with:\n  pvesm set %[1]s --content %[3]s",
+		s.ID, contentType, strings.Join(withContent(s.Content, contentType), ","))
 }
 
 func withContent(content []string, added string) []string {
@@ -150,7 +151,7 @@ func DeleteVolume(ctx context.Context, api *pve.Client, node, volumeID string) e
 		found, err := l.find(ctx, api, nil)
 		return found == nil, err
 	}
-	s, _ := definition(ctx, api, l.storage()) // without it the limit is merely wider
+	s, _ := definition(ctx, api, l.storage()) // on an error, the limit is per node
 	err := api.Run(ctx, pve.Call{
 		Method: http.MethodDelete, Path: l.path("content", volumeID), What: "delete " + l.String(), Repeatable: true,
 		Task: &pve.TaskHint{Node: node, Type: "imgdel"}, Done: isGone, Limits: []pve.Limit{pve.StorageLimit(node, l.storage(), s.Shared)},
@@ -213,7 +214,7 @@ func (l location) upload(ctx context.Context, api *pve.Client, content blob) err
 	return err
 }
 
-// checkMayUpload recognises a refusal afterwards. Proxmox hangs up on an upload that it does not
+// checkMayUpload explains a dropped connection. Proxmox hangs up on an upload that it does not
 // allow, and its answer is lost while a large file is still being sent.
 func (l location) checkMayUpload(ctx context.Context, api *pve.Client) error {
 	const privilege = "Datastore.AllocateTemplate"
@@ -222,10 +223,11 @@ func (l location) checkMayUpload(ctx context.Context, api *pve.Client) error {
 	if _, holds := held[privilege]; holds || err != nil {
 		return nil
 	}
-	return fmt.Errorf("upload %s: %s lacks %s on %s. %s", l, api.Identity(), privilege, aclPath, pve.GrantAdvice(api.Identity(), aclPath, privilege))
+	return fmt.Errorf("upload %s: %s lacks %s on %s. %s",
+		l, api.Identity(), privilege, aclPath, pve.GrantAdvice(api.Identity(), aclPath, privilege))
 }
 
-// unsentError is the failure of an upload whose last byte never left, and which so cannot have made a file.
+// unsentError is the failure of an upload that was not sent in full, and so cannot have made a file.
 type unsentError struct{ error }
 
 func (e unsentError) Unwrap() error { return e.error }
@@ -238,7 +240,8 @@ type watchedReader struct {
 
 func (r *watchedReader) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if r.left -= int64(n); r.left <= 0 {
+	r.left -= int64(n)
+	if r.left <= 0 {
 		r.exhausted.Store(true)
 	}
 	return n, err

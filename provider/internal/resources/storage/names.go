@@ -33,8 +33,8 @@ func (FileType) Values() []infer.EnumValue[FileType] {
 
 const (
 	// Proxmox adds a suffix to a name while it downloads, and the whole must fit in 255 bytes.
-	longestFileName = 230
-	longestSlug     = 40
+	maxFileNameLength = 230
+	maxSlugLength     = 40
 )
 
 var (
@@ -78,7 +78,8 @@ func storedName(name string, contentType FileType, imgMeans string) string {
 	if dot < 0 {
 		return name
 	}
-	switch stem, extension := name[:dot], strings.ToLower(name[dot:]); {
+	stem, extension := name[:dot], strings.ToLower(name[dot:])
+	switch {
 	case contentType == Import && extension == ".img":
 		return stem + imgMeans
 	case contentType == Import:
@@ -90,11 +91,13 @@ func storedName(name string, contentType FileType, imgMeans string) string {
 }
 
 func checkFileName(name string, contentType FileType) error {
-	switch safe := safeFileName(name); {
-	case name == "" || len(name) > longestFileName:
-		return fmt.Errorf("a file name has 1 to %d characters", longestFileName)
+	safe := safeFileName(name)
+	switch {
+	case name == "" || len(name) > maxFileNameLength:
+		return fmt.Errorf("a file name has 1 to %d characters", maxFileNameLength)
 	case name != safe:
-		return fmt.Errorf("%q is not accepted: use letters, digits, _, . and -, start with none of the last two, and give no directory; for example %q", name, safe)
+		return fmt.Errorf("%q is not accepted: use letters, digits, _, . and -, start with none of the last two, and give no directory; "+
+			"for example %q", name, safe)
 	case contentType != Snippets && contentType != "" && !hasExtension(name, contentType):
 		return fmt.Errorf("%q is not accepted: the name of %s content ends in %s", name, contentType, strings.Join(extensions[contentType], ", "))
 	}
@@ -105,7 +108,7 @@ func checkFileName(name string, contentType FileType) error {
 func uniqueName(urn resource.URN) string {
 	slug := notInSlug.ReplaceAllString(strings.ToLower(urn.Name()), "-")
 	sum := sha256.Sum256([]byte(urn))
-	return strings.Trim(slug[:min(len(slug), longestSlug)]+"-"+hex.EncodeToString(sum[:4]), "-")
+	return strings.Trim(slug[:min(len(slug), maxSlugLength)]+"-"+hex.EncodeToString(sum[:4]), "-")
 }
 
 func validatePlace(v *lifecycle.Validation, node, storage string) {

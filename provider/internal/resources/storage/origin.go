@@ -72,7 +72,7 @@ func (args DownloadArgs) naming() (FileType, string) {
 	}
 	name, compression := args.published()
 	contentType := cmp.Or(declared, typeOf(name))
-	// Nobody compresses a qcow2 image, which compresses itself.
+	// A compressed .img is raw, as qcow2 has its own compression.
 	if compression != Uncompressed {
 		return contentType, storedName(name, contentType, ".raw")
 	}
@@ -85,7 +85,8 @@ func (args DownloadArgs) location() location {
 }
 
 func (args DownloadArgs) compression(contentType FileType) Compression {
-	if _, compression := args.published(); contentType != Template || args.Compression != nil {
+	if contentType != Template || args.Compression != nil {
+		_, compression := args.published()
 		return compression
 	}
 	return Uncompressed
@@ -97,8 +98,8 @@ func (args DownloadArgs) isLocal(contentType FileType) bool {
 	return valueOf(args.FetchLocally) || compression == XZ || compression != Uncompressed && contentType != ISO
 }
 
-// asksForOther reports whether a file fetched for the old inputs may not be the one that is wanted now.
-func (args DownloadArgs) asksForOther(old DownloadArgs) bool {
+// needsRefetch reports whether a file fetched for the old inputs may not be the one that is wanted now.
+func (args DownloadArgs) needsRefetch(old DownloadArgs) bool {
 	_, compression := args.published()
 	_, oldCompression := old.published()
 	switch {
@@ -107,7 +108,8 @@ func (args DownloadArgs) asksForOther(old DownloadArgs) bool {
 	case old.URL == nil && old.OCIImage == nil:
 		return false // imported
 	}
-	return withoutCredentials(args.address()) != withoutCredentials(old.address()) || args.reference() != old.reference() || compression != oldCompression
+	return withoutCredentials(args.address()) != withoutCredentials(old.address()) || args.reference() != old.reference() ||
+		compression != oldCompression
 }
 
 func withoutCredentials(address string) string {
@@ -122,7 +124,7 @@ func withoutCredentials(address string) string {
 // downloader puts a Download's file in place.
 type downloader struct {
 	args DownloadArgs
-	// trustExisting says that a file which is there came from an interrupted Create. Proxmox never leaves half of one.
+	// trustExisting says that a file which is there came from an interrupted Create. Proxmox never leaves a partial file.
 	trustExisting bool
 	fetched       *blob
 }
@@ -133,7 +135,7 @@ func (d *downloader) close() {
 	}
 }
 
-func (d *downloader) fetch(ctx context.Context, s site) (blob, error) {
+func (d *downloader) fetch(ctx context.Context, s storageFile) (blob, error) {
 	if d.fetched == nil {
 		content, err := fetch(ctx, remote{
 			url: d.args.address(), checksum: d.args.checksum(), compression: d.args.compression(s.contentType()), insecure: valueOf(d.args.Insecure),
@@ -146,7 +148,7 @@ func (d *downloader) fetch(ctx context.Context, s site) (blob, error) {
 	return *d.fetched, checkImageFormat(*d.fetched, s.contentType(), s.fileName())
 }
 
-func (d *downloader) matches(ctx context.Context, s site, existing entry) (bool, error) {
+func (d *downloader) matches(ctx context.Context, s storageFile, existing entry) (bool, error) {
 	switch {
 	case d.args.Checksum == nil:
 		return d.trustExisting && !lifecycle.Current(ctx).IsPending(refetch), nil
@@ -161,10 +163,10 @@ func (d *downloader) matches(ctx context.Context, s site, existing entry) (bool,
 	return fileWriter{content: content}.matches(ctx, s, existing)
 }
 
-// refetch is owed from the moment that an old file is found wanting.
+// refetch is the pending step that says the existing file is outdated, so that a later run does not trust it.
 const refetch = "refetch"
 
-func (d *downloader) write(ctx context.Context, s site, exists bool) error {
+func (d *downloader) write(ctx context.Context, s storageFile, exists bool) error {
 	if exists {
 		lifecycle.Current(ctx).AddPending(refetch)
 	}
@@ -193,7 +195,7 @@ func (d *downloader) write(ctx context.Context, s site, exists bool) error {
 
 // checkOrigin keeps the old file from being deleted for a URL that is plainly wrong.
 // Other refusals prove nothing: some servers answer a download and not a HEAD request.
-func (d *downloader) checkOrigin(ctx context.Context, s site) error {
+func (d *downloader) checkOrigin(ctx context.Context, s storageFile) error {
 	if d.args.URL == nil {
 		return nil
 	}
@@ -205,7 +207,7 @@ func (d *downloader) checkOrigin(ctx context.Context, s site) error {
 	return nil
 }
 
-func (d *downloader) call(s site) pve.Call {
+func (d *downloader) call(s storageFile) pve.Call {
 	call := pve.Call{
 		Method: http.MethodPost, Limits: []pve.Limit{pve.NodeLimit(s.node)},
 		Done: func(ctx context.Context) (bool, error) {

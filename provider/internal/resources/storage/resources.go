@@ -8,11 +8,10 @@ import (
 
 // Resources returns the package's resources for one provider.
 func Resources() []infer.InferredResource {
-	shared := &claims{}
 	return []infer.InferredResource{
-		lifecycle.Resource(&File{claims: shared}),
-		lifecycle.Resource(&Download{claims: shared}),
-		lifecycle.Resource(&StorageContent{claims: shared}),
+		lifecycle.Resource(&File{}),
+		lifecycle.Resource(&Download{}),
+		lifecycle.Resource(&StorageContent{}),
 		lifecycle.Resource(&Volume{}),
 	}
 }

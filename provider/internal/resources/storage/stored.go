@@ -43,53 +43,63 @@ func (s StoredFile) claim(node string) claim {
 }
 
 // comparePlace replaces a file that moves, and claims one that stays.
-func (c *claims) comparePlace(d *lifecycle.Diff, old StoredFile, from string, to location, known bool, inputs ...string) {
+func comparePlace(d *lifecycle.Diff, old StoredFile, from string, to location, known bool, inputs ...string) {
 	if known && (to.volumeID != old.VolumeID || to.node != from && !old.Shared) {
 		d.Replace(inputs...)
 		return
 	}
 	d.DeleteFirst = known
-	c.add(old.claim(from))
+	addClaim(d.Context, old.claim(from))
 }
 
-// site is a file's place on a cluster, while one resource works on it.
-type site struct {
+// storageFile is a file's location together with its cluster and its storage's definition.
+type storageFile struct {
 	location
 	*cluster.Cluster
 	definition pve.Storage
 }
 
-func siteOf(ctx context.Context, l location) (site, error) {
+func resolveFile(ctx context.Context, l location) (storageFile, error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
-		return site{}, err
+		return storageFile{}, err
 	}
 	s, err := definition(ctx, c.API, l.storage())
-	return site{l, c, s}, err
+	return storageFile{l, c, s}, err
 }
 
-// ready fails unless the storage can take the file.
-func (s site) ready(ctx context.Context) error {
+// lock lets one resource at a time look at the file and act on what it saw.
+func (s storageFile) lock(ctx context.Context) (unlock func(), err error) {
+	if s.definition.Shared {
+		return s.API.Lock(ctx, s.volumeID)
+	}
+	return s.API.Lock(ctx, s.location.String())
+}
+
+// checkStorage fails unless the storage can take the file.
+func (s storageFile) checkStorage(ctx context.Context) error {
 	contentType := string(s.contentType())
 	if s.definition.Path == "" {
-		return fmt.Errorf("storage %q, of type %s, cannot hold files; use a directory, NFS, CIFS or CephFS storage such as local", s.storage(), s.definition.Type)
+		return fmt.Errorf("storage %q, of type %s, cannot hold files; use a directory, NFS, CIFS or CephFS storage such as local",
+			s.storage(), s.definition.Type)
 	}
 	return requireContent(ctx, s.API, s.definition, contentType)
 }
 
-func (s site) filePath() string {
+func (s storageFile) filePath() string {
 	return path.Join(s.definition.Path, cmp.Or(s.definition.ContentDirs[string(s.contentType())], standardDirs[s.contentType()]), s.fileName())
 }
 
 // hasChecksum asks the node to hash the file. The API does that only as part of a download, which it skips
 // if the file exists, before it looks at the URL. The parameter's pattern asks only for the scheme, and without
 // a host nothing can be fetched even if the file has just been deleted.
-func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
+func (s storageFile) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
 	if s.contentType() != Snippets {
 		err := s.API.Run(ctx, pve.Call{
 			Method: http.MethodPost, Path: s.path("download-url"), What: "check the checksum of " + s.String(), Repeatable: true,
 			Params: pve.Params{
-				"url": "http://", "content": string(s.contentType()), "filename": s.fileName(), "checksum": sum.hex, "checksum-algorithm": sum.algorithm,
+				"url": "http://", "content": string(s.contentType()), "filename": s.fileName(), "checksum": sum.hex,
+				"checksum-algorithm": sum.algorithm,
 			},
 		})
 		switch {
@@ -98,7 +108,8 @@ func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
 		case !pve.IsForbidden(err):
 			return err == nil, err
 		case !s.HasSSH() || sum.algorithm != "sha256":
-			pve.Report(ctx).Info(fmt.Sprintf("cannot compare %s with what is declared: that needs Sys.AccessNetwork on /nodes/%s", s.volumeID, s.node))
+			pve.Report(ctx).Info(fmt.Sprintf("cannot compare %s with what is declared: that needs Sys.AccessNetwork on /nodes/%s",
+				s.volumeID, s.node))
 			return false, nil
 		}
 	}
@@ -106,31 +117,32 @@ func (s site) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
 	return live == sum.hex, s.withSSHAdvice(err)
 }
 
-func (s site) withSSHAdvice(err error) error {
+func (s storageFile) withSSHAdvice(err error) error {
 	if err != nil && !s.HasSSH() {
 		return fmt.Errorf("%w\n%s", err, sshAdvice)
 	}
 	return err
 }
 
-const sshAdvice = "Proxmox has no API for writing snippets, so they go over SSH, and the provider has no ssh settings: set proxmox:ssh or " +
+const sshAdvice = "Proxmox has no API for writing snippets, so they go over SSH, and the provider has no ssh settings: " +
+	"set proxmox:ssh or " +
 	"PROXMOX_VE_SSH_USERNAME. For cloud-init data, a VirtualMachine's cloudInit.userData needs no SSH."
 
-func (s site) errNotOurs() error {
+func (s storageFile) errNotOwned() error {
 	return fmt.Errorf("%s already exists, this resource did not create it, and it is not known to have the declared content. "+
 		"Choose another fileName, set overwrite to true to take it over, or import it with the id %q. "+
 		"If it belongs to the resource being renamed or replaced, use the aliases or deleteBeforeReplace option", s.location, s.id())
 }
 
 // A resource that adopted a file cannot learn from its state that the file's creator has since been deleted.
-// Where SSH is at hand, the creator leaves it a hidden note beside the file.
-func (s site) notePath() string {
+// Where SSH is available, the creator names the new owner in a hidden note beside the file.
+func (s storageFile) notePath() string {
 	return path.Join(path.Dir(s.filePath()), "."+s.fileName()+".pulumi-owner")
 }
 
-func (s site) usesNotes() bool { return s.HasSSH() || s.contentType() == Snippets }
+func (s storageFile) usesNotes() bool { return s.HasSSH() || s.contentType() == Snippets }
 
-func (s site) inherited(ctx context.Context, state StoredFile) bool {
+func (s storageFile) hasOwnerNote(ctx context.Context, state StoredFile) bool {
 	if state.Owned || !s.usesNotes() {
 		return false
 	}
@@ -138,15 +150,20 @@ func (s site) inherited(ctx context.Context, state StoredFile) bool {
 	return err == nil && string(note) == state.Fingerprint
 }
 
-func (s site) bequeath(ctx context.Context, successor claim) {
-	if successor.owned || s.usesNotes() && s.SSH.WriteFile(ctx, s.node, s.notePath(), strings.NewReader(successor.fingerprint), 0o600) == nil {
+func (s storageFile) transferOwnership(ctx context.Context, successor claim) {
+	if successor.owned {
 		return
 	}
-	pve.Report(ctx).Warn(fmt.Sprintf("%s stays, as another resource now stands for it. That resource adopted the file, "+
+	if s.usesNotes() {
+		if err := s.SSH.WriteFile(ctx, s.node, s.notePath(), strings.NewReader(successor.fingerprint), 0o600); err == nil {
+			return
+		}
+	}
+	pve.Report(ctx).Warn(fmt.Sprintf("%s stays, as another resource now manages it. That resource adopted the file, "+
 		"and will change or delete it only if its overwrite is true.", s.location))
 }
 
-func (s site) removeOverSSH(ctx context.Context, file string) error {
+func (s storageFile) removeOverSSH(ctx context.Context, file string) error {
 	_, err := s.SSH.Run(ctx, s.node, nil, "rm", "-f", "--", file)
 	return err
 }
@@ -154,26 +171,26 @@ func (s site) removeOverSSH(ctx context.Context, file string) error {
 // writer is the part of putting a file in place that File and Download do differently.
 type writer interface {
 	// matches reports whether the file that is there is known to be the wanted one.
-	matches(ctx context.Context, s site, existing entry) (bool, error)
-	write(ctx context.Context, s site, exists bool) error
+	matches(ctx context.Context, s storageFile, existing entry) (bool, error)
+	write(ctx context.Context, s storageFile, exists bool) error
 }
 
-// put makes the file be there and updates state. If it fails after the file may have been made, the error is Partial.
-func (c *claims) put(ctx context.Context, l location, w writer, overwrite bool, state *StoredFile) error {
-	s, err := siteOf(ctx, l)
+// putFile stores or adopts the file, and updates state. If it fails after the file may have been made, the error is Partial.
+func putFile(ctx context.Context, l location, w writer, overwrite bool, state *StoredFile) error {
+	s, err := resolveFile(ctx, l)
 	if err == nil {
-		err = s.ready(ctx)
+		err = s.checkStorage(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	unlock, err := c.lock(ctx, l, s.definition.Shared)
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
 	tracked := state.Fingerprint != ""
-	inherited := tracked && s.inherited(ctx, *state)
+	inherited := tracked && s.hasOwnerNote(ctx, *state)
 	state.VolumeID, state.Shared, state.Fingerprint = l.volumeID, s.definition.Shared, cmp.Or(state.Fingerprint, rand.Text())
 	state.Owned = state.Owned || overwrite || inherited
 	if err := s.put(ctx, w, tracked, state); err != nil {
@@ -182,18 +199,19 @@ func (c *claims) put(ctx context.Context, l location, w writer, overwrite bool, 
 	if inherited {
 		_ = s.removeOverSSH(ctx, s.notePath()) // a note that stays is harmless
 	}
-	c.add(state.claim(l.node))
+	addClaim(ctx, state.claim(l.node))
 	return nil
 }
 
-func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile) error {
+func (s storageFile) put(ctx context.Context, w writer, tracked bool, state *StoredFile) error {
 	existing, err := s.findFile(ctx, s.API)
 	if err != nil {
 		return err
 	}
 	if existing != nil {
 		state.Size = float64(existing.Size)
-		switch same, err := w.matches(ctx, s, *existing); {
+		same, err := w.matches(ctx, s, *existing)
+		switch {
 		case err != nil:
 			return err
 		case same && !tracked && !state.Owned:
@@ -202,7 +220,7 @@ func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile
 		case same:
 			return nil
 		case !state.Owned:
-			return s.errNotOurs()
+			return s.errNotOwned()
 		}
 	}
 	state.Owned = true
@@ -220,11 +238,11 @@ func (s site) put(ctx context.Context, w writer, tracked bool, state *StoredFile
 	return nil
 }
 
-func (s site) mayHaveWritten(ctx context.Context, failure error) bool {
+func (s storageFile) mayHaveWritten(ctx context.Context, failure error) bool {
 	if errors.As(failure, new(unsentError)) {
 		return false
 	}
-	// Someone else was quicker.
+	// Another client created the file first.
 	if pve.Mentions(failure, "refusing to override", ", aborting") && !pve.IsOutcomeUnknown(failure) {
 		return false
 	}
@@ -235,9 +253,9 @@ func (s site) mayHaveWritten(ctx context.Context, failure error) bool {
 	return found != nil || err != nil
 }
 
-// remove deletes the file if it is the resource's own and no other stands for it.
-func (c *claims) remove(ctx context.Context, node string, state StoredFile) error {
-	s, err := siteOf(ctx, location{node, state.VolumeID})
+// removeFile deletes the file if the resource owns it and no other resource manages it.
+func removeFile(ctx context.Context, node string, state StoredFile) error {
+	s, err := resolveFile(ctx, location{node, state.VolumeID})
 	if errors.Is(err, errNoStorage) {
 		if found, lookErr := s.findFile(ctx, s.API); found == nil && lookErr == nil {
 			return nil
@@ -246,19 +264,19 @@ func (c *claims) remove(ctx context.Context, node string, state StoredFile) erro
 	if err != nil {
 		return err
 	}
-	unlock, err := c.lock(ctx, s.location, s.definition.Shared)
+	unlock, err := s.lock(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	successor, succeeded := c.release(state.claim(node), s.definition.Shared)
-	inherited := s.inherited(ctx, state)
+	successor, hasSuccessor := cluster.Local[claims](s.Cluster).release(state.claim(node), s.definition.Shared)
+	inherited := s.hasOwnerNote(ctx, state)
 	switch {
 	case !state.Owned && !inherited:
 		pve.Report(ctx).Info(fmt.Sprintf("%s is left in place, as this resource did not create it", s.location))
 		return nil
-	case succeeded:
-		s.bequeath(ctx, successor)
+	case hasSuccessor:
+		s.transferOwnership(ctx, successor)
 		return nil
 	}
 	if err := DeleteVolume(ctx, s.API, node, s.volumeID); err != nil || !inherited {
@@ -291,7 +309,7 @@ func observe(ctx context.Context, l location, state *StoredFile) (found *entry, 
 	return found, true, nil
 }
 
-// locate returns the file that a Read is about.
+// locate returns the location of the file to read or import.
 func locate(ctx context.Context, id, node string, state StoredFile) (location, error) {
 	if !lifecycle.Current(ctx).Importing {
 		return location{node, state.VolumeID}, nil
@@ -312,7 +330,7 @@ func checkPlace(ctx context.Context, c *cluster.Cluster, node, storage string, c
 		return check
 	}
 	if s, err := definition(ctx, c.API, storage); err == nil && s.Path == "" {
-		check.Fail("%v", site{location{node, storage + ":"}, c, s}.ready(ctx))
+		check.Fail("%v", storageFile{location{node, storage + ":"}, c, s}.checkStorage(ctx))
 	}
 	if contentType == Snippets {
 		check.Privilege("/storage/"+storage, "Datastore.Allocate", "see and delete snippets")
@@ -325,7 +343,7 @@ func checkPlace(ctx context.Context, c *cluster.Cluster, node, storage string, c
 	return check
 }
 
-// warnIfTaken cannot fail a preview: the file may be that of the resource which is deleted first.
+// warnIfTaken only warns, as the file may belong to a resource that this run deletes first.
 func warnIfTaken(ctx context.Context, check *preflight.Checker, api *pve.Client, l location, unless string) {
 	if !check.Node(l.node) {
 		return
@@ -336,7 +354,8 @@ func warnIfTaken(ctx context.Context, check *preflight.Checker, api *pve.Client,
 }
 
 func errAdopted(volumeID string) error {
-	return fmt.Errorf("%s was already there when this resource adopted it, so it is not overwritten; set overwrite to true, or choose another fileName", volumeID)
+	return fmt.Errorf("%s was already there when this resource adopted it, so it is not overwritten; "+
+		"set overwrite to true, or choose another fileName", volumeID)
 }
 
 // mayChange reports in a preview whether an update may rewrite the file.
@@ -344,6 +363,6 @@ func mayChange(ctx context.Context, c *cluster.Cluster, node string, state Store
 	if state.Owned || overwrite || !c.PreviewChecks {
 		return true
 	}
-	s, err := siteOf(ctx, location{node, state.VolumeID})
-	return err != nil || s.inherited(ctx, state)
+	s, err := resolveFile(ctx, location{node, state.VolumeID})
+	return err != nil || s.hasOwnerNote(ctx, state)
 }

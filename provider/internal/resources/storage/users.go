@@ -64,7 +64,7 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string) ([]Vol
 	return slices.Concat(found...), err
 }
 
-// usesIn follows a guest that moved since it was listed, and takes one that was deleted to use nothing.
+// usesIn follows a guest that moved since it was listed, and skips one that was deleted.
 func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string) ([]VolumeUser, error) {
 	users, err := readUses(ctx, api, guest, volumeID)
 	if !pve.IsNotFound(err) && !pve.IsForbidden(err) {
@@ -86,7 +86,7 @@ func readUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID st
 	var users []VolumeUser
 	for _, row := range rows {
 		key := row["key"]
-		if current := names(key, row["value"], volumeID); current || names(key, row["pending"], volumeID) {
+		if current := refersTo(key, row["value"], volumeID); current || refersTo(key, row["pending"], volumeID) {
 			users = append(users, VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: key, Pending: !current})
 		}
 	}
@@ -109,11 +109,12 @@ func snapshotUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeI
 			continue
 		}
 		var config pve.Values
-		if err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "config"), pve.Params{"snapshot": name}, &config); err != nil {
+		if err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "config"), pve.Params{"snapshot": name},
+			&config); err != nil {
 			return nil, err
 		}
 		for key, value := range config {
-			if names(key, value, volumeID) {
+			if refersTo(key, value, volumeID) {
 				users = append(users, VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: key, Snapshot: name})
 			}
 		}
@@ -121,7 +122,7 @@ func snapshotUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeI
 	return users, nil
 }
 
-func names(key, value, volumeID string) bool {
+func refersTo(key, value, volumeID string) bool {
 	return key != "description" && slices.ContainsFunc(strings.Split(value, ","), func(option string) bool {
 		return option == volumeID || option == "file="+volumeID || option == "volume="+volumeID
 	})

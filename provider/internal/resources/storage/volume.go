@@ -117,7 +117,8 @@ func (*Volume) Create(ctx context.Context, req infer.CreateRequest[VolumeArgs]) 
 	if err != nil {
 		return response, err
 	}
-	state := VolumeState{VolumeArgs: req.Inputs, Format: cmp.Or(valueOf(req.Inputs.Format), "raw"), OwnerVMID: cmp.Or(valueOf(req.Inputs.OwnerVMID), settings.HighestVMID)}
+	state := VolumeState{VolumeArgs: req.Inputs, Format: cmp.Or(valueOf(req.Inputs.Format), "raw"),
+		OwnerVMID: cmp.Or(valueOf(req.Inputs.OwnerVMID), settings.HighestVMID)}
 	if req.DryRun {
 		err = previewVolume(ctx, c, &state)
 	} else {
@@ -199,13 +200,14 @@ func allocate(ctx context.Context, api *pve.Client, s pve.Storage, state VolumeS
 	}
 	err := api.Run(ctx, pve.Call{
 		Method: http.MethodPost, Path: l.path("content"), What: "allocate " + l.String(),
-		Params: pve.Params{"vmid": state.OwnerVMID, "filename": l.fileName(), "format": string(state.Format), "size": fmt.Sprintf("%dM", mebibytes)},
+		Params: pve.Params{"vmid": state.OwnerVMID, "filename": l.fileName(), "format": string(state.Format),
+			"size": fmt.Sprintf("%dM", mebibytes)},
 		Limits: []pve.Limit{pve.StorageLimit(l.node, s.ID, s.Shared)}, Done: exists,
 	})
 	if err == nil || pve.Mentions(err, "already exists", "File exists") {
 		return err
 	}
-	// The name was free a moment ago and nobody else was quicker, so a disk that has it now is ours.
+	// The name was free a moment ago and Proxmox reported no conflict, so a disk that has it now is ours.
 	if made, _ := exists(ctx); made || pve.IsOutcomeUnknown(err) {
 		return lifecycle.Partial(err)
 	}
@@ -213,7 +215,9 @@ func allocate(ctx context.Context, api *pve.Client, s pve.Storage, state VolumeS
 }
 
 // Update grows the disk, and refuses every change that would lose its data.
-func (*Volume) Update(ctx context.Context, req infer.UpdateRequest[VolumeArgs, VolumeState]) (response infer.UpdateResponse[VolumeState], err error) {
+func (*Volume) Update(
+	ctx context.Context, req infer.UpdateRequest[VolumeArgs, VolumeState],
+) (response infer.UpdateResponse[VolumeState], err error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
@@ -221,7 +225,7 @@ func (*Volume) Update(ctx context.Context, req infer.UpdateRequest[VolumeArgs, V
 	r, state := lifecycle.Current(ctx), req.State
 	state.VolumeArgs = req.Inputs
 	response.Output = state
-	if err := refuseRemake(req.State, req.Inputs); err != nil {
+	if err := refuseRecreate(req.State, req.Inputs); err != nil {
 		return response, err
 	}
 	if !req.DryRun || c.PreviewChecks && allKnown(r.Inputs, "node", "size") {
@@ -230,17 +234,18 @@ func (*Volume) Update(ctx context.Context, req infer.UpdateRequest[VolumeArgs, V
 	return response, err
 }
 
-const remakeAdvice = "that would take a new, empty disk. Declare a second Volume and copy the data, or use the replaceOnChanges option to discard it"
+const recreateAdvice = "that would take a new, empty disk. " +
+	"Declare a second Volume and copy the data, or use the replaceOnChanges option to discard it"
 
-// refuseRemake passes over unknown inputs, which are empty.
-func refuseRemake(old VolumeState, args VolumeArgs) error {
+// refuseRecreate skips unknown inputs, which are empty.
+func refuseRecreate(old VolumeState, args VolumeArgs) error {
 	switch {
 	case args.Storage != "" && args.Storage != old.Storage:
-		return fmt.Errorf("storage cannot change from %s to %s: %s", old.Storage, args.Storage, remakeAdvice)
+		return fmt.Errorf("storage cannot change from %s to %s: %s", old.Storage, args.Storage, recreateAdvice)
 	case args.Format != nil && *args.Format != old.Format:
-		return fmt.Errorf("format cannot change from %s to %s: %s", old.Format, *args.Format, remakeAdvice)
+		return fmt.Errorf("format cannot change from %s to %s: %s", old.Format, *args.Format, recreateAdvice)
 	case args.OwnerVMID != nil && *args.OwnerVMID != old.OwnerVMID:
-		return fmt.Errorf("ownerVmId cannot change from %d to %d: %s", old.OwnerVMID, *args.OwnerVMID, remakeAdvice)
+		return fmt.Errorf("ownerVmId cannot change from %d to %d: %s", old.OwnerVMID, *args.OwnerVMID, recreateAdvice)
 	case args.Size != "" && args.size() < old.size() && !old.size().Satisfies(args.size()):
 		return errShrink(old.VolumeID, old.size(), args.size())
 	}
@@ -258,7 +263,7 @@ func converge(ctx context.Context, api *pve.Client, state VolumeState, oldNode s
 	case err != nil:
 		return err
 	case found == nil && state.Node != oldNode:
-		return fmt.Errorf("node cannot change from %s to %s, which does not have %s: %s", oldNode, state.Node, state.VolumeID, remakeAdvice)
+		return fmt.Errorf("node cannot change from %s to %s, which does not have %s: %s", oldNode, state.Node, state.VolumeID, recreateAdvice)
 	case found == nil && !r.Creating:
 		return fmt.Errorf("%s is gone; run `pulumi refresh`, after which it is made anew and empty", state.location())
 	case found == nil && preview:
@@ -270,7 +275,8 @@ func converge(ctx context.Context, api *pve.Client, state VolumeState, oldNode s
 		}
 		return allocate(ctx, api, s, state)
 	}
-	switch live := propstr.Size(found.Size); {
+	live := propstr.Size(found.Size)
+	switch {
 	case live.Satisfies(state.size()) || r.Ignores("size"):
 		return nil
 	case live > state.size():
@@ -280,7 +286,9 @@ func converge(ctx context.Context, api *pve.Client, state VolumeState, oldNode s
 }
 
 // Read reports a size that differs from the declared one.
-func (*Volume) Read(ctx context.Context, req infer.ReadRequest[VolumeArgs, VolumeState]) (response infer.ReadResponse[VolumeArgs, VolumeState], err error) {
+func (*Volume) Read(
+	ctx context.Context, req infer.ReadRequest[VolumeArgs, VolumeState],
+) (response infer.ReadResponse[VolumeArgs, VolumeState], err error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
@@ -322,9 +330,11 @@ func importedVolume(ctx context.Context, api *pve.Client, id string) (VolumeStat
 	if taken, err := api.IDTaken(ctx, owner); err != nil {
 		return VolumeState{}, err
 	} else if taken {
-		return VolumeState{}, fmt.Errorf("%s belongs to guest %d and would be deleted with it; manage it as one of that guest's disks", l.volumeID, owner)
+		return VolumeState{}, fmt.Errorf("%s belongs to guest %d and would be deleted with it; manage it as one of that guest's disks",
+			l.volumeID, owner)
 	}
-	return VolumeState{VolumeArgs: VolumeArgs{Node: l.node, Storage: l.storage(), OwnerVMID: &owner}, VolumeID: l.volumeID, OwnerVMID: owner}, nil
+	return VolumeState{VolumeArgs: VolumeArgs{Node: l.node, Storage: l.storage(), OwnerVMID: &owner}, VolumeID: l.volumeID,
+		OwnerVMID: owner}, nil
 }
 
 // Delete destroys the disk, if it is sure that no guest names it.
