@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
@@ -94,7 +93,8 @@ func readState(r io.Reader) ([]instance, error) {
 	if err := decodeState(content, &file); err != nil {
 		return nil, err
 	}
-	switch version := string(file.Version); {
+	version := string(file.Version)
+	switch {
 	case file.Encrypted != nil:
 		return nil, errors.New("it is encrypted by OpenTofu; `tofu state pull` prints it decrypted")
 	case file.Deployment != nil || file.Checkpoint != nil:
@@ -108,35 +108,21 @@ func readState(r io.Reader) ([]instance, error) {
 	case version == "4" && file.Resources != nil:
 		return file.instances(), nil
 	case file.Lineage != nil && version != "4":
-		return nil, errors.New("its format is not version 4, which Terraform 0.12 to 1.x and OpenTofu write; `terraform show -json` prints a form that works")
+		return nil, errors.New("its format is not version 4, which Terraform 0.12 to 1.x and OpenTofu write; " +
+			"`terraform show -json` prints a form that works")
 	}
 	return nil, errors.New("it is JSON, but not a Terraform state; " + pullAdvice)
 }
 
-// readText undoes what Windows does to a redirected file: UTF-16, a byte order mark, an end-of-file character.
+// readText decodes UTF-8, or the UTF-16 with a byte order mark that PowerShell writes.
 func readText(r io.Reader) ([]byte, error) {
-	content, err := io.ReadAll(io.LimitReader(r, maxStateBytes+1))
-	if err != nil {
-		return nil, err
-	}
-	fallback := unicode.UTF8
-	switch {
-	case len(content) > maxStateBytes:
+	decoded := transform.NewReader(r, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	content, err := io.ReadAll(io.LimitReader(decoded, maxStateBytes+1))
+	if len(content) > maxStateBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxStateBytes>>20)
-	case bytes.HasPrefix(content, []byte("PK\x03\x04")):
-		return nil, errors.New("it is a zip archive or a saved plan, not a state; " + pullAdvice)
-	case bytes.HasPrefix(content, []byte("\x1f\x8b")):
-		return nil, errors.New("it is compressed with gzip; unpack it first")
-	case len(content) > 1 && content[1] == 0:
-		fallback = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	case len(content) > 1 && content[0] == 0:
-		fallback = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
-	content, _, err = transform.Bytes(unicode.BOMOverride(fallback.NewDecoder()), content)
-	return bytes.TrimRight(content, "\x00\x1a \t\r\n"), err
+	return content, err
 }
-
-var hclBlock = regexp.MustCompile(`(?m)^\s*(resource|provider|module|variable|terraform)\s+["{]`)
 
 func decodeState(content []byte, file *stateFile) error {
 	decoder := json.NewDecoder(bytes.NewReader(content))
@@ -147,13 +133,13 @@ func decodeState(content []byte, file *stateFile) error {
 		return errors.New("it is empty; with a remote backend, " + pullAdvice)
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return errors.New("it is truncated: the JSON stops before its end; " + pullAdvice)
-	case malformed && hclBlock.Match(content):
-		return errors.New("it is Terraform source or a listing, not a state; " + pullAdvice)
 	case malformed:
-		return fmt.Errorf("it is not valid JSON at line %d; %s", 1+bytes.Count(content[:max(syntax.Offset-1, 0)], []byte("\n")), pullAdvice)
+		line := 1 + bytes.Count(content[:max(syntax.Offset-1, 0)], []byte("\n"))
+		return fmt.Errorf("it is not valid JSON at line %d. A state is uncompressed JSON, in UTF-8 or in UTF-16 with a byte order mark; %s",
+			line, pullAdvice)
 	case err != nil:
 		return errors.New("it is JSON, but not a Terraform state; " + pullAdvice)
-	case decoder.InputOffset() < int64(len(content)):
+	case len(bytes.TrimSpace(content[decoder.InputOffset():])) > 0:
 		return errors.New("more text follows the state; was a second one appended to the file?")
 	}
 	return nil

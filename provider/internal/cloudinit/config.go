@@ -116,7 +116,7 @@ func (s Seed) accountConflicts() (conflicts []string) {
 	}
 	var own object
 	if strings.Contains(text, cloudConfigHeader) {
-		_ = yaml.Unmarshal([]byte(text), &own) // what is no YAML sets no key
+		_ = yaml.Unmarshal([]byte(text), &own) // invalid YAML sets no key
 	}
 	obstacle := ""
 	if vendor, _ := own["vendor_data"].(object); vendor["enabled"] == false {
@@ -124,10 +124,15 @@ func (s Seed) accountConflicts() (conflicts []string) {
 	} else if Normalize(s.VendorData) != "" {
 		obstacle = "both userData and vendorData are given"
 	}
-	for _, field := range []struct {
+	fields := []struct {
 		name, key string
 		given     bool
-	}{{"user", "user", s.User != ""}, {"password", "password", s.Password != ""}, {"the upgrade setting", "package_upgrade", s.Upgrade != nil}} {
+	}{
+		{"user", "user", s.User != ""},
+		{"password", "password", s.Password != ""},
+		{"the upgrade setting", "package_upgrade", s.Upgrade != nil},
+	}
+	for _, field := range fields {
 		_, overridden := own[field.key]
 		switch {
 		case field.given && overridden:

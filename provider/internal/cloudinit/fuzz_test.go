@@ -9,7 +9,8 @@ import (
 
 func FuzzSSHKeys(f *testing.F) {
 	const key = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq"
-	for _, entry := range []string{key, key + " me@example.test\r\n# note\n" + key, `no-pty,from="a b" ` + key, key + " " + key, "ssh-rsa AAAA", ""} {
+	for _, entry := range []string{key, key + " me@example.test\r\n# note\n" + key, `no-pty,from="a b" ` + key, key + " " + key,
+		"ssh-rsa AAAA", ""} {
 		f.Add(entry)
 	}
 	f.Fuzz(func(t *testing.T, entry string) {

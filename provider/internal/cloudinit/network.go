@@ -19,7 +19,7 @@ func (s Seed) networkConfig() (string, error) {
 	})
 	hasDNS := len(s.DNSServers)+len(s.SearchDomains) > 0
 	if hasDNS && len(nics) > 0 && !slices.ContainsFunc(nics, NIC.hasAddress) {
-		nics[0].IPv4 = "dhcp" // naming DNS servers must not cost the guest its fallback
+		nics[0].IPv4 = "dhcp" // any network config turns off the guest's fallback to DHCP
 	}
 	var config []object
 	for _, nic := range nics {

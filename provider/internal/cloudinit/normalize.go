@@ -24,10 +24,10 @@ func Normalize(text string) string {
 
 var (
 	privateKeyMark = regexp.MustCompile(`PRIVATE KEY-|PRIVATE KEY ----|PuTTY-User-Key-File|b3BlbnNzaC1rZXktdjE`)
-	followingKey   = regexp.MustCompile(`(?:^| )((?:ssh|ecdsa|sk)-[\w@.-]+ AAAA.*)`)
+	keyInComment   = regexp.MustCompile(`(^| )(ssh|ecdsa|sk)-[\w@.-]+ AAAA`)
 )
 
-// NormalizeSSHKeys returns one authorized_keys line per distinct key, in the order given. An entry may hold several keys.
+// NormalizeSSHKeys returns one authorized_keys line per distinct key, in the order given. An entry may have several lines.
 // Errors never quote an entry, which may be a secret pasted by mistake.
 func NormalizeSSHKeys(entries []string) ([]string, error) {
 	var keys []string
@@ -50,28 +50,31 @@ func parseKeys(entry string) ([]string, error) {
 		return nil, errors.New("is a private key: give the public key, from the file ending in .pub")
 	}
 	var keys []string
-	for _, line := range strings.FieldsFunc(entry, func(r rune) bool { return r == '\n' || r == '\r' || r == '\ufeff' }) {
-		for line = strings.TrimSpace(line); line != "" && !strings.HasPrefix(line, "#"); {
-			key, rest, err := cutKey(line)
-			if err != nil {
-				return nil, errors.New(`is not an OpenSSH public key: give the text of a .pub file, such as "ssh-ed25519 AAAA... name", with each key on one line`)
-			}
-			keys, line = append(keys, key), rest
+	for _, line := range strings.FieldsFunc(Normalize(entry), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = strings.TrimSpace(line)
+		if line == "" || strings.HasPrefix(line, "#") {
+			continue
 		}
+		key, err := parseKey(line)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
 	}
 	return keys, nil
 }
 
-// cutKey takes the first key off a line on which more may follow.
-func cutKey(line string) (key, rest string, err error) {
-	public, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(strings.ReplaceAll(line, "\u00a0", " ")))
+func parseKey(line string) (string, error) {
+	public, comment, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
 	if err != nil {
-		return "", "", err
+		return "", errors.New(`is not an OpenSSH public key: give the text of a .pub file, such as "ssh-ed25519 AAAA... name", ` +
+			"with each key on one line and plain spaces between its parts")
 	}
 	comment = strings.Join(strings.Fields(comment), " ")
-	if at := followingKey.FindStringSubmatchIndex(comment); at != nil {
-		comment, rest = comment[:at[0]], comment[at[2]:]
+	// sshd would take a second key for part of the comment, and its owner could not log in.
+	if keyInComment.MatchString(comment) {
+		return "", errors.New("has several keys on one line: give each key its own line or entry")
 	}
 	body := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
-	return strings.TrimSpace(strings.Join(options, ",") + " " + body + " " + comment), rest, nil
+	return strings.TrimSpace(strings.Join(options, ",") + " " + body + " " + comment), nil
 }

@@ -49,7 +49,6 @@ func TestKeysAreTheSameHoweverTheyArePasted(t *testing.T) {
 	for _, entries := range [][]string{
 		{" " + keyA + " \r\n", "", "\t" + keyB},
 		{"\ufeff# team\n" + keyA + "\r\n\r\n" + keyB + "\n"},
-		{keyA + " " + keyB},
 		{strings.ReplaceAll(keyA, " ", " \t "), keyB, keyA},
 	} {
 		keys, err := NormalizeSSHKeys(entries)
@@ -68,6 +67,8 @@ func TestWhatIsNoPublicKeyIsRefusedUnquoted(t *testing.T) {
 		"-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n": "entry 1 is a private key",
 		"PuTTY-User-Key-File-3: ssh-ed25519\nhunter2":    "entry 1 is a private key",
 		"~/.ssh/hunter2.pub":                             "entry 1 is not an OpenSSH public key",
+		keyA + " " + keyB + " hunter2":                   "entry 1 has several keys on one line",
+		strings.ReplaceAll(keyB, " ", "\u00a0"):          "plain spaces",
 		keyB[:40] + "\n" + keyB[40:] + " hunter2":        "entry 1 is not an OpenSSH public key",
 	} {
 		_, err := NormalizeSSHKeys([]string{keyA, entry})

@@ -26,7 +26,8 @@ var defaultIdentityFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.
 func (o Options) signer() (ssh.Signer, error) {
 	text := strings.TrimSpace(strings.TrimPrefix(o.PrivateKey, "\ufeff"))
 	if !strings.HasPrefix(text, "-----BEGIN ") {
-		return nil, errors.New("ssh.privateKey must be the text of a private key, starting with -----BEGIN: not a path, a public key or a PuTTY key")
+		return nil, errors.New("ssh.privateKey must be the text of a private key, starting with -----BEGIN: not a path, " +
+			"a public key or a PuTTY key")
 	}
 	var pem strings.Builder
 	for line := range strings.Lines(strings.ReplaceAll(text, `\n`, "\n")) {
@@ -68,9 +69,9 @@ func (o Options) credentials(ctx context.Context, t *target) (*credentials, erro
 	if !t.isJump {
 		c.password = o.Password
 	}
-	var held []ssh.Signer
+	var agentKeys []ssh.Signer
 	if o.PrivateKey == "" || t.isJump {
-		held = c.agentKeys(ctx, o.agentSocket(t))
+		agentKeys = c.agentKeys(ctx, o.agentSocket(t))
 	}
 	if o.PrivateKey != "" {
 		signer, err := o.signer()
@@ -81,16 +82,16 @@ func (o Options) credentials(ctx context.Context, t *target) (*credentials, erro
 	}
 	for _, line := range t.config.values["identityfile"] {
 		for _, file := range t.paths(splitWords(line)) {
-			c.addFile(file, o.Passphrase, held)
+			c.addFile(file, o.Passphrase, agentKeys)
 		}
 	}
 	if !t.config.isYes("identitiesonly") {
-		c.add(held...)
+		c.add(agentKeys...)
 	}
 	if !t.config.has("identityfile") && (o.PrivateKey == "" || t.isJump) {
 		for _, file := range t.paths(defaultIdentityFiles) {
 			if _, err := os.Stat(file); err == nil {
-				c.addFile(file, o.Passphrase, held)
+				c.addFile(file, o.Passphrase, agentKeys)
 			}
 		}
 	}
@@ -113,8 +114,8 @@ func (c *credentials) add(signers ...ssh.Signer) {
 }
 
 // addFile offers an identity file, through the agent if that holds its key, and its certificate if it has one.
-func (c *credentials) addFile(file, passphrase string, held []ssh.Signer) {
-	signer, err := loadIdentity(file, passphrase, held)
+func (c *credentials) addFile(file, passphrase string, agentKeys []ssh.Signer) {
+	signer, err := loadIdentity(file, passphrase, agentKeys)
 	if err != nil {
 		c.unusable = append(c.unusable, fmt.Sprintf("%s %v", file, err))
 		return
@@ -127,17 +128,18 @@ func (c *credentials) addFile(file, passphrase string, held []ssh.Signer) {
 	c.add(signer)
 }
 
-func loadIdentity(file, passphrase string, held []ssh.Signer) (ssh.Signer, error) {
+func loadIdentity(file, passphrase string, agentKeys []ssh.Signer) (ssh.Signer, error) {
 	pem, err := os.ReadFile(file)
 	public := readPublicKey(strings.TrimSuffix(file, ".pub") + ".pub")
-	if _, err := ssh.ParsePrivateKey(pem); public == nil {
+	if public == nil {
+		_, err := ssh.ParsePrivateKey(pem)
 		if locked, ok := errors.AsType[*ssh.PassphraseMissingError](err); ok {
 			public = locked.PublicKey
 		}
 	}
 	if public != nil {
-		if i := slices.IndexFunc(held, hasKey(public)); i >= 0 {
-			return held[i], nil
+		if i := slices.IndexFunc(agentKeys, hasKey(public)); i >= 0 {
+			return agentKeys[i], nil
 		}
 	}
 	if err != nil {

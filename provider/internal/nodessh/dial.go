@@ -17,7 +17,7 @@ import (
 
 const keepaliveInterval = 15 * time.Second
 
-// unreachableError is a failure before any SSH server showed itself, so another address may do better.
+// unreachableError is a failure before any SSH server answered, so the next address is worth trying.
 type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
@@ -156,7 +156,8 @@ type proxyConn struct {
 func startProxyCommand(command string) (net.Conn, error) {
 	shell := []string{"/bin/sh", "-c", "exec " + command}
 	if runtime.GOOS == "windows" {
-		if shell = splitWords(command); len(shell) == 0 {
+		shell = splitWords(command)
+		if len(shell) == 0 {
 			return nil, errors.New("ProxyCommand is empty")
 		}
 	}
@@ -185,8 +186,8 @@ func (c *proxyConn) Close() error {
 func (c *proxyConn) explain(err error) error {
 	_ = c.Close()
 	<-c.exited
-	if said := c.stderr.String(); said != "" {
-		return fmt.Errorf("%w (ProxyCommand said: %s)", err, said)
+	if stderr := c.stderr.String(); stderr != "" {
+		return fmt.Errorf("%w (ProxyCommand said: %s)", err, stderr)
 	}
 	return err
 }

@@ -22,7 +22,7 @@ type hostTrust struct {
 	options Options
 
 	mu      sync.Mutex
-	unsaved []string // known_hosts lines that no file would take
+	unsaved []string // known_hosts lines that could not be written to a file
 }
 
 // files returns the known_hosts files to consult, and the one that takes new keys.
@@ -70,7 +70,8 @@ func (h *hostTrust) protect(ctx context.Context, t *target, config *ssh.ClientCo
 			return nil // a later key exchange on the same connection
 		}
 		shown := knownhosts.Normalize(name)
-		switch err := known.HostKeyCallback()(name, &net.TCPAddr{}, key); {
+		err := known.HostKeyCallback()(name, &net.TCPAddr{}, key)
+		switch {
 		case knownhosts.IsHostKeyChanged(err):
 			return fmt.Errorf("the host key of %s has changed: it is now %s, which is not the one in %s. "+
 				"Someone may be intercepting the connection. If the host was reinstalled, forget the old key with: ssh-keygen -f %s -R %s",
@@ -89,7 +90,7 @@ func (h *hostTrust) protect(ctx context.Context, t *target, config *ssh.ClientCo
 	return nil
 }
 
-// load reads the files as OpenSSH does, passing over lines that it cannot parse. The library would stop at them,
+// load reads the files as OpenSSH does, skipping lines that it cannot parse. The library would stop at them,
 // and reads only files, hence the copy.
 func (h *hostTrust) load(files []string) (*knownhosts.HostKeyDB, error) {
 	h.mu.Lock()

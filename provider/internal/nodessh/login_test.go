@@ -325,7 +325,8 @@ func TestSilentServerEndsInATimeoutOrOnCancel(t *testing.T) {
 	silent, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
 	defer silent.Close()
-	options := nodessh.Options{ConfigFile: "none", Nodes: map[string]string{"pve1": silent.Addr().String()}, DialTimeout: 100 * time.Millisecond}
+	options := nodessh.Options{ConfigFile: "none",
+		Nodes: map[string]string{"pve1": silent.Addr().String()}, DialTimeout: 100 * time.Millisecond}
 	assert.ErrorContains(t, login(t, options), "no answer within 100ms")
 
 	options.DialTimeout = time.Hour

@@ -27,7 +27,7 @@ type Options struct {
 	PrivateKey string
 	// Passphrase unlocks PrivateKey and identity files.
 	Passphrase string
-	// DisableAgent keeps the SSH agent out.
+	// DisableAgent turns off use of the SSH agent.
 	DisableAgent bool
 	// AgentSocket defaults to IdentityAgent, then SSH_AUTH_SOCK.
 	AgentSocket string
@@ -48,7 +48,7 @@ type Options struct {
 	Discover func(ctx context.Context, node string) ([]string, error)
 	// DialTimeout bounds connecting and logging in to one host. The default is 15 s.
 	DialTimeout time.Duration
-	// Warn, if set, hears of trouble that stops nothing.
+	// Warn, if set, is told of problems that are not errors.
 	Warn func(ctx context.Context, message string)
 }
 
@@ -92,7 +92,8 @@ func splitAddress(address string) (host string, port int, err error) {
 	} else if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") {
 		host = host[1 : len(host)-1]
 	}
-	if _, err := netip.ParseAddr(host); !hostPattern.MatchString(host) || (err != nil && strings.Contains(host, ":")) {
+	_, err = netip.ParseAddr(host)
+	if !hostPattern.MatchString(host) || (err != nil && strings.Contains(host, ":")) {
 		return "", 0, invalid
 	}
 	return host, port, nil

@@ -17,7 +17,7 @@ const (
 	maxSessions        = 6
 	maxConnectAttempts = 3
 	// Repeating a refused login for every resource in a stack would get the user banned by fail2ban.
-	refusalMemory = 30 * time.Second
+	refusalTTL = 30 * time.Second
 )
 
 // Pool holds one connection to each node, made when first needed and again when it has dropped.
@@ -85,7 +85,7 @@ func (p *Pool) ensureConnected(ctx context.Context, node string) (*connection, e
 		return nil, errors.New("the provider is shutting down")
 	case conn != nil:
 		return conn, nil
-	case refusal != nil && time.Since(refusedAt) < refusalMemory:
+	case refusal != nil && time.Since(refusedAt) < refusalTTL:
 		return nil, refusal
 	}
 
@@ -148,13 +148,13 @@ func (p *Pool) session(ctx context.Context, node string) (*connection, *ssh.Sess
 
 // awaitSession waits its turn on a server that allows fewer sessions than usual.
 func (p *Pool) awaitSession(ctx context.Context, client *ssh.Client) (*ssh.Session, error) {
-	patience := time.Now().Add(4 * p.options.DialTimeout)
+	deadline := time.Now().Add(4 * p.options.DialTimeout)
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		session, err := p.openSession(ctx, client)
 		if _, full := errors.AsType[*ssh.OpenChannelError](err); !full {
 			return session, err
 		}
-		if time.Now().After(patience) {
+		if time.Now().After(deadline) {
 			return nil, fmt.Errorf("the server opens no session (see MaxSessions in its sshd_config): %w", err)
 		}
 		select {

@@ -67,7 +67,7 @@ func (p *Pool) run(ctx context.Context, node string, stdin io.Reader, argv []str
 	return stdout, err
 }
 
-// outputMarker parts a command's output from whatever the login shell's start-up files print.
+// outputMarker separates a command's output from whatever the login shell's start-up files print.
 const outputMarker = "pulumi-proxmox-output-follows"
 
 // execute runs one command and closes the session.

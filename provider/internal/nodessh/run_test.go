@@ -21,7 +21,8 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 )
 
-var awkwardNames = []string{"a b", "-rf", "it's", `"q"`, "$(echo x)", "`echo x`", "a;b&c|d>e", "*", "~", "line\nbreak", `back\slash\`, "a=b", "%s ü", "{a,b}"}
+var awkwardNames = []string{"a b", "-rf", "it's", `"q"`, "$(echo x)", "`echo x`", "a;b&c|d>e", "*", "~", "line\nbreak",
+	`back\slash\`, "a=b", "%s ü", "{a,b}"}
 
 func names(t *testing.T, dir string) (found []string) {
 	entries, err := os.ReadDir(dir)

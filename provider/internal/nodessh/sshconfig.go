@@ -58,7 +58,8 @@ func (c *hostConfig) read(file, includeDir string, depth int) error {
 		if parts == nil {
 			continue
 		}
-		switch keyword, value := strings.ToLower(parts[1]), parts[2]; {
+		keyword, value := strings.ToLower(parts[1]), parts[2]
+		switch {
 		case keyword == "host":
 			applies = matchesPatterns(splitWords(value), c.names)
 		case keyword == "match":
@@ -79,7 +80,8 @@ func (c *hostConfig) read(file, includeDir string, depth int) error {
 
 func (c *hostConfig) include(patterns []string, dir string, depth int) error {
 	for _, pattern := range patterns {
-		if pattern = expandHome(pattern); !filepath.IsAbs(pattern) {
+		pattern = expandHome(pattern)
+		if !filepath.IsAbs(pattern) {
 			pattern = filepath.Join(dir, pattern)
 		}
 		files, _ := filepath.Glob(pattern) // a malformed pattern names no file
@@ -95,7 +97,7 @@ func (c *hostConfig) include(patterns []string, dir string, depth int) error {
 	return nil
 }
 
-// matches evaluates a Match line. A block with any criterion but all, final, host and originalhost is passed over.
+// matches evaluates a Match line. A block with any criterion but all, final, host and originalhost is skipped.
 func (c *hostConfig) matches(words []string) bool {
 	for len(words) > 0 {
 		criterion, negated := strings.CutPrefix(strings.ToLower(words[0]), "!")

@@ -64,7 +64,8 @@ func (e elevation) apply(argv []string, stdin io.Reader) ([]string, io.Reader) {
 	return append([]string{"sudo", "-S", "-k", "-p", "", "--", "sh", "-c", `exec "$@"`, "sh"}, argv...), input
 }
 
-var sudoRefusal = regexp.MustCompile(`sudo: (a password is required|.*password (was provided|attempt)|.*not found)|sudoers|not allowed to (execute|run sudo)|may not run sudo|not found: sudo`)
+var sudoRefusal = regexp.MustCompile(`sudo: (a password is required|.*password (was provided|attempt)|.*not found)|` +
+	`sudoers|not allowed to (execute|run sudo)|may not run sudo|not found: sudo`)
 
 func (e elevation) explain(user string, exit *ExitError) error {
 	if !e.sudo || !sudoRefusal.MatchString(exit.Stderr) {
@@ -73,9 +74,9 @@ func (e elevation) explain(user string, exit *ExitError) error {
 	return &sudoError{user, exit.Stderr}
 }
 
-type sudoError struct{ user, said string }
+type sudoError struct{ user, stderr string }
 
 func (e *sudoError) Error() string {
 	return fmt.Sprintf("%s cannot become root: %s. Log in as root, or install sudo on the node and either allow "+
-		"\"%s ALL=(root) NOPASSWD: ALL\" or set ssh.password to the account's password", e.user, e.said, e.user)
+		"\"%s ALL=(root) NOPASSWD: ALL\" or set ssh.password to the account's password", e.user, e.stderr, e.user)
 }

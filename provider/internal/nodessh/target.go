@@ -134,7 +134,8 @@ func (o Options) jumpHosts(t *target, depth int) (*target, error) {
 		if err := o.configure(jump, localUser()); err != nil {
 			return nil, err
 		}
-		if jump.via = last; last == nil {
+		jump.via = last
+		if last == nil {
 			if jump.via, err = o.jumpHosts(jump, depth+1); err != nil {
 				return nil, err
 			}

@@ -66,7 +66,8 @@ func render(hosts []host, warn func(string)) (Result, error) {
 		}
 		all.Children[groupName] = group{Hosts: members}
 		if merged := sources[groupName]; len(merged) > 1 {
-			warn(fmt.Sprintf("the group %s holds the guests of %s, as Ansible forbids the characters that tell them apart; rename one to separate them",
+			warn(fmt.Sprintf("the group %s holds the guests of %s, as Ansible forbids the characters that tell them apart; "+
+				"rename one to separate them",
 				groupName, strings.Join(merged, " and of ")))
 		}
 	}
