@@ -205,12 +205,8 @@ func (g *Guest) activeTasks(ctx context.Context, node string, types ...string) (
 
 // Slots returns a config's keys of one family, in order.
 func Slots(config Config, family string) []string {
-	keys := slices.DeleteFunc(slices.Collect(maps.Keys(config)), func(key string) bool {
-		return key == family ||
-			settings.Family(key) != family
-	})
-	slices.SortFunc(keys, settings.CompareSlots)
-	return keys
+	keys := slices.SortedFunc(maps.Keys(config), settings.CompareSlots)
+	return slices.DeleteFunc(keys, func(key string) bool { return key == family || settings.Family(key) != family })
 }
 
 // ReadStartup adds the key "order" to a startup value that was stored without it.

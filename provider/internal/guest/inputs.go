@@ -29,8 +29,7 @@ type Common struct {
 // Annotate describes the fields.
 func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.Node, "The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. "+
-		"Default: the "+
-		"clone source's node, else the first online node.")
+		"Default: the clone source's node, else the first online node.")
 	a.Describe(&c.VMID, "The guest's id, from 100 to 999999999. Declaring another id replaces the guest. Default: a free id.")
 	a.Describe(&c.Clone, "Makes the guest a copy of a template or another guest. What the program does not declare is inherited. "+
 		"Used at creation only.")
@@ -45,11 +44,9 @@ func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.HookScript, "Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.")
 	a.Describe(&c.HA, "Puts the guest under the high-availability manager. Default: not managed.")
 	a.Describe(&c.AllowRestart, "Whether an update may restart the guest, once, to apply what cannot change while it runs. "+
-		"If false, pendingChanges lists what"+
-		" waits. Default: true.")
+		"If false, pendingChanges lists what waits. Default: true.")
 	a.Describe(&c.ShutdownTimeout, "How long a clean shutdown may take before the guest is stopped hard, as a duration such as \"90s\". "+
-		"Default: 3m, and 30s when "+
-		"destroying.")
+		"Default: 3m, and 30s when destroying.")
 	a.Describe(&c.ExtraConfig, "Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.")
 }
 
@@ -106,11 +103,9 @@ func (w *WaitFor) Annotate(a infer.Annotator) {
 	a.Describe(&w.IPv4, "Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.")
 	a.Describe(&w.IPv6, "Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.")
 	a.Describe(&w.Network, "The NIC, such as \"net1\", whose address is awaited and reported in ipv4Address and ipv6Address. "+
-		"Default: the first that has "+
-		"one.")
+		"Default: the first that has one.")
 	a.Describe(&w.SSH, "Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. "+
-		"Default: "+
-		"false.")
+		"Default: false.")
 	a.Describe(&w.SSHPort, "The port of the guest's SSH server. Default: 22.")
 	a.Describe(&w.Timeout, "How long each wait may take, as a duration such as \"90s\". Default: 5m.")
 }

@@ -109,7 +109,11 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 	mapping := j.storageMapping(ctx, target)
 	limits := []pve.Limit{pve.NodeLimit(origin)}
 	if len(mapping) > 0 {
-		params[j.pick("targetstorage", "target-storage")] = formatMapping(mapping)
+		var pairs []string
+		for _, from := range slices.Sorted(maps.Keys(mapping)) {
+			pairs = append(pairs, from+":"+mapping[from])
+		}
+		params[j.pick("targetstorage", "target-storage")] = strings.Join(pairs, ",")
 	}
 	var copiedTo []string
 	for _, from := range storagesOf(j.Table.Volumes(j.Live)) {
@@ -211,12 +215,4 @@ func (j *Job) storageMapping(ctx context.Context, target string) map[string]stri
 		}
 	}
 	return mapping
-}
-
-func formatMapping(mapping map[string]string) string {
-	var pairs []string
-	for _, from := range slices.Sorted(maps.Keys(mapping)) {
-		pairs = append(pairs, from+":"+mapping[from])
-	}
-	return strings.Join(pairs, ",")
 }

@@ -46,8 +46,7 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.Password, "root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.")
 	a.Describe(&args.SSHKeys, "root's public keys, in OpenSSH's format. Used at creation only, and not for a clone. Default: none.")
 	a.Describe(&args.Unprivileged, "Whether root in the container is an ordinary user on the node. Changing it replaces the container. "+
-		"Default: true, or a "+
-		"clone's source's.")
+		"Default: true, or a clone's source's.")
 	a.Describe(&args.OSType, "The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.")
 	a.Describe(&args.Architecture, "The architecture of the programs inside. Default: detected.")
 	a.Describe(&args.CPU, "CPU limits. Default: all of the node's cores.")
@@ -55,19 +54,16 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.Swap, "Swap in MiB. Default: 512.")
 	a.Describe(&args.Rootfs, "The root file system. Needed unless the container is a clone.")
 	a.Describe(&args.Mounts, "Volumes and bind mounts by slot (mp0 to mp255). "+
-		"A volume that is removed from the program is detached and kept. Default: "+
-		"none.")
+		"A volume that is removed from the program is detached and kept. Default: none.")
 	a.Describe(&args.Networks, "NICs by slot (net0 to net31). Default: none.")
 	a.Describe(&args.DNSServers, "DNS servers. Default: the node's.")
 	a.Describe(&args.SearchDomains, "DNS search domains. Default: the node's.")
 	a.Describe(&args.Features, "Kernel features that the container may use. Default: none.")
 	a.Describe(&args.Devices, "Devices of the node, by slot (dev0 to dev255). Needs root@pam or SSH. Default: none.")
 	a.Describe(&args.IDMaps, "The complete mapping of user and group ids, written as lxc.idmap lines. "+
-		"The node's /etc/subuid and /etc/subgid must allow it."+
-		" Needs SSH. Default: Proxmox's.")
+		"The node's /etc/subuid and /etc/subgid must allow it. Needs SSH. Default: Proxmox's.")
 	a.Describe(&args.LXCConfig, "Raw lines such as \"lxc.cgroup2.devices.allow: c 10:200 rwm\". "+
-		"Lines that the program never declared are left alone. Needs SSH."+
-		" Default: none.")
+		"Lines that the program never declared are left alone. Needs SSH. Default: none.")
 	a.Describe(&args.Entrypoint, "The command that runs as the first process. Needs Proxmox 9.1. Default: the OCI image's, else /sbin/init.")
 	a.Describe(&args.Environment, "Environment variables of the first process, beside those of the image. Needs Proxmox 9.1. Default: none.")
 	a.Describe(&args.Timezone, "A zone such as \"Europe/Vienna\", or \"host\". Default: the template's.")

@@ -19,8 +19,7 @@ func (r *Rootfs) Annotate(a infer.Annotator) {
 	a.SetToken("index", "ContainerRootfs")
 	a.Describe(r, "A container's root file system.")
 	a.Describe(&r.Storage, "The storage that holds it. Changing it moves the volume, which restarts a running container. "+
-		"Needed unless the container is a"+
-		" clone.")
+		"Needed unless the container is a clone.")
 	a.Describe(&r.Size, "The size, such as \"8G\"; a bare number means GiB. It can grow but never shrink. "+
 		"Needed unless the container is a clone.")
 	a.Describe(&r.ACL, "Whether POSIX ACLs are on. Default: the file system's.")
@@ -51,8 +50,8 @@ type Mount struct {
 // Annotate describes the fields.
 func (m *Mount) Annotate(a infer.Annotator) {
 	a.SetToken("index", "ContainerMount")
-	a.Describe(m, "A mount of a container: its own volume (storage and size), an existing volume (volumeId) or a directory of the node "+
-		"(hostPath).")
+	a.Describe(m, "A mount of a container: "+
+		"its own volume (storage and size), an existing volume (volumeId) or a directory of the node (hostPath).")
 	a.Describe(&m.Path, "Where it appears in the container. Needed unless the mount is inherited.")
 	a.Describe(&m.Storage, "The storage that holds the volume. Changing it moves the volume, which restarts a running container. "+
 		"Needed for a new volume.")
@@ -106,8 +105,7 @@ func (n *Network) Annotate(a infer.Annotator) {
 	a.Describe(&n.MTU, "The MTU in bytes. Default: the bridge's.")
 	a.Describe(&n.Rate, "The bandwidth limit in MB/s. Default: none.")
 	a.Describe(&n.HostManaged, "Whether the node sets the addresses, for an image with no network setup of its own. Needs Proxmox 9.1. "+
-		"Default: true for OCI "+
-		"application images, else false.")
+		"Default: true for OCI application images, else false.")
 }
 
 // Device is a device of the node, passed to a container.

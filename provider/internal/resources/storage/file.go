@@ -138,7 +138,8 @@ func (f *File) Update(ctx context.Context, req infer.UpdateRequest[FileArgs, Fil
 	case req.DryRun:
 		r.MarkUnknown("sha256", "size", "owned")
 		err = previewFile(ctx, &state, false)
-	case state.Content == nil && state.Source == nil || !r.Resuming && !r.Changed("content") && !r.Changed("source") && !needsNewMode(r, state):
+	case state.Content == nil && state.Source == nil,
+		!r.Resuming && !r.Changed("content") && !r.Changed("source") && !needsNewMode(r, state):
 		state.Owned = state.Owned || valueOf(state.Overwrite)
 		hideHash(r)
 	default:

@@ -109,8 +109,8 @@ func snapshotUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeI
 			continue
 		}
 		var config pve.Values
-		if err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "config"), pve.Params{"snapshot": name},
-			&config); err != nil {
+		path := pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "config")
+		if err := api.Get(ctx, path, pve.Params{"snapshot": name}, &config); err != nil {
 			return nil, err
 		}
 		for key, value := range config {

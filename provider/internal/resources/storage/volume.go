@@ -117,8 +117,9 @@ func (*Volume) Create(ctx context.Context, req infer.CreateRequest[VolumeArgs]) 
 	if err != nil {
 		return response, err
 	}
-	state := VolumeState{VolumeArgs: req.Inputs, Format: cmp.Or(valueOf(req.Inputs.Format), "raw"),
-		OwnerVMID: cmp.Or(valueOf(req.Inputs.OwnerVMID), settings.HighestVMID)}
+	args := req.Inputs
+	format, owner := cmp.Or(valueOf(args.Format), "raw"), cmp.Or(valueOf(args.OwnerVMID), settings.HighestVMID)
+	state := VolumeState{VolumeArgs: args, Format: format, OwnerVMID: owner}
 	if req.DryRun {
 		err = previewVolume(ctx, c, &state)
 	} else {
@@ -333,8 +334,8 @@ func importedVolume(ctx context.Context, api *pve.Client, id string) (VolumeStat
 		return VolumeState{}, fmt.Errorf("%s belongs to guest %d and would be deleted with it; manage it as one of that guest's disks",
 			l.volumeID, owner)
 	}
-	return VolumeState{VolumeArgs: VolumeArgs{Node: l.node, Storage: l.storage(), OwnerVMID: &owner}, VolumeID: l.volumeID,
-		OwnerVMID: owner}, nil
+	args := VolumeArgs{Node: l.node, Storage: l.storage(), OwnerVMID: &owner}
+	return VolumeState{VolumeArgs: args, VolumeID: l.volumeID, OwnerVMID: owner}, nil
 }
 
 // Delete destroys the disk, if it is sure that no guest names it.

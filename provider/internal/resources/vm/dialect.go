@@ -193,8 +193,8 @@ func medium(text string) (string, error) {
 }
 
 func hotplugCodec() settings.Codec {
-	list := settings.List(",", false, matching(regexp.MustCompile("^("+strings.Join(hotplugFeatures, "|")+")$"),
-		"one of "+strings.Join(hotplugFeatures, ", ")))
+	feature := regexp.MustCompile("^(" + strings.Join(hotplugFeatures, "|") + ")$")
+	list := settings.List(",", false, matching(feature, "one of "+strings.Join(hotplugFeatures, ", ")))
 	return settings.Codec{
 		Encode: func(value any) (string, error) {
 			text, err := list.Encode(value)

@@ -79,14 +79,12 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.OSType, "The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux. Default: other.")
 	a.Describe(&args.Bios, "The firmware. ovmf is UEFI and wants an efiDisk. Default: seabios.")
 	a.Describe(&args.Machine, "The chipset: \"pc\", \"q35\" or a version such as \"pc-q35-9.2\". "+
-		"A version that Proxmox pins for Windows is no difference. "+
-		"Default: pc.")
+		"A version that Proxmox pins for Windows is no difference. Default: pc.")
 	a.Describe(&args.MachineOptions, "Options of the chipset. Default: none.")
 	a.Describe(&args.Architecture, "The emulated architecture. Needs root@pam or SSH. Default: the node's.")
 	a.Describe(&args.SCSIController, "The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.")
 	a.Describe(&args.BootOrder, "The slots to boot from, in order, such as [\"scsi0\", \"ide2\", \"net0\"]. "+
-		"Default for a new VM that is no clone: its boot disk, "+
-		"its CD drives, its first NIC.")
+		"Default for a new VM that is no clone: its boot disk, its CD drives, its first NIC.")
 	a.Describe(&args.Disks, "Disks by slot, such as scsi0. A disk that is removed from the program is detached and kept. Default: none.")
 	a.Describe(&args.Cdroms, "CD drives by slot, such as ide2. Default: none.")
 	a.Describe(&args.EFIDisk, "The volume that holds the UEFI variables. Default: none.")
@@ -97,8 +95,7 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.PCIDevices, "PCI devices passed through from the node, by slot (hostpci0 to hostpci15). Default: none.")
 	a.Describe(&args.USBDevices, "USB devices passed through from the node, by slot (usb0 to usb13). Default: none.")
 	a.Describe(&args.SerialPorts, "Serial ports by slot (serial0 to serial3). "+
-		"Default: a socket on serial0 for a new VM that is no clone, as cloud images need "+
-		"one.")
+		"Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.")
 	a.Describe(&args.ParallelPorts, "Parallel ports of the node, by slot (parallel0 to parallel2). Needs root@pam or SSH. Default: none.")
 	a.Describe(&args.Virtiofs, "Directories of the node shared with the guest, by slot (virtiofs0 to virtiofs9). Default: none.")
 	a.Describe(&args.Display, "The graphics card. Default: standard VGA.")
@@ -111,8 +108,7 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.AmdSev, "AMD's memory encryption. Needs root@pam or SSH. Default: off.")
 	a.Describe(&args.IntelTdx, "Intel's trust domain extensions. Needs Proxmox 9.1, and root@pam or SSH. Default: off.")
 	a.Describe(&args.Hotplug, "What may change while the VM runs: any of network, disk, usb, cpu, memory, cloudinit. "+
-		"An empty list turns hot-plug off. "+
-		"Default: network, disk, usb.")
+		"An empty list turns hot-plug off. Default: network, disk, usb.")
 	a.Describe(&args.Kvm, "Whether hardware virtualisation is used. Default: true.")
 	a.Describe(&args.Acpi, "Whether the VM has ACPI. Default: true.")
 	a.Describe(&args.Tablet, "Whether the VM has a USB tablet as its pointer. Default: true.")
@@ -141,8 +137,7 @@ func (w *WaitFor) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmWaitFor")
 	a.Describe(w, "What must be true before a started VM counts as ready.")
 	a.Describe(&w.CloudInit, "Wait for cloud-init to finish, and fail with its errors. "+
-		"Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on"+
-		" Proxmox 8). Default: false.")
+		"Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.")
 }
 
 // HugePages is the size of a huge page in MiB.

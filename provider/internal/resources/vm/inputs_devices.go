@@ -247,7 +247,7 @@ func (WatchdogModel) Values() []infer.EnumValue[WatchdogModel] {
 	return lifecycle.Enum[WatchdogModel]("i6300esb", "ib700")
 }
 
-// WatchdogAction is what a starved watchdog does.
+// WatchdogAction is what a watchdog does when it times out.
 type WatchdogAction string
 
 // Values lists the members.

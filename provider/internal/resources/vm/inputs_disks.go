@@ -58,20 +58,16 @@ type Disk struct {
 func (d *Disk) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmDisk")
 	a.Describe(d, "A disk of a VM: its own (storage and size), an existing volume (volumeId) or a device of the node (hostPath).")
-	a.Describe(&d.Storage, "The storage that holds the disk. Changing it moves the disk, live if the VM runs. Needed for a new disk; "+
-		"an inherited one "+
-		"stays where it is by default.")
+	a.Describe(&d.Storage, "The storage that holds the disk. Changing it moves the disk, live if the VM runs. "+
+		"Needed for a new disk; an inherited one stays where it is by default.")
 	a.Describe(&d.Size, "The size, such as \"20G\" or \"512M\"; a bare number means GiB. A disk can grow but never shrink. "+
-		"Needed for a new empty disk; "+
-		"default: the size of the image or inherited disk.")
+		"Needed for a new empty disk; default: the size of the image or inherited disk.")
 	a.Describe(&d.ImportFrom, "Volume id of an image to fill a new disk from. Used at creation only. Default: an empty disk.")
 	a.Describe(&d.Format, "The file format on a storage that has a choice. Changing it converts the disk. Default: the storage's.")
 	a.Describe(&d.VolumeID, "An existing volume to attach, such as that of a Volume resource. "+
-		"One that belongs to another VMID outlives this VM. Default: "+
-		"none.")
+		"One that belongs to another VMID outlives this VM. Default: none.")
 	a.Describe(&d.HostPath, "A block device of the node, such as \"/dev/disk/by-id/ata-X\". It is never resized, moved or deleted. "+
-		"Needs root@pam or SSH. "+
-		"Default: none.")
+		"Needs root@pam or SSH. Default: none.")
 	a.Describe(&d.Cache, "The cache mode. Default: none.")
 	a.Describe(&d.Aio, "The kind of asynchronous I/O. Default: io_uring where the storage allows it.")
 	a.Describe(&d.Discard, "Whether space that the guest trims goes back to the storage. Default: false.")

@@ -78,8 +78,7 @@ func (c *CloudInit) Annotate(a infer.Annotator) {
 	a.Describe(&c.Upgrade, "Whether packages are upgraded at first boot. Default: true.")
 	a.Describe(&c.Type, "The format of the drive that Proxmox generates. Default: configdrive2 for Windows, else nocloud.")
 	a.Describe(&c.UserData, "User-data as text. It reaches the guest on an ISO that the provider builds and uploads, so no SSH is needed. "+
-		"Default: made "+
-		"from user, password and sshKeys.")
+		"Default: made from user, password and sshKeys.")
 	a.Describe(&c.VendorData, "Vendor-data as text, which adds to the user-data, on the same ISO. Default: none.")
 	a.Describe(&c.NetworkData, "Network config as text, on the same ISO. Default: made from the NICs' addresses.")
 	a.Describe(&c.UserDataVolumeID, "A snippet that replaces the generated user-data, and with it hostname, user, password and sshKeys. "+
@@ -90,8 +89,7 @@ func (c *CloudInit) Annotate(a infer.Annotator) {
 	a.Describe(&c.Storage, "The storage of the drive that Proxmox generates. "+
 		"Default: where the drive already is, else that of the first disk.")
 	a.Describe(&c.ISOStorage, "The storage of the ISO for userData, vendorData and networkData. An HA guest needs a shared one. "+
-		"Default: one that holds "+
-		"ISOs, shared for an HA guest and otherwise local.")
+		"Default: one that holds ISOs, shared for an HA guest and otherwise local.")
 	a.Describe(&c.Slot, "The slot of the drive, if one has to be added. Default: ide2, or for the ISO on a virtio SCSI controller scsi30.")
 }
 

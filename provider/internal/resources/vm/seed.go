@@ -99,13 +99,14 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 	usable := slices.DeleteFunc(slices.Clone(storages), func(s pve.Storage) bool {
 		return s.Disabled || node != "" && !s.On(node) || needsShared && !s.Shared || s.Path == "" && !s.Holds("iso")
 	})
-	for _, prefers := range []func(pve.Storage) bool{
-		func(s pve.Storage) bool { return s.ID == inUse }, func(s pve.Storage) bool { return s.ID == "local" },
-		func(pve.Storage) bool { return true },
-	} {
-		if at := slices.IndexFunc(usable, func(s pve.Storage) bool { return s.Holds("iso") && prefers(s) }); at >= 0 {
-			return usable[at].ID, nil
+	holdISOs := slices.DeleteFunc(slices.Clone(usable), func(s pve.Storage) bool { return !s.Holds("iso") })
+	for _, preferred := range []string{inUse, "local"} {
+		if slices.ContainsFunc(holdISOs, func(s pve.Storage) bool { return s.ID == preferred }) {
+			return preferred, nil
 		}
+	}
+	if len(holdISOs) > 0 {
+		return holdISOs[0].ID, nil
 	}
 	what := "the cloud-init ISO needs a storage"
 	if needsShared {
