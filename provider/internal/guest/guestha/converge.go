@@ -1,6 +1,7 @@
 package guestha
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -76,7 +77,7 @@ func (c *change) writeResource(ctx context.Context, overrides settings.Config, o
 		maps.Copy(writes, overrides)
 		maps.DeleteFunc(writes, func(key, value string) bool { return value == live[key] })
 		if live == nil {
-			writes["sid"] = c.sid
+			writes["state"] = cmp.Or(writes["state"], string(Started))
 		}
 		return writes, err
 	})
