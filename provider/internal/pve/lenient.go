@@ -8,6 +8,8 @@ import (
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 )
 
 // Proxmox is written in Perl, so whether a scalar arrives as a number or a string depends on how it was last used.
@@ -20,7 +22,8 @@ type (
 	Bool bool
 	// String is text that may arrive as any JSON value.
 	String string
-	// Values is a flat object such as a guest's config. Arrays and objects in it stay as JSON text.
+	// Values is an object such as a guest's config, with every value as text. Proxmox sends some property strings
+	// as objects, which become property strings again. An array has an item on each line.
 	Values map[string]string
 )
 
@@ -91,17 +94,44 @@ func (b *Bool) UnmarshalJSON(data []byte) error {
 
 // UnmarshalJSON implements json.Unmarshaler. Keys whose value is null are left out.
 func (v *Values) UnmarshalJSON(data []byte) error {
-	var fields map[string]*String
+	var fields map[string]any
 	if err := json.Unmarshal(data, &fields); err != nil {
 		return err
 	}
 	*v = make(Values, len(fields))
 	for key, value := range fields {
 		if value != nil {
-			(*v)[key] = string(*value)
+			(*v)[key] = flatten(value, "\n")
 		}
 	}
 	return nil
+}
+
+func flatten(value any, separator string) string {
+	switch value := value.(type) {
+	case string:
+		return value
+	case bool:
+		if value {
+			return "1"
+		}
+		return "0"
+	case float64:
+		return strconv.FormatFloat(value, 'f', -1, 64)
+	case []any:
+		items := make([]string, len(value))
+		for i, item := range value {
+			items[i] = flatten(item, ";")
+		}
+		return strings.Join(items, separator)
+	case map[string]any:
+		options := propstr.Options{}
+		for name, option := range value {
+			options[name] = flatten(option, ";")
+		}
+		return options.Format("")
+	}
+	return ""
 }
 
 // FromBytes decodes text that Proxmox read from a UTF-8 file as one character for each byte.

@@ -162,7 +162,7 @@ func TestScalarsAreReadWhateverTheirJSONType(t *testing.T) {
 	assert.Equal(t, Float(0.5), got.Ratio)
 	assert.Equal(t, []Bool{true, false}, []Bool{got.On, got.Off})
 	assert.Equal(t, String("123"), got.Name)
-	assert.Equal(t, Values{"cores": "2", "name": "a", "lxc": `[["k","v"]]`}, got.Config)
+	assert.Equal(t, Values{"cores": "2", "name": "a", "lxc": "k;v"}, got.Config)
 	assert.ErrorContains(t, json.Unmarshal([]byte(`"many"`), &got.Quoted), "not a number")
 }
 

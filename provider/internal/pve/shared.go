@@ -3,7 +3,6 @@ package pve
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 )
 
 const (
@@ -192,18 +193,6 @@ func (c *Client) storagesQuery() Query[[]Storage] {
 	return Query[[]Storage]{Key: "storages", MaxAge: longTTL, OutdatedBy: outdatedBy, Read: c.readStorages}
 }
 
-// parseContentDirs takes the object that Proxmox sends, and the list of pairs that its schema describes.
-func parseContentDirs(text string) map[string]string {
-	dirs := map[string]string{}
-	if json.Unmarshal([]byte(text), &dirs) != nil {
-		for _, pair := range SplitList(text) {
-			content, dir, _ := strings.Cut(pair, "=")
-			dirs[content] = dir
-		}
-	}
-	return dirs
-}
-
 func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 	var rows []Values
 	if err := c.Get(ctx, "/storage", nil, &rows); err != nil {
@@ -215,14 +204,12 @@ func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 		s := Storage{
 			ID: row["storage"], Type: row["type"], Path: row["path"], Content: SplitList(row["content"]), Nodes: SplitList(row["nodes"]),
 			Shared: row["shared"] == "1" || slices.Contains(alwaysShared, row["type"]), Disabled: row["disable"] == "1",
-			ContentDirs: parseContentDirs(row["content-dirs"]),
+			ContentDirs: propstr.Parse(row["content-dirs"], ""),
 		}
 		byID[s.ID] = s
 	}
 	return slices.SortedFunc(maps.Values(byID), func(a, b Storage) int { return cmp.Compare(a.ID, b.ID) }), nil
 }
 
-// SplitList splits a list as Proxmox does: at commas, semicolons and spaces.
-func SplitList(text string) []string {
-	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
-}
+// SplitList splits a list as Proxmox does.
+func SplitList(text string) []string { return propstr.List(text) }

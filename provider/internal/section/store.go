@@ -38,7 +38,7 @@ type Named struct {
 
 // Read implements [Store].
 func (Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
-	live := settings.Answer{}
+	live := pve.Values{}
 	err := o.API.Get(ctx, o.Path(), nil, &live)
 	switch {
 	case err == nil:

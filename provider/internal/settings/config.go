@@ -1,62 +1,10 @@
 package settings
 
-import (
-	"encoding/json"
-	"fmt"
-	"strconv"
-	"strings"
-
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
-)
+import "github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 
 // Config is an object's settings under Proxmox's keys. An empty value is an absent one, and an array has an item on each line.
+// pve.Values decodes an answer into one.
 type Config = map[string]string
-
-// Answer decodes an API answer into a [Config]. Proxmox sends some property strings as objects and some lists as
-// arrays, although it takes both as text.
-type Answer Config
-
-// UnmarshalJSON implements json.Unmarshaler.
-func (a *Answer) UnmarshalJSON(data []byte) error {
-	var fields map[string]any
-	if err := json.Unmarshal(data, &fields); err != nil {
-		return err
-	}
-	*a = Answer{}
-	for key, value := range fields {
-		if text := flatten(value, "\n"); text != "" {
-			(*a)[key] = text
-		}
-	}
-	return nil
-}
-
-func flatten(value any, separator string) string {
-	switch value := value.(type) {
-	case nil:
-		return ""
-	case bool:
-		if value {
-			return "1"
-		}
-		return "0"
-	case float64:
-		return strconv.FormatFloat(value, 'f', -1, 64)
-	case []any:
-		items := make([]string, len(value))
-		for i, item := range value {
-			items[i] = flatten(item, ";")
-		}
-		return strings.Join(items, separator)
-	case map[string]any:
-		options := propstr.Options{}
-		for name, option := range value {
-			options[name] = flatten(option, ";")
-		}
-		return options.Format("")
-	}
-	return fmt.Sprint(value)
-}
 
 // Format describes the property string of a key family.
 type Format struct {

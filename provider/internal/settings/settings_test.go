@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
@@ -126,7 +127,7 @@ func TestPlanRefusesWhatProxmoxWouldRefuseOrMisread(t *testing.T) {
 
 func TestNestedAnswerImportsAndPlansClean(t *testing.T) {
 	t.Parallel()
-	var live settings.Answer
+	var live pve.Values
 	require.NoError(t, json.Unmarshal([]byte(`{
 		"comment": "{\"not\": \"nested\"}", "disable": true, "port": 8006, "nodes": ["b", "a"], "mailto": ["x y", "z"], "vms": null,
 		"map": ["path=03:00,node=a", {"node": "b"}], "prune": {"keep-last": "3", "keep-daily": 7}, "link1": "mtu=9000"

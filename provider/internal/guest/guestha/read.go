@@ -51,7 +51,7 @@ func Read(ctx context.Context, api *pve.Client, sid string, declared lifecycle.T
 
 // ResourceIDs returns the ids that HA has for its guests, such as vm:100, by VMID.
 func ResourceIDs(ctx context.Context, api *pve.Client) (map[string]string, error) {
-	var resources []settings.Answer
+	var resources []pve.Values
 	err := api.Get(ctx, resourcesPath, nil, &resources)
 	ids := map[string]string{}
 	for _, resource := range resources {
@@ -71,7 +71,7 @@ type config struct {
 func readConfig(ctx context.Context, api *pve.Client) (config, error) {
 	return pve.Query[config]{Key: file, MaxAge: time.Minute, Read: func(ctx context.Context) (config, error) {
 		c := config{resources: map[string]settings.Config{}, placements: map[string]settings.Config{}}
-		var resources []settings.Answer
+		var resources []pve.Values
 		if err := api.Get(ctx, resourcesPath, nil, &resources); err != nil || len(resources) == 0 {
 			return c, err
 		}
@@ -79,7 +79,7 @@ func readConfig(ctx context.Context, api *pve.Client) (config, error) {
 			c.resources[resource["sid"]] = resource
 		}
 		// A cluster that is part of the way through its upgrade still has groups.
-		if slices.ContainsFunc(resources, func(resource settings.Answer) bool { return resource["group"] != "" }) {
+		if slices.ContainsFunc(resources, func(resource pve.Values) bool { return resource["group"] != "" }) {
 			if err := c.readGroups(ctx, api); err != nil {
 				return c, err
 			}
@@ -89,7 +89,7 @@ func readConfig(ctx context.Context, api *pve.Client) (config, error) {
 }
 
 func (c config) readGroups(ctx context.Context, api *pve.Client) error {
-	var list []settings.Answer
+	var list []pve.Values
 	if err := api.Get(ctx, groupsPath, nil, &list); err != nil && !pve.Mentions(err, "migrated to rules") {
 		return err
 	}
@@ -107,7 +107,7 @@ func (c config) readRules(ctx context.Context, api *pve.Client) error {
 	if rules, err := usesRules(ctx, api); !rules {
 		return err
 	}
-	var list []settings.Answer
+	var list []pve.Values
 	if err := api.Get(ctx, rulesPath, pve.Params{"type": NodeAffinity}, &list); err != nil {
 		return err
 	}

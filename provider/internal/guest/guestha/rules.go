@@ -104,7 +104,7 @@ func (c *change) planOwnRule(rule settings.Config) (settings.Config, error) {
 
 // leaveRules takes a guest out of the rules that leave picks.
 func leaveRules(ctx context.Context, api *pve.Client, sid string, leave func(rule settings.Config) bool) error {
-	var rules []settings.Answer
+	var rules []pve.Values
 	if err := api.Get(ctx, rulesPath, pve.Params{"resource": sid}, &rules); err != nil {
 		return err
 	}

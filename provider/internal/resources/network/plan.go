@@ -141,16 +141,15 @@ func (s config) dropOrphans() {
 // lostByEditing describes what an update would destroy. Proxmox rebuilds the address families from
 // the request, which can express neither DHCP nor a family without an address.
 func lostByEditing(current, next config) string {
-	hasOptions := func(key string) bool { return current[key] != "" && current[key] != "[]" }
 	for _, key := range []string{"method", "method6"} {
 		if method := current[key]; method != "" && method != "manual" && method != "static" {
 			return "the address method " + method
 		}
 	}
 	switch {
-	case hasOptions("options6") && next[keyIPv6] == "":
+	case current["options6"] != "" && next[keyIPv6] == "":
 		return "hand-written lines in an inet6 section that would have no address"
-	case hasOptions("options") && next[keyIPv4] == "" && next[keyIPv6] != "":
+	case current["options"] != "" && next[keyIPv4] == "" && next[keyIPv6] != "":
 		return "hand-written lines in an inet section that would have no address"
 	}
 	return ""

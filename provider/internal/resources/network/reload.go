@@ -17,7 +17,7 @@ func (t *transaction) activate(ctx context.Context) {
 		// The change is live, so failing to read it back must not lose track of it.
 		now, err := t.read(ctx)
 		if err == nil && t.checkReached(now.interfaces) != nil {
-			err = errIntrusion
+			err = errConcurrentEdit
 		}
 		t.answerAll(outcome{after: now.interfaces, err: err, uncertain: err != nil})
 	case pve.IsOutcomeUnknown(err):
@@ -44,7 +44,8 @@ func (t *transaction) reload(ctx context.Context) error {
 	}
 	err := pve.Await(ctx, pve.Wait{
 		What: t.node + " to answer after reloading its network", Timeout: reloadTimeout,
-		Advice: "If its address changed, set the provider's endpoint to the new one and run again. Otherwise check /etc/network/interfaces on its console.",
+		Advice: "If its address changed, set the provider's endpoint to the new one and run again. " +
+			"Otherwise check /etc/network/interfaces on its console.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			return true, "", t.api.Get(ctx, path, nil, nil)
 		},

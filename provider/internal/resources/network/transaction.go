@@ -16,17 +16,17 @@ import (
 
 const (
 	// Another stack's edits are staged only for a moment, so they get this long to go away.
-	stagedPatience = 2 * time.Second
+	stagedTimeout = 2 * time.Second
 	// A request cut short may still take effect after the undo, so a cancelled call gets this long to finish it.
 	cancelGrace   = 3 * time.Second
 	undoTimeout   = 30 * time.Second
 	reloadTimeout = 5 * time.Minute
-	maxIntrusions = 5
+	maxConflicts  = 5
 	// Two stacks that met step back for a random part of this, so that they do not meet again.
-	intrusionPause = time.Second
+	conflictPause = time.Second
 )
 
-var errIntrusion = errors.New("someone else is editing the node's network at the same time; run again when they have finished")
+var errConcurrentEdit = errors.New("someone else is editing the node's network at the same time; run again when they have finished")
 
 // transaction makes the changes of several tickets live with one reload. A change that fails is
 // answered and left out, and the rest start over.
@@ -35,10 +35,10 @@ type transaction struct {
 	node    string
 	tickets []*ticket
 
-	before     reading
-	target     interfaces
-	written    []string // interfaces that we have sent edits for
-	intrusions int
+	before    reading
+	target    interfaces
+	written   []string // interfaces that we have sent edits for
+	conflicts int
 }
 
 func (t *transaction) run() {
@@ -74,7 +74,8 @@ func (t *transaction) answer(decide func(*ticket) (outcome, bool)) {
 	var open []*ticket
 	for _, member := range t.tickets {
 		if result, decided := decide(member); decided {
-			if result.before = member.before; member.before == nil {
+			result.before = member.before
+			if member.before == nil {
 				result.before = t.before.interfaces
 			}
 			member.done <- result
@@ -160,7 +161,8 @@ func (t *transaction) prepare(ctx context.Context) (err error) {
 		case err != nil:
 			return outcome{err: err}, true
 		}
-		if t.target = next; member.before == nil {
+		t.target = next
+		if member.before == nil {
 			member.before = t.before.interfaces
 		}
 		return outcome{}, false
@@ -178,7 +180,9 @@ func (member *ticket) startOver(written []string) {
 
 // readWhenFree reads the node and names the interfaces with other people's staged edits, after
 // giving those a moment to go. Edits that already give what a change wants are left from a killed run.
-func readWhenFree(ctx context.Context, api *pve.Client, node string, changes []change, written []string) (now reading, foreign []string, err error) {
+func readWhenFree(
+	ctx context.Context, api *pve.Client, node string, changes []change, written []string,
+) (now reading, foreign []string, err error) {
 	names, patient := slices.Clone(written), false
 	for _, c := range changes {
 		names, patient = append(names, c.names()...), patient || !c.applyStaged
@@ -202,7 +206,7 @@ func readWhenFree(ctx context.Context, api *pve.Client, node string, changes []c
 	if free, _, err := look(ctx); free || err != nil {
 		return now, foreign, err
 	}
-	err = pve.Await(ctx, pve.Wait{What: "the network changes staged on " + node + " to be applied", Timeout: stagedPatience, Poll: look})
+	err = pve.Await(ctx, pve.Wait{What: "the network changes staged on " + node + " to be applied", Timeout: stagedTimeout, Poll: look})
 	if pve.IsWaitTimeout(err) {
 		err = nil
 	}
@@ -226,8 +230,8 @@ func stagedError(node string, names []string) error {
 		node, strings.Join(names, ", "), node)
 }
 
-// intruders names the interfaces that someone else has staged edits for since we began.
-func (t *transaction) intruders(now reading) []string {
+// foreignEdits names the interfaces that someone else has staged edits for since we began.
+func (t *transaction) foreignEdits(now reading) []string {
 	changed := common(t.before.interfaces.changedIn(now.interfaces), now.staged)
 	return without(changed, withBondPorts(t.written, t.before.interfaces, t.target))
 }
@@ -241,8 +245,8 @@ func (t *transaction) confirmStaged(ctx context.Context) error {
 		return err
 	case t.interrupted():
 		return context.Canceled
-	case strict && len(t.intruders(now)) > 0:
-		return errIntrusion
+	case strict && len(t.foreignEdits(now)) > 0:
+		return errConcurrentEdit
 	}
 	return t.checkReached(now.interfaces)
 }
@@ -253,12 +257,12 @@ func (t *transaction) checkReached(now interfaces) error {
 		for _, e := range member.edits {
 			target, live := t.target[e.name], now[e.name]
 			if (target == nil) != (live == nil) {
-				return errIntrusion
+				return errConcurrentEdit
 			}
 			for _, key := range live.differing(target) {
 				if _, owned := e.want[key]; owned {
 					return fmt.Errorf("%s of %s was staged as %q but reads back as %q. Either Proxmox cannot store that value, or %w",
-						key, e.name, target[key], live[key], errIntrusion)
+						key, e.name, target[key], live[key], errConcurrentEdit)
 				}
 			}
 		}
@@ -282,9 +286,9 @@ func (t *transaction) abort(ctx context.Context, cause error) {
 		t.answer(func(member *ticket) (outcome, bool) {
 			return outcome{err: cause}, slices.Contains(member.names(), refused.name)
 		})
-	case errors.Is(cause, errIntrusion) && t.intrusions < maxIntrusions:
-		t.intrusions++
-		time.Sleep(rand.N(intrusionPause))
+	case errors.Is(cause, errConcurrentEdit) && t.conflicts < maxConflicts:
+		t.conflicts++
+		time.Sleep(rand.N(conflictPause))
 	default:
 		t.answerAll(outcome{err: cause})
 	}
@@ -297,7 +301,7 @@ func (t *transaction) undo(ctx context.Context) error {
 	now, err := t.read(ctx)
 	switch {
 	case err != nil || !now.dirty:
-	case len(t.before.staged) == 0 && len(t.intruders(now)) == 0:
+	case len(t.before.staged) == 0 && len(t.foreignEdits(now)) == 0:
 		err = t.discard(ctx)
 	default:
 		err = t.stageInverse(ctx, now)
@@ -311,7 +315,8 @@ func (t *transaction) undo(ctx context.Context) error {
 func (t *transaction) stageInverse(ctx context.Context, now reading) error {
 	restored := maps.Clone(now.interfaces)
 	for _, name := range t.before.interfaces.changedIn(t.target) {
-		if restored[name] = t.before.interfaces[name]; restored[name] == nil {
+		restored[name] = t.before.interfaces[name]
+		if restored[name] == nil {
 			delete(restored, name)
 		}
 	}
