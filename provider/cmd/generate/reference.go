@@ -7,6 +7,9 @@ import (
 	"strings"
 
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
 )
 
 const referenceIntro = "<!-- Written by `make generate` from the schema. Edit the descriptions in provider/ instead. -->" + `
@@ -21,17 +24,22 @@ type reference struct{ bytes.Buffer }
 
 func renderReference(spec schema.PackageSpec) []byte {
 	var r reference
-	resources, functions := resourcesOf(spec), functionsOf(spec)
+	members, functions := resourcesOf(spec), functionsOf(spec)
 	r.WriteString(referenceIntro)
-	r.paragraph("- [Provider configuration](#provider-configuration)\n- Resources: " + links(resources) +
+	r.paragraph("- [Provider configuration](#provider-configuration)\n" +
+		"- [Import ids and privileges](#import-ids-and-privileges)\n- Resources: " + links(members) +
 		"\n- Functions: " + links(functions))
 
 	r.paragraph("## Provider configuration")
 	r.paragraph("Set each with `pulumi config set proxmox:NAME VALUE`, or on an explicit `Provider`.")
 	r.table("Setting", providerOf(spec).inputs)
 
+	r.paragraph("## Import ids and privileges")
+	r.paragraph("These are the config objects. The pages on guests, files and networking give the same for theirs.")
+	r.specs()
+
 	r.paragraph("## Resources")
-	for _, m := range resources {
+	for _, m := range members {
 		m.outputs = withoutInputs(m)
 		r.member(m)
 	}
@@ -87,6 +95,21 @@ func (r *reference) table(heading string, f fields) {
 			kind += ", secret"
 		}
 		fmt.Fprintf(r, "| `%s` | %s | %s |\n", name, kind, cell(property.Description))
+	}
+}
+
+func (r *reference) specs() {
+	r.WriteString("\n| Resource | Import id | The login needs |\n|---|---|---|\n")
+	for _, t := range section.Types(resources.All()) {
+		var needs []string
+		for _, need := range t.Spec().Needs {
+			text := fmt.Sprintf("`%s` on `%s`", need.Privilege, need.On)
+			if need.When != "" {
+				text += " (" + need.When + ")"
+			}
+			needs = append(needs, text)
+		}
+		fmt.Fprintf(r, "| %s | `%s` | %s |\n", link(t.Name()), t.Spec().ExampleID, strings.Join(needs, ", "))
 	}
 }
 
