@@ -27,6 +27,8 @@ type Stack struct {
 	// Env is all that the provider sees of the environment, so that a developer's PROXMOX_VE_*
 	// variables never lead a test to a real cluster.
 	Env map[string]string
+	// NewProvider builds the provider, for a test of resources that the real one does not have.
+	NewProvider func() (p.Provider, error)
 	// Name tells stacks apart in their resources' URNs.
 	Name string
 	// Context is given to every call. Cancelling it is what Ctrl-C does.
@@ -42,7 +44,7 @@ type Stack struct {
 
 // New returns a stack whose provider has the given config.
 func New(t testing.TB, config Props) *Stack {
-	return &Stack{Config: config, Name: "test", Context: context.Background(), t: t}
+	return &Stack{Config: config, Name: "test", NewProvider: provider.New, Context: context.Background(), t: t}
 }
 
 // Resource declares a resource of a type such as "VirtualMachine".
@@ -92,7 +94,7 @@ func (s *Stack) provider() (rpc.ResourceProviderServer, error) {
 	if s.shared != nil {
 		return s.shared, nil
 	}
-	built, err := provider.New()
+	built, err := s.NewProvider()
 	if err != nil {
 		return nil, err
 	}
