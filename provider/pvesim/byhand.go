@@ -39,7 +39,8 @@ func (s *Sim) call(method, path string, params Params, out any) error {
 		return err
 	}
 	if task := result.Task; task != nil {
-		if <-task.Done(); !task.Succeeded() {
+		<-task.Done()
+		if !task.Succeeded() {
 			return fmt.Errorf("task %s failed: %s", task.Type, task.ExitStatus)
 		}
 	}

@@ -91,5 +91,6 @@ func TestStorageUpdateChecksTheDigestAndDropsUnsupportedContent(t *testing.T) {
 	digest := sim.Get(t, "/storage/local", nil)["digest"]
 	sim.Do(t, "PUT", "/storage/local-lvm", pvesim.Params{"content": "images,snippets", "digest": digest})
 	assert.Equal(t, "images", sim.Get(t, "/storage/local-lvm", nil)["content"])
-	assert.ErrorContains(t, sim.Call("PUT", "/storage/local", pvesim.Params{"content": "iso", "digest": digest}, nil), "detected modified configuration")
+	assert.ErrorContains(t, sim.Call("PUT", "/storage/local", pvesim.Params{"content": "iso", "digest": digest}, nil),
+		"detected modified configuration")
 }

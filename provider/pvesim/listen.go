@@ -66,7 +66,8 @@ func (l nodeListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
 		var down bool
-		if l.cluster.Do(func() { down = l.node.Down }); err != nil || !down {
+		l.cluster.Do(func() { down = l.node.Down })
+		if err != nil || !down {
 			return conn, err
 		}
 		_ = conn.Close()

@@ -22,7 +22,7 @@ type ReloadFault struct {
 func (s *Sim) DisturbReloads(node string, faults ...ReloadFault) {
 	s.onHost(node, func(host *networkapi.Host) {
 		for _, fault := range faults {
-			host.NextReloads = append(host.NextReloads, networkapi.Mishap(fault))
+			host.NextReloads = append(host.NextReloads, networkapi.ReloadFault(fault))
 		}
 	})
 }

@@ -48,7 +48,8 @@ func (s *Sim) SetVMBehavior(vmid int, behavior VMBehavior) {
 func look[T any](t testing.TB, s *Sim, fn func(*core.Cluster) (T, error)) (result T) {
 	t.Helper()
 	var err error
-	if s.cluster.Do(func() { result, err = fn(s.cluster) }); err != nil {
+	s.cluster.Do(func() { result, err = fn(s.cluster) })
+	if err != nil {
 		t.Fatal(err)
 	}
 	return result

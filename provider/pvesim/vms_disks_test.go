@@ -69,7 +69,8 @@ func TestCloneToAnotherNodeNeedsSharedStorage(t *testing.T) {
 	sim := withVM(t, vmParams{"scsi0": "ceph:1", "tpmstate0": "ceph:1,version=v2.0", "template": 1})
 	elsewhere := vmParams{"newid": 101, "target": "pve2"}
 	require.ErrorContains(t, sim.Call("POST", onPVE1+"/9000/clone", elsewhere, nil), "VM uses local storage")
-	require.ErrorContains(t, sim.Call("POST", vm100+"/clone", vmParams{"newid": 101, "target": "pve2", "full": 1, "storage": "local-lvm"}, nil),
+	require.ErrorContains(t, sim.Call("POST", vm100+"/clone",
+		vmParams{"newid": 101, "target": "pve2", "full": 1, "storage": "local-lvm"}, nil),
 		"can't clone to non-shared storage")
 
 	sim.Do(t, "POST", vm100+"/clone", elsewhere)
@@ -158,7 +159,8 @@ func TestHAMigratesAManagedVM(t *testing.T) {
 
 	sim.Do(t, "POST", vm100+"/migrate", vmParams{"target": "pve3", "online": 1})
 
-	require.Eventually(t, func() bool { return sim.Call("GET", "/nodes/pve3/qemu/100/config", nil, nil) == nil }, time.Minute, time.Millisecond)
+	require.Eventually(t, func() bool { return sim.Call("GET", "/nodes/pve3/qemu/100/config", nil, nil) == nil },
+		time.Minute, time.Millisecond)
 	assert.Len(t, sim.List(t, "/nodes/pve1/tasks", vmParams{"typefilter": "hamigrate"}), 1)
 	assert.Equal(t, data, sim.VolumeData(t, "pve3", "local-lvm:vm-100-disk-0"))
 }
@@ -178,9 +180,11 @@ func TestHARefusesAMigrationToAGuestThatARuleKeepsApart(t *testing.T) {
 	for _, sid := range []string{"vm:100", "vm:101"} {
 		sim.Do(t, "POST", "/cluster/ha/resources", vmParams{"sid": sid})
 	}
-	sim.Do(t, "POST", "/cluster/ha/rules", vmParams{"rule": "apart", "type": "resource-affinity", "affinity": "negative", "resources": "vm:100,vm:101"})
+	sim.Do(t, "POST", "/cluster/ha/rules", vmParams{"rule": "apart", "type": "resource-affinity",
+		"affinity": "negative", "resources": "vm:100,vm:101"})
 
-	require.ErrorContains(t, sim.Call("POST", vm100+"/migrate", vmParams{"target": "pve2", "online": 1}, nil), "ha-manager migrate vm:100 pve2")
+	require.ErrorContains(t, sim.Call("POST", vm100+"/migrate", vmParams{"target": "pve2", "online": 1}, nil),
+		"ha-manager migrate vm:100 pve2")
 }
 
 func TestSnapshotKeepsItsDiskFromBeingDeleted(t *testing.T) {

@@ -19,7 +19,7 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	ticketRoutes(r)
 	userRoutes(r)
 	tokenRoutes(r)
-	groupRoutes(r)
+	groups.AddTo(r)
 	roleRoutes(r)
 	aclRoutes(r)
 	poolRoutes(r)

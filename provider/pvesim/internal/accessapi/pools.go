@@ -34,7 +34,8 @@ func poolRoutes(r *api.Router) {
 
 func findPool(r *api.Request, prefix string) (id string, pool *acl.Pool, err error) {
 	id = r.Params["poolid"]
-	if pool = r.Cluster.Access.Pools[id]; pool == nil {
+	pool = r.Cluster.Access.Pools[id]
+	if pool == nil {
 		return id, nil, core.Errorf("%spool '%s' does not exist", prefix, id)
 	}
 	return id, pool, nil
@@ -118,12 +119,14 @@ func updatePool(r *api.Request) (any, error) {
 	}
 	pool.Comment = r.Params.Or("comment", pool.Comment)
 	for _, vmid := range vmids {
-		if r.Cluster.Access.GuestPool[vmid] = id; r.Params.Bool("delete") {
+		r.Cluster.Access.GuestPool[vmid] = id
+		if r.Params.Bool("delete") {
 			delete(r.Cluster.Access.GuestPool, vmid)
 		}
 	}
 	for _, storage := range r.Params.List("storage") {
-		if pool.Storages[storage] = true; r.Params.Bool("delete") {
+		pool.Storages[storage] = true
+		if r.Params.Bool("delete") {
 			delete(pool.Storages, storage)
 		}
 	}

@@ -16,8 +16,9 @@ var (
 	userInPath   = params.Schema{"userid": params.Format(checkUserID).Required()}
 	userDetails  = params.Schema{
 		"comment": params.String().MaxLen(2048), "firstname": params.String().MaxLen(1024), "lastname": params.String().MaxLen(1024),
-		"keys":  params.String().Pattern(`[0-9a-zA-Z!=]*`),
-		"email": params.Format(params.Matching(`|[\w+\-~]+(\.[\w+\-~]+)*@[a-zA-Z0-9\-]+(\.[a-zA-Z0-9\-]+)*`, "value does not look like a valid email address")),
+		"keys": params.String().Pattern(`[0-9a-zA-Z!=]*`),
+		"email": params.Format(params.Matching(`|[\w+\-~]+(\.[\w+\-~]+)*@[a-zA-Z0-9\-]+(\.[a-zA-Z0-9\-]+)*`,
+			"value does not look like a valid email address")),
 	}
 )
 
@@ -93,7 +94,8 @@ func createUser(r *api.Request) (any, error) {
 	if r.Cluster.Access.Users[id] != nil {
 		return nil, core.Errorf("create user failed: user '%s' already exists", id)
 	}
-	if user.Password = r.Params["password"]; user.Password != "" && realmOf(id) != "pve" {
+	user.Password = r.Params["password"]
+	if user.Password != "" && realmOf(id) != "pve" {
 		if realmOf(id) == "pam" {
 			return nil, core.Errorf("create user failed: change password failed: user '%s' does not exist", strings.TrimSuffix(id, "@pam"))
 		}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strconv"
 	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
 // Names with a fixed meaning.
@@ -60,9 +62,8 @@ type Grants map[string]bool
 
 // DB is the cluster's user configuration.
 type DB struct {
-	Users map[string]*User
-	// Groups maps a group to its comment.
-	Groups map[string]string
+	Users  map[string]*User
+	Groups map[string]params.Values
 	// Roles holds the custom roles.
 	Roles     map[string]Set
 	Builtin   map[string]Set
@@ -74,7 +75,7 @@ type DB struct {
 // New returns the configuration of a fresh installation of the given major version.
 func New(major int) *DB {
 	return &DB{
-		Users: map[string]*User{Root: NewUser()}, Groups: map[string]string{}, Roles: map[string]Set{},
+		Users: map[string]*User{Root: NewUser()}, Groups: map[string]params.Values{}, Roles: map[string]Set{},
 		Builtin: builtinRoles(major), Pools: map[string]*Pool{}, GuestPool: map[int]string{},
 		ACL: map[string]map[Subject]Grants{},
 	}

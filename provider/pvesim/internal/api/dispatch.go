@@ -74,7 +74,8 @@ func (s *Server) handle(call Call) (Result, error) {
 		return Result{}, err
 	}
 	if call.multipart != nil && route.ReadMultipart != nil {
-		if r.Unlocked(func() { r.Upload, err = route.ReadMultipart(call.multipart, call.Params) }); err != nil {
+		r.Unlocked(func() { r.Upload, err = route.ReadMultipart(call.multipart, call.Params) })
+		if err != nil {
 			return Result{}, err
 		}
 		maps.Copy(raw, call.Params)

@@ -25,7 +25,8 @@ func resources(r *api.Request) (any, error) {
 	for _, node := range r.Cluster.Nodes {
 		if wanted("node") {
 			entry := nodeEntry(r, node)
-			if entry["cgroup-mode"] = 2; len(r.Cluster.HA.Resources) > 0 && !node.Down {
+			entry["cgroup-mode"] = 2
+			if len(r.Cluster.HA.Resources) > 0 && !node.Down {
 				entry["hastate"] = "online"
 			}
 			list = append(list, entry)

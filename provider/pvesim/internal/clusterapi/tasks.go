@@ -78,7 +78,8 @@ func taskStatus(r *api.Request) (any, error) {
 		return nil, err
 	}
 	entry := describe(t)
-	if entry["status"] = "running"; !t.Running() {
+	entry["status"] = "running"
+	if !t.Running() {
 		entry["status"], entry["exitstatus"] = "stopped", t.ExitStatus
 	}
 	return entry, nil

@@ -76,7 +76,8 @@ func (s *Schema) find(path string) (*node, map[string]any) {
 	at, inPath := &s.root, map[string]any{}
 	parts := strings.Split(strings.Trim(path, "/"), "/")
 	for i, part := range parts {
-		if at = at.child(part); at == nil {
+		at = at.child(part)
+		if at == nil {
 			return nil, nil
 		}
 		// A volume id is the only parameter that may hold slashes.

@@ -91,7 +91,7 @@ type Cluster struct {
 	BridgeUp func(node, bridge string) bool
 
 	mutex      sync.Mutex
-	life       context.Context
+	ctx        context.Context
 	end        context.CancelFunc
 	background sync.WaitGroup
 	locks      map[string]*namedLock
@@ -104,13 +104,13 @@ type Cluster struct {
 
 // New returns a cluster without nodes.
 func New(version Version, preset string, timing Timing) *Cluster {
-	life, end := context.WithCancel(context.Background())
+	ctx, end := context.WithCancel(context.Background())
 	return &Cluster{
 		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
 		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
 		Options: params.Values{}, Drivers: map[string]Driver{},
 		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
-		life:     life, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
+		ctx:      ctx, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
 		stats: map[int]Stats{}, extensions: map[reflect.Type]any{},
 	}
 }
@@ -124,7 +124,7 @@ func (c *Cluster) Do(fn func()) {
 
 // After runs fn, holding the mutex, once the delay has passed, unless the cluster is closed first.
 func (c *Cluster) After(delay time.Duration, fn func()) {
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		return
 	}
 	c.background.Go(func() {
@@ -133,13 +133,13 @@ func (c *Cluster) After(delay time.Duration, fn func()) {
 		select {
 		case <-timer.C:
 			c.Do(fn)
-		case <-c.life.Done():
+		case <-c.ctx.Done():
 		}
 	})
 }
 
 // Closed is closed when the simulator shuts down.
-func (c *Cluster) Closed() <-chan struct{} { return c.life.Done() }
+func (c *Cluster) Closed() <-chan struct{} { return c.ctx.Done() }
 
 // Close interrupts all tasks and waits for them.
 func (c *Cluster) Close() {

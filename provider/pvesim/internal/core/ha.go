@@ -88,7 +88,8 @@ func (c *Cluster) PurgeFromHA(sid string) {
 	delete(c.HA.Resources, sid)
 	for id, rule := range c.HA.Rules {
 		rest := slices.DeleteFunc(rule.List("resources"), func(member string) bool { return member == sid })
-		if rule["resources"] = strings.Join(rest, ","); len(rest) == 0 {
+		rule["resources"] = strings.Join(rest, ",")
+		if len(rest) == 0 {
 			delete(c.HA.Rules, id)
 		}
 	}
@@ -111,9 +112,9 @@ func (p *Proc) RequestHAState(g *Guest, state string) UPID {
 // RequestHAMigration answers a migrate call on a managed guest: its task only files the request.
 func (p *Proc) RequestHAMigration(g *Guest, target string) UPID {
 	return p.requestHA("hamigrate", g, func(t *Task, resource *HAResource) error {
-		if rival := t.Cluster.rivalOn(target, g.SID()); rival != "" {
+		if other := t.Cluster.keptApartOn(target, g.SID()); other != "" {
 			t.Logf("cannot migrate resource '%s' to node '%s':", g.SID(), target)
-			t.Logf("- resource '%s' on target node '%s' in negative affinity with resource '%s'", rival, target, g.SID())
+			t.Logf("- resource '%s' on target node '%s' in negative affinity with resource '%s'", other, target, g.SID())
 			return Errorf("command 'ha-manager migrate %s %s' failed: exit code 2", g.SID(), target)
 		}
 		resource.MoveTo = target
@@ -121,8 +122,8 @@ func (p *Proc) RequestHAMigration(g *Guest, target string) UPID {
 	})
 }
 
-// rivalOn returns a guest on the node that a rule keeps apart from sid, or "".
-func (c *Cluster) rivalOn(node, sid string) string {
+// keptApartOn returns a guest on the node that a rule keeps apart from sid, or "".
+func (c *Cluster) keptApartOn(node, sid string) string {
 	for _, rule := range c.HA.Rules {
 		members := rule.List("resources")
 		if rule["affinity"] != "negative" || rule.Bool("disable") || !slices.Contains(members, sid) {

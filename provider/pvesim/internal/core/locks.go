@@ -77,7 +77,8 @@ func (p *Proc) acquire(key string, mode LockMode, order lockOrder, wait time.Dur
 	lock, deadline := c.locks[key], time.Now().Add(p.Scaled(wait))
 	announce := func() {
 		close(lock.changed)
-		if lock.changed = make(chan struct{}); lock.holders+len(lock.queue) == 0 {
+		lock.changed = make(chan struct{})
+		if lock.holders+len(lock.queue) == 0 {
 			delete(c.locks, key)
 		}
 	}

@@ -22,16 +22,16 @@ type Proc struct {
 	// TaskFault is applied to the next task that this process starts.
 	TaskFault TaskFault
 
-	life context.Context
+	ctx context.Context
 }
 
 // NewProc returns a process that acts as user on node.
 func (c *Cluster) NewProc(node *Node, user string) *Proc {
-	return &Proc{Cluster: c, Node: node, User: user, life: c.life}
+	return &Proc{Cluster: c, Node: node, User: user, ctx: c.ctx}
 }
 
 // Context ends when the task is stopped or the simulator closes.
-func (p *Proc) Context() context.Context { return p.life }
+func (p *Proc) Context() context.Context { return p.ctx }
 
 // Unlocked runs fn without the cluster's mutex, for real I/O. Fn must not touch the cluster.
 func (p *Proc) Unlocked(fn func()) {
@@ -56,11 +56,11 @@ func (p *Proc) WaitFor(event <-chan struct{}, timeout time.Duration) (fired bool
 			case <-event:
 				fired = true
 			case <-timer.C:
-			case <-p.life.Done():
+			case <-p.ctx.Done():
 			}
 		})
 	}
-	if p.life.Err() != nil {
+	if p.ctx.Err() != nil {
 		return fired, ErrInterrupted
 	}
 	return fired, nil

@@ -38,9 +38,9 @@ type Task struct {
 func (p *Proc) Fork(taskType, id string, body func(*Task) error) UPID {
 	c := p.Cluster
 	c.lastPID++
-	life, stop := context.WithCancel(c.life)
+	ctx, stop := context.WithCancel(c.ctx)
 	t := &Task{
-		Proc: &Proc{Cluster: c, Node: p.Node, User: p.User, life: life},
+		Proc: &Proc{Cluster: c, Node: p.Node, User: p.User, ctx: ctx},
 		Type: taskType, ID: id, PID: c.lastPID, PStart: int(time.Since(c.Booted) / (10 * time.Millisecond)),
 		Started: time.Now(), fault: p.TaskFault, stop: stop, done: make(chan struct{}),
 	}
@@ -49,7 +49,7 @@ func (p *Proc) Fork(taskType, id string, body func(*Task) error) UPID {
 		p.Node.Name, t.PID, t.PStart, t.Started.Unix(), taskType, id, p.User))
 	c.tasks[string(t.UPID)] = t
 	p.Node.Tasks = append(p.Node.Tasks, t)
-	if c.life.Err() != nil {
+	if c.ctx.Err() != nil {
 		t.finish(ErrInterrupted)
 		return t.UPID
 	}

@@ -6,78 +6,47 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
 
 const groupsMigrated = "ha groups have been migrated to rules"
 
-var groupOptions = params.Schema{
-	"nodes": nodeListSpec, "restricted": params.Bool(), "nofailback": params.Bool(), "comment": commentSpec,
+var groups = sections.Endpoint{
+	Path: "/cluster/ha/groups", ID: "group", IDSpec: params.Format(params.ConfigID),
+	File: func(c *core.Cluster) sections.File { return c.HA.Groups },
+	Options: params.Schema{
+		"nodes": nodeListSpec.Required(), "restricted": params.Bool(), "nofailback": params.Bool(), "comment": commentSpec,
+	},
+	Fixed:     params.Schema{"type": params.Enum("group")},
+	HasDigest: true, HasDelete: true, MayList: mayRead, MayRead: mayRead, MayWrite: mayWrite,
+	Messages: sections.Messages{
+		Exists: "ha group ID '%s' already defined", Missing: "no such ha group '%s'",
+		CreateFailed: "create ha group failed: ", UpdateFailed: "update ha group failed: ", DeleteFailed: "delete ha group failed: ",
+	},
+	Check: checkGroupsExist,
+	Prepare: func(_ *api.Request, _ string, group params.Values) error {
+		group["type"] = "group"
+		normalize(group)
+		return nil
+	},
+	Remove: deleteGroup, Changed: configChanged,
 }
 
-func groupRoutes(r *api.Router) {
-	const path = "/cluster/ha/groups"
-	id := params.Schema{"group": params.Format(params.ConfigID).Required()}
-	create := id.With(groupOptions, params.Schema{"nodes": nodeListSpec.Required(), "type": params.Enum("group")})
-	add := func(pattern, action string, route api.Route) {
-		if r.Version.AtLeast(9, 0) {
-			route.Handle = func(*api.Request) (any, error) { return nil, core.Errorf("cannot %s: %s", action, groupsMigrated) }
-		}
-		r.Add(pattern, route)
+func checkGroupsExist(r *api.Request, action string) error {
+	switch {
+	case !r.Cluster.Version.AtLeast(9, 0):
+		return nil
+	case action == "index":
+		return core.Errorf("cannot index groups: %s", groupsMigrated)
 	}
-	add("GET "+path, "index groups", api.Route{Allow: mayRead, Handle: listGroups})
-	add("POST "+path, "create group", api.Route{Params: create, Allow: mayWrite, Handle: writing(createGroup)})
-	add("GET "+path+"/{group}", "read group", api.Route{Params: id, Allow: mayRead, Handle: readGroup})
-	add("PUT "+path+"/{group}", "update group", api.Route{Params: id.With(groupOptions, editParams), Allow: mayWrite, Handle: writing(updateGroup)})
-	add("DELETE "+path+"/{group}", "delete group", api.Route{Params: id, Allow: mayWrite, Handle: writing(deleteGroup)})
+	return core.Errorf("cannot %s group: %s", action, groupsMigrated)
 }
 
-func describeGroup(c *core.Cluster, id, digest string) object {
-	return describe(c.HA.Groups[id], groupOptions, object{"group": id, "type": "group", "digest": digest})
-}
-
-func listGroups(r *api.Request) (any, error) {
-	list, digest := []object{}, core.Digest(r.Cluster.HA.Groups)
-	for _, id := range sortedKeys(r.Cluster.HA.Groups) {
-		list = append(list, describeGroup(r.Cluster, id, digest))
+func deleteGroup(r *api.Request, id string) error {
+	if users := usersOf(r.Cluster, id); len(users) > 0 {
+		return core.Errorf("ha group is used by service '%s'", users[0])
 	}
-	return list, nil
-}
-
-func readGroup(r *api.Request) (any, error) {
-	groups, id := r.Cluster.HA.Groups, r.Params["group"]
-	if groups[id] == nil {
-		return nil, core.Errorf("no such ha group '%s'", id)
-	}
-	return describeGroup(r.Cluster, id, core.Digest(groups)), nil
-}
-
-func createGroup(r *api.Request) (err error) {
-	groups, id := r.Cluster.HA.Groups, r.Params["group"]
-	if groups[id] != nil {
-		return core.Errorf("create ha group failed: ha group ID '%s' already defined", id)
-	}
-	groups[id], err = edited(r, nil, groupOptions, nil)
-	return err
-}
-
-func updateGroup(r *api.Request) error {
-	groups, id := r.Cluster.HA.Groups, r.Params["group"]
-	if groups[id] == nil {
-		return core.Errorf("update ha group failed: no such ha group '%s'", id)
-	}
-	group, err := edited(r, groups[id], groupOptions, func() string { return core.Digest(groups) })
-	if err != nil {
-		return core.Errorf("update ha group failed: %v", err)
-	}
-	groups[id] = group
-	return nil
-}
-
-func deleteGroup(r *api.Request) error {
-	if users := usersOf(r.Cluster, r.Params["group"]); len(users) > 0 {
-		return core.Errorf("delete ha group failed: ha group is used by service '%s'", users[0])
-	}
-	delete(r.Cluster.HA.Groups, r.Params["group"])
+	delete(r.Cluster.HA.Groups, id)
 	return nil
 }
 
@@ -97,10 +66,11 @@ func convertGroups(c *core.Cluster) {
 		if len(users) == 0 {
 			continue
 		}
-		addRule(c, "ha-group-"+id, params.Values{
-			"type": nodeAffinity, "resources": strings.Join(users, ","), "nodes": group["nodes"],
+		c.HA.Rules["ha-group-"+id] = params.Values{
+			"order": nextOrder(c),
+			"type":  nodeAffinity, "resources": strings.Join(users, ","), "nodes": group["nodes"],
 			"strict": group.Or("restricted", "0"), "comment": group.Or("comment", "Generated from HA group '"+id+"'."),
-		})
+		}
 		for _, sid := range users {
 			if group.Bool("nofailback") {
 				c.HA.Resources[sid].Config["failback"] = "0"

@@ -18,9 +18,9 @@ type object = map[string]any
 var Module = api.Module{
 	Routes: func(r *api.Router) {
 		resourceRoutes(r)
-		groupRoutes(r)
+		groups.AddTo(r)
 		if r.Version.AtLeast(9, 0) {
-			ruleRoutes(r)
+			rules.AddTo(r)
 		}
 		r.Add("GET /cluster/ha/status/current", api.Route{Allow: mayRead, Handle: currentStatus})
 	},
@@ -33,8 +33,9 @@ var (
 	mayWrite = api.Needs("/", "Sys.Console")
 
 	commentSpec  = params.String().MaxLen(4096)
-	nodeListSpec = params.ListOf(params.Matching(`[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?(?::\d+)?`, "value does not look like a valid HA node"))
-	editParams   = params.Schema{"delete": params.ListOf(params.ConfigID).MaxLen(4096), "digest": params.Digest}
+	nodeListSpec = params.ListOf(params.Matching(
+		`[a-zA-Z0-9](?:[a-zA-Z0-9-]*[a-zA-Z0-9])?(?::\d+)?`, "value does not look like a valid HA node"))
+	editParams = params.Schema{"delete": params.ListOf(params.ConfigID).MaxLen(4096), "digest": params.Digest}
 )
 
 // writing wakes the manager after a change.
@@ -43,35 +44,14 @@ func writing(change func(*api.Request) error) api.Handler {
 		if err := change(r); err != nil {
 			return nil, err
 		}
-		clear(core.Extension[manager](r.Cluster).failedMoves)
-		r.Cluster.HA.Wake()
+		configChanged(r.Cluster)
 		return nil, nil
 	}
 }
 
-// edited returns a section with the request's options set and its deletions made.
-func edited(r *api.Request, section params.Values, options params.Schema, digest func() string) (params.Values, error) {
-	if sent := r.Params["digest"]; sent != "" && sent != digest() {
-		return nil, core.Errorf("detected modified configuration - file changed by other user? Try again.")
-	}
-	result := params.Values{}
-	maps.Copy(result, section)
-	for key := range options {
-		if r.Params.Has(key) {
-			result[key] = r.Params[key]
-		}
-	}
-	for _, key := range r.Params.List("delete") {
-		if _, known := options[key]; !known {
-			return nil, core.Errorf("no such option '%s'", key)
-		}
-		if key == "nodes" || key == "resources" || key == "affinity" {
-			return nil, core.Errorf("unable to delete required option '%s'", key)
-		}
-		delete(result, key)
-	}
-	normalize(result)
-	return result, nil
+func configChanged(c *core.Cluster) {
+	clear(core.Extension[manager](c).failedMoves)
+	c.HA.Wake()
 }
 
 // normalize changes a section as writing and reading its file does.
@@ -81,16 +61,10 @@ func normalize(section params.Values) {
 			section[key] = strings.Join(slices.Compact(slices.Sorted(slices.Values(section.List(key)))), ",")
 		}
 	}
-	if section["comment"] = strings.TrimSpace(section["comment"]); section["comment"] == "" {
+	section["comment"] = strings.TrimSpace(section["comment"])
+	if section["comment"] == "" {
 		delete(section, "comment")
 	}
-}
-
-func describe(section params.Values, options params.Schema, fixed object) object {
-	for key, value := range section {
-		fixed[key] = options[key].Typed(params.ReadBack(value))
-	}
-	return fixed
 }
 
 // priorities reads a list of node[:priority].

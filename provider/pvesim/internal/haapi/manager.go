@@ -145,7 +145,8 @@ func (m *manager) start(g *core.Guest, resource *core.HAResource) {
 func (m *manager) stop(g *core.Guest, resource *core.HAResource) {
 	resource.State = "request_stop"
 	m.act(g, resource, "shutdown", func(t *core.Task) error { return m.cluster.Drivers[g.Kind].Stop(t, g) }, func(error) {
-		if resource.State = stateStopped; g.Running && resource.Requested() != stateDisabled {
+		resource.State = stateStopped
+		if g.Running && resource.Requested() != stateDisabled {
 			resource.State = stateError
 		}
 	})

@@ -7,7 +7,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
+
+var checkSID = params.Matching(`(?:[a-z]+:)?\d+|[a-z]+:\S+`, "value does not look like a valid ha resource id")
 
 func resourceOptions(version core.Version) params.Schema {
 	options := params.Schema{
@@ -22,7 +25,7 @@ func resourceOptions(version core.Version) params.Schema {
 
 func resourceRoutes(r *api.Router) {
 	const path = "/cluster/ha/resources"
-	sid := params.Schema{"sid": params.Format(params.Matching(`(?:[a-z]+:)?\d+|[a-z]+:\S+`, "value does not look like a valid ha resource id")).Required()}
+	sid := params.Schema{"sid": params.Format(checkSID).Required()}
 	kind := params.Schema{"type": params.Enum("ct", "vm")}
 	options, removal := resourceOptions(r.Version), sid
 	if r.Version.AtLeast(9, 0) {
@@ -42,7 +45,7 @@ func resourceRoutes(r *api.Router) {
 // sidOf completes a bare VMID with the guest's kind.
 func sidOf(r *api.Request) (string, error) {
 	vmid, err := strconv.Atoi(r.Params["sid"])
-	if bare := err == nil; !bare {
+	if err != nil {
 		return r.Params["sid"], nil
 	}
 	if g := r.Cluster.Guests[vmid]; g != nil {
@@ -60,22 +63,22 @@ func findResource(r *api.Request, missing string) (string, *core.HAResource, err
 	return sid, resource, err
 }
 
-func resourcesDigest(c *core.Cluster) string {
+func resourcesFile(c *core.Cluster) sections.File {
 	file := map[string]params.Values{}
 	for sid, resource := range c.HA.Resources {
 		file[sid] = resource.Config
 	}
-	return core.Digest(file)
+	return file
 }
 
 func describeResource(c *core.Cluster, sid string, options params.Schema, digest string) object {
 	kind, _, _ := strings.Cut(sid, ":")
-	return describe(c.HA.Resources[sid].Config, options, object{"sid": sid, "type": kind, "digest": digest})
+	return sections.Describe(c.HA.Resources[sid].Config, options, object{"sid": sid, "type": kind, "digest": digest})
 }
 
 func listResources(r *api.Request) (any, error) {
 	c, list := r.Cluster, []object{}
-	options, digest := resourceOptions(c.Version), resourcesDigest(c)
+	options, digest := resourceOptions(c.Version), core.Digest(resourcesFile(c))
 	for _, sid := range sortedKeys(c.HA.Resources) {
 		if strings.HasPrefix(sid, r.Params["type"]) {
 			list = append(list, describeResource(c, sid, options, digest))
@@ -89,7 +92,7 @@ func readResource(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return describeResource(r.Cluster, sid, resourceOptions(r.Cluster.Version), resourcesDigest(r.Cluster)), nil
+	return describeResource(r.Cluster, sid, resourceOptions(r.Cluster.Version), core.Digest(resourcesFile(r.Cluster))), nil
 }
 
 func checkGroupParam(r *api.Request) error {
@@ -121,8 +124,9 @@ func createResource(r *api.Request) error {
 	case c.HA.Resources[sid] != nil:
 		return core.Errorf("create resource failed: resource ID '%s' already defined", sid)
 	}
-	config, err := edited(r, nil, resourceOptions(c.Version), nil)
+	config, err := sections.Edit(r.Params, nil, nil, resourceOptions(c.Version))
 	if err == nil {
+		normalize(config)
 		c.HA.Resources[sid] = &core.HAResource{Config: config}
 	}
 	return err
@@ -151,10 +155,11 @@ func updateResource(r *api.Request) error {
 	if err := checkErrorState(sid, resource, r.Params["state"]); err != nil {
 		return err
 	}
-	config, err := edited(r, resource.Config, resourceOptions(c.Version), func() string { return resourcesDigest(c) })
+	config, err := sections.Edit(r.Params, resourcesFile(c), resource.Config, resourceOptions(c.Version))
 	if err != nil {
 		return core.Errorf(failed+"%v", err)
 	}
+	normalize(config)
 	resource.Config = config
 	return nil
 }
@@ -164,7 +169,8 @@ func deleteResource(r *api.Request) error {
 	if err != nil {
 		return err
 	}
-	if delete(r.Cluster.HA.Resources, sid); r.Params.BoolOr("purge", true) {
+	delete(r.Cluster.HA.Resources, sid)
+	if r.Params.BoolOr("purge", true) {
 		r.Cluster.PurgeFromHA(sid)
 	}
 	return nil

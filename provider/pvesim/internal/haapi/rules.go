@@ -9,6 +9,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
 
 const (
@@ -17,117 +18,74 @@ const (
 )
 
 var (
-	resourceListSpec = params.ListOf(params.Matching(`[a-z]+:\S+`, "value does not look like a valid ha resource id"))
-	affinitySpec     = params.Enum("positive", "negative")
-	commonOptions    = params.Schema{"resources": resourceListSpec, "disable": params.Bool(), "comment": commentSpec}
-	ruleOptions      = map[string]params.Schema{
-		nodeAffinity:     commonOptions.With(params.Schema{"nodes": nodeListSpec, "strict": params.Bool()}),
-		resourceAffinity: commonOptions.With(params.Schema{"affinity": affinitySpec}),
+	ruleType      = params.Enum(nodeAffinity, resourceAffinity)
+	commonOptions = params.Schema{
+		"resources": params.ListOf(params.Matching(`[a-z]+:\S+`, "value does not look like a valid ha resource id")).Required(),
+		"disable":   params.Bool(), "comment": commentSpec,
 	}
 )
 
-func ruleRoutes(r *api.Router) {
-	const path = "/cluster/ha/rules"
-	kind := params.Enum(nodeAffinity, resourceAffinity)
-	id := params.Schema{"rule": params.Format(params.ConfigID).Required()}
-	typed := id.With(params.Schema{"type": kind.Required()})
-	resources := resourceListSpec.Required()
-	r.Add("GET "+path, api.Route{Params: params.Schema{"type": kind, "resource": params.String()}, Allow: mayRead, Handle: listRules})
-	r.Add("POST "+path, api.Route{Params: typed, Allow: mayWrite, Handle: writing(createRule), Variants: map[string]params.Schema{
-		nodeAffinity:     ruleOptions[nodeAffinity].With(params.Schema{"resources": resources, "nodes": nodeListSpec.Required()}),
-		resourceAffinity: ruleOptions[resourceAffinity].With(params.Schema{"resources": resources, "affinity": affinitySpec.Required()}),
-	}})
-	r.Add("GET "+path+"/{rule}", api.Route{Params: id, Allow: mayRead, Handle: readRule})
-	r.Add("PUT "+path+"/{rule}", api.Route{Params: typed.With(editParams), Variants: ruleOptions, Allow: mayWrite, Handle: writing(updateRule)})
-	r.Add("DELETE "+path+"/{rule}", api.Route{Params: id, Allow: mayWrite, Handle: writing(func(r *api.Request) error {
-		delete(r.Cluster.HA.Rules, r.Params["rule"])
-		return nil
-	})})
-}
-
-func addRule(c *core.Cluster, id string, rule params.Values) {
-	last := 0
-	for _, other := range c.HA.Rules {
-		last = max(last, other.Int("order"))
-	}
-	rule["order"] = strconv.Itoa(last + 1)
-	c.HA.Rules[id] = rule
-}
-
-// describeRules numbers the rules by their place in the file.
-func describeRules(c *core.Cluster, wanted func(id string, rule params.Values) bool) []object {
-	rules, list := c.HA.Rules, []object{}
-	digest := core.Digest(rules)
-	inFileOrder := slices.SortedFunc(maps.Keys(rules), func(a, b string) int { return rules[a].Int("order") - rules[b].Int("order") })
-	for i, id := range inFileOrder {
-		if rule := rules[id]; wanted(id, rule) {
-			entry := describe(rule, ruleOptions[rule["type"]], object{"rule": id, "digest": digest})
-			if entry["order"] = i + 1; rule["type"] == nodeAffinity {
-				entry["strict"] = rule.Int("strict")
-			}
-			list = append(list, entry)
+var rules = sections.Endpoint{
+	Path: "/cluster/ha/rules", ID: "rule", IDSpec: params.Format(params.ConfigID),
+	File:  func(c *core.Cluster) sections.File { return c.HA.Rules },
+	Fixed: params.Schema{"type": ruleType.Required()},
+	Types: map[string]params.Schema{
+		nodeAffinity:     commonOptions.With(params.Schema{"nodes": nodeListSpec.Required(), "strict": params.Bool()}),
+		resourceAffinity: commonOptions.With(params.Schema{"affinity": params.Enum("positive", "negative").Required()}),
+	},
+	Filters:   params.Schema{"type": ruleType, "resource": params.String()},
+	HasDigest: true, HasDelete: true, MayList: mayRead, MayRead: mayRead, MayWrite: mayWrite,
+	Messages: sections.Messages{
+		Exists: "HA rule '%s' already defined", Missing: "no such ha rule '%s'", MissingOnUpdate: "HA rule '%s' does not exist",
+		CreateFailed: "create ha rule failed: ", UpdateFailed: "update HA rules failed: ",
+	},
+	// Proxmox drops disable=0, so only delete=disable enables a rule again.
+	Check: func(r *api.Request, _ string) error {
+		if !r.Params.Bool("disable") {
+			delete(r.Params, "disable")
 		}
-	}
-	return list
-}
-
-func listRules(r *api.Request) (any, error) {
-	return describeRules(r.Cluster, func(_ string, rule params.Values) bool {
+		return nil
+	},
+	Prepare: prepareRule, Changed: configChanged, Item: describeRule,
+	Listed: func(r *api.Request, id string, entry object) bool {
+		describeRule(r, id, entry)
+		rule := r.Cluster.HA.Rules[id]
 		return r.Params.Or("type", rule["type"]) == rule["type"] &&
 			(!r.Params.Has("resource") || slices.Contains(rule.List("resources"), r.Params["resource"]))
-	}), nil
+	},
+	Order: func(a, b params.Values) int { return a.Int("order") - b.Int("order") },
 }
 
-func readRule(r *api.Request) (any, error) {
-	found := describeRules(r.Cluster, func(id string, _ params.Values) bool { return id == r.Params["rule"] })
-	if len(found) == 0 {
-		return nil, core.Errorf("no such ha rule '%s'", r.Params["rule"])
+func nextOrder(c *core.Cluster) string {
+	last := 0
+	for _, rule := range c.HA.Rules {
+		last = max(last, rule.Int("order"))
 	}
-	return found[0], nil
+	return strconv.Itoa(last + 1)
 }
 
-func createRule(r *api.Request) error {
-	id := r.Params["rule"]
-	if r.Cluster.HA.Rules[id] != nil {
-		return core.Errorf("create ha rule failed: HA rule '%s' already defined", id)
+// describeRule numbers a rule by its place in the file.
+func describeRule(r *api.Request, id string, entry object) {
+	rule, place := r.Cluster.HA.Rules[id], 0
+	for _, other := range r.Cluster.HA.Rules {
+		place += params.Flag(other.Int("order") <= rule.Int("order"))
 	}
-	rule, err := editedRule(r, params.Values{"type": r.Params["type"]})
-	if err != nil {
-		return core.Errorf("create ha rule failed: %v", err)
+	entry["order"] = place
+	if rule["type"] == nodeAffinity {
+		entry["strict"] = rule.Int("strict")
 	}
-	addRule(r.Cluster, id, rule)
-	return nil
 }
 
-func updateRule(r *api.Request) error {
-	rules, id := r.Cluster.HA.Rules, r.Params["rule"]
-	if rules[id] == nil {
-		return core.Errorf("update HA rules failed: HA rule '%s' does not exist", id)
-	}
-	rule, err := editedRule(r, rules[id])
-	if err != nil {
-		return core.Errorf("update HA rules failed: %v", err)
-	}
-	rules[id] = rule
-	return nil
-}
-
-func editedRule(r *api.Request, old params.Values) (params.Values, error) {
-	c := r.Cluster
-	if !r.Params.Bool("disable") {
-		delete(r.Params, "disable")
-	}
-	rule, err := edited(r, old, ruleOptions[old["type"]], func() string { return core.Digest(c.HA.Rules) })
-	if err != nil {
-		return nil, err
-	}
+func prepareRule(r *api.Request, id string, rule params.Values) error {
+	normalize(rule)
+	rule["order"] = rule.Or("order", nextOrder(r.Cluster))
 	if err := checkReferences(r); err != nil {
-		return nil, err
+		return err
 	}
-	if problem := infeasibility(c, r.Params["rule"], rule); problem != "" {
-		return nil, core.Errorf("400 Rule '%s' is invalid.\nresources: %s", r.Params["rule"], problem)
+	if problem := infeasibility(r.Cluster, id, rule); problem != "" {
+		return core.Errorf("400 Rule '%s' is invalid.\nresources: %s", id, problem)
 	}
-	return rule, nil
+	return nil
 }
 
 func checkReferences(r *api.Request) error {
@@ -138,7 +96,8 @@ func checkReferences(r *api.Request) error {
 		}
 	}
 	unmanaged := slices.DeleteFunc(r.Params.List("resources"), func(sid string) bool { return c.HA.Resources[sid] != nil })
-	if slices.Sort(unmanaged); len(unmanaged) > 0 {
+	slices.Sort(unmanaged)
+	if len(unmanaged) > 0 {
 		return core.Errorf("cannot use unmanaged resource(s) %s.", strings.Join(unmanaged, ", "))
 	}
 	unknown := slices.DeleteFunc(sortedKeys(priorities(r.Params)), func(node string) bool { return c.Node(node) != nil })

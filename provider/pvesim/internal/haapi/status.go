@@ -8,6 +8,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
 
 func currentStatus(r *api.Request) (any, error) {
@@ -54,11 +55,12 @@ func service(c *core.Cluster, g *core.Guest, resource *core.HAResource) object {
 	} else if state == stateStarted && !g.Running {
 		state = "starting"
 	}
-	entry := describe(resource.Config, resourceOptions(c.Version), object{
+	entry := sections.Describe(resource.Config, resourceOptions(c.Version), object{
 		"id": "service:" + g.SID(), "type": "service", "sid": g.SID(), "node": g.Node, "request_state": resource.Requested(),
 		"status": fmt.Sprintf("%s (%s, %s)", g.SID(), g.Node, state), "max_restart": 1, "max_relocate": 1,
 	})
-	if entry["state"] = state; resource.State != "" {
+	entry["state"] = state
+	if resource.State != "" {
 		entry["crm_state"] = resource.State
 	}
 	if c.Version.AtLeast(9, 0) {

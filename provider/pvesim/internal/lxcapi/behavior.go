@@ -38,23 +38,24 @@ var recordedPaths = strings.Fields(`/etc /home /media /mnt /opt /root /srv /srv/
 
 func hostHas(c *core.Cluster, file string) bool {
 	file = path.Clean(file)
-	return !slices.Contains(core.Extension[Host](c).MissingPaths, file) && (c.Preset != core.PresetRecorded || slices.Contains(recordedPaths, file))
+	return !slices.Contains(core.Extension[Host](c).MissingPaths, file) &&
+		(c.Preset != core.PresetRecorded || slices.Contains(recordedPaths, file))
 }
 
-// life is what a container has been through.
-type life struct{ boots, addressQueries int }
+// counters counts what happened to a container.
+type counters struct{ boots, addressQueries int }
 
-func lifeOf(g *core.Guest) *life {
-	state, known := g.Runtime.(*life)
+func countersOf(g *core.Guest) *counters {
+	state, known := g.Runtime.(*counters)
 	if !known {
-		state = &life{}
+		state = &counters{}
 		g.Runtime = state
 	}
 	return state
 }
 
 // Boots counts the starts of a container.
-func Boots(g *core.Guest) int { return lifeOf(g).boots }
+func Boots(g *core.Guest) int { return countersOf(g).boots }
 
 // Keys of Volume.Meta for what is inside a root file system.
 const (

@@ -49,7 +49,8 @@ func convert(t *core.Task, g *core.Guest) error {
 	volumes := map[string]*core.Volume{}
 	for _, key := range mounts(g.Config) {
 		volume, _ := volumeAt(t.Cluster, g, key)
-		if volumes[key] = volume; volume == nil || volume.Format == "subvol" && volume.Storage.IsFileBased() {
+		volumes[key] = volume
+		if volume == nil || volume.Format == "subvol" && volume.Storage.IsFileBased() {
 			return core.Errorf("Template feature is not available for '%s'", sourceOf(g.Config, key))
 		}
 	}

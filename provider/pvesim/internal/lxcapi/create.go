@@ -160,11 +160,12 @@ func (c creation) build(t *core.Task, draft *core.Guest) (err error) {
 		}
 	}()
 	for _, key := range mounts(c.disks) {
-		volume, value, err := realize(t.Proc, draft.VMID, key, c.disks[key])
+		volume, value, err := allocateMount(t.Proc, draft.VMID, key, c.disks[key])
 		if err != nil {
 			return err
 		}
-		if draft.Config[key] = value; volume != nil {
+		draft.Config[key] = value
+		if volume != nil {
 			made = append(made, volume)
 			logFormatting(t, volume)
 		}

@@ -133,7 +133,8 @@ func move(t *core.Task, g *core.Guest, key string, source *core.Volume, request 
 		freeAll(t, []*core.Volume{target})
 		return err
 	}
-	if target.MoveFrom(source); g.IsTemplate() {
+	target.MoveFrom(source)
+	if g.IsTemplate() {
 		target.MakeBase()
 	}
 	repoint(g.Config, key, target)
@@ -179,7 +180,8 @@ func reassign(r *api.Request) (any, error) {
 		}
 		renamed.MoveFrom(source)
 		source.Remove()
-		if other.Config[otherKey] = g.Config.Take(key); !isMount(otherKey) {
+		other.Config[otherKey] = g.Config.Take(key)
+		if !isMount(otherKey) {
 			other.Config[otherKey] = source.ID()
 		}
 		repoint(other.Config, otherKey, renamed)

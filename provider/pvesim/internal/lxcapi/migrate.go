@@ -60,7 +60,8 @@ func (m migration) readStorageMap() error {
 			from, to = "", entry
 		}
 		storage, err := m.Cluster.StorageOn(m.target, to)
-		if err = firstOf(m.Require(acl.GuestPath(m.VMID()), "VM.Config.Disk"), err, m.Require("/storage/"+to, "Datastore.AllocateSpace")); err != nil {
+		err = firstOf(m.Require(acl.GuestPath(m.VMID()), "VM.Config.Disk"), err, m.Require("/storage/"+to, "Datastore.AllocateSpace"))
+		if err != nil {
 			return err
 		}
 		if !storage.Holds("rootdir") {

@@ -99,7 +99,7 @@ func checkPluggable(p *core.Proc, nic params.Values) error {
 
 // attach allocates a mount's volume, or measures an existing one: a size in the request resizes nothing.
 func attach(p *core.Proc, g *core.Guest, key, value string) (string, error) {
-	made, value, err := realize(p, g.VMID, key, value)
+	made, value, err := allocateMount(p, g.VMID, key, value)
 	if err != nil || made != nil {
 		return value, err
 	}

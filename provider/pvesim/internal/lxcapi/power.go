@@ -81,8 +81,8 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 		return core.Errorf("startup for container '%d' failed", g.VMID)
 	}
 	g.Running, g.StartedAt = true, time.Now()
-	life := lifeOf(g)
-	life.boots, life.addressQueries = life.boots+1, 0
+	counters := countersOf(g)
+	counters.boots, counters.addressQueries = counters.boots+1, 0
 	return nil
 }
 

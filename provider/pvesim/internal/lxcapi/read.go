@@ -138,16 +138,16 @@ func showInterfaces(r *api.Request) (any, error) {
 		return nil, nil
 	}
 	rows := []map[string]any{describeNIC("lo", "00:00:00:00:00:00", []string{"127.0.0.1/8", "::1/128"})}
-	script, life := behaviorOf(r.Cluster, g.VMID).Addresses, lifeOf(g)
+	script, counters := behaviorOf(r.Cluster, g.VMID).Addresses, countersOf(g)
 	for _, key := range slots(g.Config, "net") {
 		nic := options(key, g.Config[key])
 		addresses := addressesOf(r.Cluster, g, nic)
 		if len(rows) == 1 && len(script) > 0 {
-			addresses = script[min(life.addressQueries, len(script)-1)]
+			addresses = script[min(counters.addressQueries, len(script)-1)]
 		}
 		rows = append(rows, describeNIC(nic["name"], strings.ToLower(nic["hwaddr"]), addresses))
 	}
-	life.addressQueries++
+	counters.addressQueries++
 	return rows, nil
 }
 

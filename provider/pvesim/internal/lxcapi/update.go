@@ -86,7 +86,8 @@ func queue(p *core.Proc, g *core.Guest, set params.Values, deleted, reverted []s
 		if err := checkDeletable(g, key); err != nil {
 			return err
 		}
-		if delete(g.Pending, key); g.Config.Has(key) {
+		delete(g.Pending, key)
+		if g.Config.Has(key) {
 			g.PendingDelete[key] = false
 		}
 	}
@@ -172,7 +173,8 @@ var listKeys = []string{"nameserver", "searchdomain", "tags"}
 func stored(c *core.Cluster, key, value string) string {
 	switch key {
 	case "description":
-		if value = strings.TrimRight(value, "\n"); value != "" {
+		value = strings.TrimRight(value, "\n")
+		if value != "" {
 			value += "\n"
 		}
 		return value
@@ -184,7 +186,8 @@ func stored(c *core.Cluster, key, value string) string {
 		units, _ := strconv.Atoi(value)
 		value = strconv.Itoa(min(max(units, 1), 10000))
 	}
-	if value = strings.TrimSpace(value); value == "" {
+	value = strings.TrimSpace(value)
+	if value == "" {
 		// The file has "key: ", and its parser insists on one character.
 		return " "
 	}

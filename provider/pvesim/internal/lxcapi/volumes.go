@@ -78,8 +78,8 @@ func allocate(p *core.Proc, storageID string, vmid int, bytes int64) (*core.Volu
 	return p.Allocate(storage, imageFor(storage, vmid, bytes))
 }
 
-// realize allocates the volume of a mount that asks for a new one. It returns that volume, if any, and the mount as stored.
-func realize(p *core.Proc, vmid int, key, value string) (*core.Volume, string, error) {
+// allocateMount allocates the volume of a mount that asks for a new one. It returns that volume, if any, and the mount as stored.
+func allocateMount(p *core.Proc, vmid int, key, value string) (*core.Volume, string, error) {
 	mount := options(key, value)
 	storage, bytes, isNew := newDisk(mount["volume"])
 	if !isNew {

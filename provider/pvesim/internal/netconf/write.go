@@ -111,7 +111,8 @@ func (i *Interface) typeOptions(name string) []string {
 		if stp == "off" {
 			delay = cmp.Or(delay, "0")
 		}
-		options = optionLines("bridge-ports", strings.Join(params.SplitList(take("bridge_ports", "none")), " "), "bridge-stp", stp, "bridge-fd", delay)
+		options = optionLines("bridge-ports", strings.Join(params.SplitList(take("bridge_ports", "none")), " "),
+			"bridge-stp", stp, "bridge-fd", delay)
 		// Presence is all that counts: bridge_vlan_aware=0 turns it on.
 		if aware, ids := take("bridge_vlan_aware", ""), take("bridge_vids", "2-4094"); aware != "" {
 			options = append(options, "bridge-vlan-aware yes", "bridge-vids "+ids)

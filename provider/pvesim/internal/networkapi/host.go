@@ -17,7 +17,7 @@ type Host struct {
 	// Reloads holds the text of the interfaces file at each reload that succeeded.
 	Reloads []string
 	// NextReloads says how the coming reloads go wrong, one entry each.
-	NextReloads []Mishap
+	NextReloads []ReloadFault
 
 	nics      []string
 	installed string
@@ -27,8 +27,8 @@ type Host struct {
 	dns map[string]string
 }
 
-// Mishap is what goes wrong in a reload.
-type Mishap struct {
+// ReloadFault is what goes wrong in a reload.
+type ReloadFault struct {
 	// Failure is the error that ifreload prints, after the file has been installed.
 	Failure string
 	// Outage is how long the node is cut off.

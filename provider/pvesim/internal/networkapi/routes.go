@@ -155,7 +155,8 @@ func show(r *api.Request) (any, error) {
 func (h *Host) describe(name string, iface *netconf.Interface) map[string]any {
 	row := map[string]any{"families": iface.Families}
 	for key, value := range iface.Settings {
-		if row[key] = value; key == "autostart" || key == "exists" || key == "bridge_vlan_aware" {
+		row[key] = value
+		if key == "autostart" || key == "exists" || key == "bridge_vlan_aware" {
 			row[key] = 1
 		}
 	}
@@ -183,19 +184,19 @@ func reload(r *api.Request) (any, error) {
 		if host.staged != nil {
 			host.installed, host.staged = *host.staged, nil
 		}
-		var mishap Mishap
+		var fault ReloadFault
 		if len(host.NextReloads) > 0 {
-			mishap, host.NextReloads = host.NextReloads[0], host.NextReloads[1:]
+			fault, host.NextReloads = host.NextReloads[0], host.NextReloads[1:]
 		}
-		if mishap.Outage > 0 {
+		if fault.Outage > 0 {
 			t.Node.Down = true
-			t.Cluster.After(mishap.Outage, func() { t.Node.Down = false })
+			t.Cluster.After(fault.Outage, func() { t.Node.Down = false })
 		}
 		if err := t.Work(); err != nil {
 			return err
 		}
-		if mishap.Failure != "" {
-			t.Logf("%s", mishap.Failure)
+		if fault.Failure != "" {
+			t.Logf("%s", fault.Failure)
 			return errors.New("command 'ifreload -a' failed: exit code 1")
 		}
 		host.bringUp()

@@ -18,8 +18,8 @@ var (
 	configFile = regexp.MustCompile(`^/etc/pve/nodes/([^/]+)/(lxc|qemu-server)/([1-9]\d{2,8})\.conf$`)
 	rawLine    = regexp.MustCompile(`^(lxc\.[a-z0-9_\-.]+)(?::|\s*=)\s*(.*?)\s*$`)
 	// rawKey goes by a key's first part; the server knows whole keys.
-	rawKey = regexp.MustCompile(`^lxc\.(apparmor|arch|autodev|cap|cgroup2?|console|devtty|environment|group|hook|idmap|include|init|kmsg|limit|log|` +
-		`mount|net|prlimit|pty|rootfs\.mount|seccomp|selinux|signal|start|sysctl|tty|uts)(\.|$)`)
+	rawKey = regexp.MustCompile(`^lxc\.(apparmor|arch|autodev|cap|cgroup2?|console|devtty|environment|group|hook|idmap|include|init|` +
+		`kmsg|limit|log|mount|net|prlimit|pty|rootfs\.mount|seccomp|selinux|signal|start|sysctl|tty|uts)(\.|$)`)
 	keyLine = regexp.MustCompile(`^([a-z][a-z0-9_\-]*):\s*(.+?)\s*$`)
 	escaped = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
 

@@ -234,7 +234,8 @@ func (t Tree) put(file string, f File) error {
 		return err
 	}
 	if within(file, clusterRoot) && !f.IsDir() {
-		if f.mode = clusterFileMode; f.Size() > maxClusterFile {
+		f.mode = clusterFileMode
+		if f.Size() > maxClusterFile {
 			return ErrTooLarge
 		}
 	}

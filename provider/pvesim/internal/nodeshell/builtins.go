@@ -67,7 +67,8 @@ func (sh *shell) exec(argv []string) int {
 	in := invocation{operands: argv[1:]}
 	for p.flags != raw && len(in.operands) > 0 && len(in.operands[0]) > 1 && in.operands[0][0] == '-' {
 		option := in.operands[0]
-		if in.operands = in.operands[1:]; option == "--" {
+		in.operands = in.operands[1:]
+		if option == "--" {
 			break
 		}
 		if strings.Trim(option[1:], p.flags) != "" {
@@ -201,7 +202,8 @@ func printf(sh *shell, in invocation) int {
 		if err != nil {
 			return sh.fail(1, "printf: %v", err)
 		}
-		if args = args[used:]; used == 0 || len(args) == 0 {
+		args = args[used:]
+		if used == 0 || len(args) == 0 {
 			return 0
 		}
 	}

@@ -121,7 +121,8 @@ func grep(sh *shell, in invocation) int {
 	failed := sh.each("grep", orStdin(in.operands[1:]), func(name string) error {
 		data, err := sh.read(name)
 		for line := range strings.Lines(string(data)) {
-			if line = strings.TrimSuffix(line, "\n"); pattern.MatchString(line) != in.has('v') {
+			line = strings.TrimSuffix(line, "\n")
+			if pattern.MatchString(line) != in.has('v') {
 				if found = true; !in.has('q') {
 					sh.println(line)
 				}

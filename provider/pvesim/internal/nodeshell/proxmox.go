@@ -108,7 +108,8 @@ func (sh *shell) callAPI(method, path string, options []string) (data json.RawMe
 		for _, line := range task.Log[:len(task.Log)-1] {
 			sh.println(line)
 		}
-		if taskFailed = !task.Succeeded(); taskFailed {
+		taskFailed = !task.Succeeded()
+		if taskFailed {
 			fmt.Fprintln(sh.Err, task.ExitStatus)
 		}
 	}
@@ -139,7 +140,8 @@ func parseOptions(args []string) (params.Raw, error) {
 	}
 	parameters := params.Raw{}
 	for key, values := range lists {
-		if parameters[key] = values; len(values) == 1 {
+		parameters[key] = values
+		if len(values) == 1 {
 			parameters[key] = values[0]
 		}
 	}

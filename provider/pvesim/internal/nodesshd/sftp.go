@@ -19,7 +19,8 @@ func (keptOpen) Close() error { return nil }
 
 func serveSFTP(channel io.ReadWriter, tree nodefs.Tree) int {
 	h := handler{tree}
-	server := sftp.NewRequestServer(keptOpen{channel}, sftp.Handlers{FileGet: h, FilePut: h, FileCmd: h, FileList: h}, sftp.WithStartDirectory(tree.Home()))
+	server := sftp.NewRequestServer(keptOpen{channel}, sftp.Handlers{FileGet: h, FilePut: h, FileCmd: h, FileList: h},
+		sftp.WithStartDirectory(tree.Home()))
 	if err := server.Serve(); err != nil && !errors.Is(err, io.EOF) {
 		return 1
 	}

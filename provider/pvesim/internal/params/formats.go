@@ -45,7 +45,8 @@ var (
 	IPv4Config = accepting(isIPv4Config, "value does not look like a valid ipv4 network configuration")
 	IPv6Config = accepting(isIPv6Config, "value does not look like a valid ipv6 network configuration")
 	Address    = accepting(isAddress, "value does not look like a valid address: %s")
-	Startup    = Matching(`(?:\s*(?:(?:order=)?\d+|(?:up|down)=\d+)?\s*,)*(?:(?:order=)?\d+|(?:up|down)=\d+),*`, "unable to parse startup options")
+	Startup    = Matching(`(?:\s*(?:(?:order=)?\d+|(?:up|down)=\d+)?\s*,)*(?:(?:order=)?\d+|(?:up|down)=\d+),*`,
+		"unable to parse startup options")
 
 	poolName = Matching(`[A-Za-z0-9.\-_]+(?:/[A-Za-z0-9.\-_]+)*`, "pool name '%s' contains invalid characters")
 )

@@ -40,7 +40,8 @@ func (s Schema) readPart(raw Raw, part string) error {
 		return errors.New("missing key in comma-separated list property")
 	}
 	if !keyed {
-		if key, value = s.defaultKey(), part; key == "" {
+		key, value = s.defaultKey(), part
+		if key == "" {
 			return errors.New("value without key, but schema does not define a default key")
 		}
 	}

@@ -20,6 +20,16 @@ func (s Schema) With(others ...Schema) Schema {
 	return merged
 }
 
+// Optional returns a copy of the schema in which nothing is required.
+func (s Schema) Optional() Schema {
+	optional := make(Schema, len(s))
+	for key, spec := range s {
+		spec.required = false
+		optional[key] = spec
+	}
+	return optional
+}
+
 // Slots returns the entries prefix0 to prefix<count-1>.
 func Slots(prefix string, count int, spec Spec) Schema {
 	slots := make(Schema, count)
@@ -84,6 +94,9 @@ func KeyAlias(nameKey, valueKey string) Spec {
 
 // Required makes the value mandatory.
 func (s Spec) Required() Spec { s.required = true; return s }
+
+// IsRequired reports whether the value is mandatory.
+func (s Spec) IsRequired() bool { return s.required }
 
 // Requires names another parameter that must accompany this one.
 func (s Spec) Requires(name string) Spec { s.requires = name; return s }

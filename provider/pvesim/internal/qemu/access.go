@@ -10,24 +10,24 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
-// gate checks a caller's right to configure one VM, which may be about to join a pool.
-type gate struct {
+// authorizer checks a caller's right to configure one VM, which may be about to join a pool.
+type authorizer struct {
 	actor
 	vmid int
 	pool string
 }
 
-func (g gate) need(privileges ...string) error {
+func (g authorizer) need(privileges ...string) error {
 	return g.RequireOnGuest(g.vmid, g.pool, privileges...)
 }
 
 // key checks a key whose value does not matter.
-func (g gate) key(key, _ string) error {
+func (g authorizer) key(key, _ string) error {
 	if g.IsRoot() || qemuconf.IsGuardedByValue(key) {
 		return nil
 	}
 	privileges := qemuconf.Privileges(key)
-	if slices.Contains(knobsOf(g.Cluster).novel, key) {
+	if slices.Contains(overridesOf(g.Cluster).unknown, key) {
 		privileges = []string{"VM.Config.Options"}
 	}
 	if privileges == nil {
@@ -45,7 +45,7 @@ func (g gate) key(key, _ string) error {
 }
 
 // device checks a key that can give the VM a device of the host. The verb is for the message about serial ports.
-func (g gate) device(verb, key, value string) error {
+func (g authorizer) device(verb, key, value string) error {
 	if g.IsRoot() {
 		return nil
 	}
@@ -102,7 +102,7 @@ func (a actor) bridgeAccess(key, value string) error {
 }
 
 // drive checks the right to attach, change or detach a drive.
-func (g gate) drive(drive qemuconf.Drive) error {
+func (g authorizer) drive(drive qemuconf.Drive) error {
 	switch {
 	case drive.IsCloudInit():
 		return g.need("VM.Config.Cloudinit", "VM.Config.CDROM")
@@ -117,7 +117,7 @@ func (a actor) needSpace(storage string) error {
 }
 
 // storage checks the right to the storage or volume that a key names.
-func (g gate) storage(key, value string) error {
+func (g authorizer) storage(key, value string) error {
 	if key == "vmstatestorage" {
 		return g.needSpace(value)
 	}
@@ -134,7 +134,7 @@ func (g gate) storage(key, value string) error {
 	return nil
 }
 
-func (g gate) target(drive qemuconf.Drive) error {
+func (g authorizer) target(drive qemuconf.Drive) error {
 	if storage, _, isNew := drive.Allocation(); isNew && !drive.IsCDROM() {
 		if err := g.needSpace(storage); err != nil {
 			return err
@@ -158,7 +158,7 @@ func (g gate) target(drive qemuconf.Drive) error {
 	return err
 }
 
-func (g gate) importSource(slot, source string) error {
+func (g authorizer) importSource(slot, source string) error {
 	if strings.HasPrefix(source, "/") {
 		return g.RequireVolume(g.vmid, source)
 	}

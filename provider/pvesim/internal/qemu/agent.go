@@ -146,7 +146,8 @@ func (a actor) readGuestFile(v vm, request params.Values) (any, error) {
 
 func (a actor) guestFile(v vm, name string) (content string, exists bool) {
 	behavior := a.behavior(v)
-	if content, exists = behavior.Files[name]; exists {
+	content, exists = behavior.Files[name]
+	if exists {
 		return content, true
 	}
 	switch state := a.cloudInitState(v); {

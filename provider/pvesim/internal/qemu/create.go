@@ -29,7 +29,7 @@ func createRoutes(r *api.Router, config params.Schema) {
 		controls["ha-managed"] = flag
 	}
 	r.Add("POST /nodes/{node}/qemu", api.Route{
-		Params: config.With(controls), Extra: plantedSpecs(config),
+		Params: config.With(controls), Extra: handWrittenSpecs(config),
 		Handle: func(r *api.Request) (any, error) { return create(r, controls) },
 	})
 }
@@ -39,7 +39,7 @@ func create(r *api.Request, controls params.Schema) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := gate{inRequest(r), r.VMID(), r.Params["pool"]}
+	g := authorizer{inRequest(r), r.VMID(), r.Params["pool"]}
 	err = first(
 		func() error { return g.mayCreate(r.Params) },
 		func() error { return eachKey(config, g.storage) },
@@ -59,7 +59,7 @@ func create(r *api.Request, controls params.Schema) (any, error) {
 	return g.fork("qmcreate", v.VMID, func(a actor) error { return a.finishCreating(v, config, r.Params) }), nil
 }
 
-func (g gate) mayCreate(request params.Values) error {
+func (g authorizer) mayCreate(request params.Values) error {
 	if err := g.RequirePool(g.pool); err != nil {
 		return err
 	}
@@ -111,7 +111,11 @@ func (a actor) finishCreating(v vm, config qemuconf.Config, request params.Value
 	a.Cluster.JoinPool(v.VMID, request["pool"])
 	if request.Bool("ha-managed") {
 		a.logf("Add as HA resource")
-		a.Cluster.AddToHA(v.Guest, map[bool]string{true: "started", false: "stopped"}[request.Bool("start")])
+		state := "stopped"
+		if request.Bool("start") {
+			state = "started"
+		}
+		a.Cluster.AddToHA(v.Guest, state)
 	}
 	if request.Bool("start") {
 		a.logf("Execute autostart")

@@ -38,7 +38,7 @@ func (a actor) destroy(v vm, request params.Values) error {
 	if err := v.CheckLock(); err != nil && !request.Bool("skiplock") && v.Config["lock"] != "suspended" {
 		return err
 	}
-	var doomed []string
+	var removed []string
 	for _, drive := range v.allVolumes() {
 		if drive.IsRemovable() || !a.owns(v, drive) {
 			continue
@@ -46,12 +46,12 @@ func (a actor) destroy(v vm, request params.Values) error {
 		if volume, _ := a.volume(drive.File); volume != nil && v.IsTemplate() && volume.HasClones() {
 			return core.Errorf("base volume '%s' is still in use by linked cloned", drive.File)
 		}
-		doomed = append(doomed, drive.File)
+		removed = append(removed, drive.File)
 	}
 	if request.Bool("destroy-unreferenced-disks") {
-		doomed = append(doomed, a.imagesOf(v.VMID)...)
+		removed = append(removed, a.imagesOf(v.VMID)...)
 	}
-	for _, id := range doomed {
+	for _, id := range removed {
 		if err := a.free(id); err != nil {
 			a.logf("Could not remove disk '%s', check manually: %v", id, err)
 		}

@@ -193,7 +193,8 @@ func (m *migration) copyVolumes(v vm, jobs []copyJob, there *diskMaker) error {
 		if err != nil {
 			return core.Errorf("storage migration for '%s' to storage '%s' failed - %v", job.drive.File, job.storage, err)
 		}
-		if volume.MoveFrom(job.source); job.source.IsBase() {
+		volume.MoveFrom(job.source)
+		if job.source.IsBase() {
 			volume.MakeBase()
 		}
 		if err := m.transfer(job); err != nil {

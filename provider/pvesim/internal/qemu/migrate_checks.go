@@ -124,7 +124,8 @@ func migrationPreconditions(r *api.Request, v vm) (any, error) {
 			continue
 		}
 		obstacles := a.obstaclesOn(v, node.Name)
-		if refused[node.Name] = obstacles; len(obstacles) == 0 {
+		refused[node.Name] = obstacles
+		if len(obstacles) == 0 {
 			allowed = append(allowed, node.Name)
 		}
 	}
@@ -154,7 +155,8 @@ func (a actor) obstaclesOn(v vm, node string) map[string][]string {
 	obstacles := map[string][]string{}
 	for _, drive := range v.current().Drives() {
 		const key = "unavailable_storages"
-		if _, err := a.Cluster.StorageOn(node, drive.Storage()); err != nil && drive.Storage() != "" && !slices.Contains(obstacles[key], drive.Storage()) {
+		_, err := a.Cluster.StorageOn(node, drive.Storage())
+		if err != nil && drive.Storage() != "" && !slices.Contains(obstacles[key], drive.Storage()) {
 			obstacles[key] = append(obstacles[key], drive.Storage())
 		}
 	}

@@ -108,8 +108,8 @@ func (m move) copy(a actor) error {
 	return nil
 }
 
-// handover is a disk about to change its owner.
-type handover struct {
+// reassignment is a disk about to change its owner.
+type reassignment struct {
 	from, to vm
 	drive    qemuconf.Drive
 	volume   *core.Volume
@@ -124,19 +124,19 @@ func (m move) toVM(a actor) (any, error) {
 	if target == m.vmid {
 		return nil, core.BadParam("target-vmid", "must be different than source VMID to reassign disk")
 	}
-	h, err := m.planHandover(a)
+	h, err := m.planReassignment(a)
 	if err := cmp.Or(err, a.needSpace(h.drive.Storage())); err != nil {
 		return nil, err
 	}
 	return a.Fork("qmmove", fmt.Sprintf("%d-%s>%d-%s", m.vmid, m.slot, target, h.slot), func(t *core.Task) error {
 		a := inTask(t)
 		return a.exclusively(m.vmid, func() error {
-			return a.exclusively(target, func() error { return m.handOver(a) })
+			return a.exclusively(target, func() error { return m.reassign(a) })
 		})
 	}), nil
 }
 
-func (m move) planHandover(a actor) (h handover, err error) {
+func (m move) planReassignment(a actor) (h reassignment, err error) {
 	target := m.request.Int("target-vmid")
 	if other := a.Cluster.Guests[target]; other == nil {
 		return h, core.Errorf("could not find target VM %d", target)
@@ -170,8 +170,8 @@ func (m move) planHandover(a actor) (h handover, err error) {
 	return h, err
 }
 
-func (m move) handOver(a actor) error {
-	h, err := m.planHandover(a)
+func (m move) reassign(a actor) error {
+	h, err := m.planReassignment(a)
 	if err := cmp.Or(err, a.work(1)); err != nil {
 		return err
 	}
@@ -196,7 +196,7 @@ func (m move) handOver(a actor) error {
 		return nil
 	}
 	attach := &update{
-		gate: gate{vmid: h.to.VMID}, set: qemuconf.Config{h.slot: h.drive.WithVolume(renamed.ID(), "").String()},
+		authorizer: authorizer{vmid: h.to.VMID}, set: qemuconf.Config{h.slot: h.drive.WithVolume(renamed.ID(), "").String()},
 		touched: map[string]bool{},
 	}
 	return attach.run(a, h.to)

@@ -15,7 +15,7 @@ import (
 const (
 	defaultShutdownTimeout = 60 * time.Second
 	cleanupLockWait        = 60 * time.Second
-	cleanupPatience        = 30 * time.Second
+	cleanupExitWait        = 30 * time.Second
 	// cleanupStep is the name under which Timing.Tasks sets how long after a VM's exit the node cleans up after it.
 	cleanupStep = "cleanup"
 )
@@ -114,7 +114,8 @@ func (a actor) checkDevice(key, value string) error {
 	if kind, id := mappingOf(key, value); id != "" && !mappingsOf(a.Cluster).covers(kind, id, a.Node.Name) {
 		return core.Errorf("%s mapping not found for '%s'", mappingLabels[kind], id)
 	}
-	if bridge := qemuconf.ParseNIC(value)["bridge"]; qemuconf.Family(key) == "net" && bridge != "" && !a.Cluster.BridgeUp(a.Node.Name, bridge) {
+	bridge := qemuconf.ParseNIC(value)["bridge"]
+	if qemuconf.Family(key) == "net" && bridge != "" && !a.Cluster.BridgeUp(a.Node.Name, bridge) {
 		return core.Errorf("bridge '%s' does not exist", bridge)
 	}
 	drive := qemuconf.ParseDrive(key, value)
@@ -189,7 +190,8 @@ func shutdownOptions(r *api.Request) (stopOptions, error) {
 		if down := params.Split(v.Config["startup"], "order").Int("down"); down > 0 {
 			options.timeout = time.Duration(down) * time.Second
 		}
-		if options.graceful = !v.paused; v.paused && !options.force {
+		options.graceful = !v.paused
+		if v.paused && !options.force {
 			return options, core.Errorf("VM is paused - cannot shutdown")
 		}
 	}
@@ -293,7 +295,7 @@ func (a actor) cleanUpLater(v vm, restart bool) {
 	c.After(delay, func() {
 		err := root.holding(v.VMID, core.Exclusive, cleanupLockWait, func() error {
 			if v.Running {
-				return root.Sleep(root.Scaled(cleanupPatience))
+				return root.Sleep(root.Scaled(cleanupExitWait))
 			}
 			return nil
 		})

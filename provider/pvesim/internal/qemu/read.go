@@ -119,7 +119,8 @@ func currentStatus(r *api.Request, v vm) (any, error) {
 	}
 	if v.Config.Has("vga") {
 		display := params.Split(v.Config["vga"], "type")
-		if status["clipboard"] = nil; display.Has("clipboard") {
+		status["clipboard"] = nil
+		if display.Has("clipboard") {
 			status["clipboard"] = display["clipboard"]
 		}
 		if strings.HasPrefix(display["type"], "qxl") || strings.HasPrefix(display["type"], "virtio") {
@@ -176,7 +177,8 @@ func gauges(version core.Version, running bool) []string {
 }
 
 func addMonitorStatus(status object, v vm) {
-	if status["qmpstatus"] = v.Status(); v.paused {
+	status["qmpstatus"] = v.Status()
+	if v.paused {
 		status["qmpstatus"] = "paused"
 	}
 	taps := object{}

@@ -88,14 +88,15 @@ func takeSnapshot(r *api.Request, _ vm) (any, error) {
 func deleteSnapshot(r *api.Request) (any, error) {
 	load := func(a actor) (vm, error) { return a.unlocked(r.VMID()) }
 	return inRequest(r).locking("qmdelsnapshot", r.VMID(), load, func(_ actor, v vm) error {
-		doomed, err := v.snapshot(r.Params["snapname"])
+		removed, err := v.snapshot(r.Params["snapname"])
 		if err != nil {
 			return err
 		}
-		v.snapshots = slices.DeleteFunc(v.snapshots, func(taken snapshot) bool { return taken.name == doomed.name })
+		v.snapshots = slices.DeleteFunc(v.snapshots, func(taken snapshot) bool { return taken.name == removed.name })
 		for _, child := range append(slices.Clone(v.snapshots), snapshot{config: v.current()}) {
-			if child.config["parent"] == doomed.name {
-				if child.config["parent"] = doomed.config["parent"]; !doomed.config.Has("parent") {
+			if child.config["parent"] == removed.name {
+				child.config["parent"] = removed.config["parent"]
+				if !removed.config.Has("parent") {
 					delete(child.config, "parent")
 				}
 			}

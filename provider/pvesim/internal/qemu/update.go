@@ -39,7 +39,7 @@ func updateRoutes(r *api.Router, config params.Schema) {
 			return run(r, u)
 		}
 	}
-	extra := plantedSpecs(config)
+	extra := handWrittenSpecs(config)
 	r.Add("PUT "+vmPath+"/config", api.Route{
 		Params: config.With(updateControls), Extra: extra, Allow: allow, Handle: handler(updateNow),
 	})
@@ -57,7 +57,7 @@ func updateRoutes(r *api.Router, config params.Schema) {
 
 // update is one request to change a configuration.
 type update struct {
-	gate
+	authorizer
 	request        params.Values
 	set            qemuconf.Config
 	remove, revert []string
@@ -76,7 +76,7 @@ func newUpdate(r *api.Request, specs params.Schema) (*update, error) {
 		return nil, err
 	}
 	u := &update{
-		gate: gate{actor: inRequest(r), vmid: r.VMID()}, request: r.Params, set: set, nulls: r.Nulls,
+		authorizer: authorizer{actor: inRequest(r), vmid: r.VMID()}, request: r.Params, set: set, nulls: r.Nulls,
 		remove: r.Params.List("delete"), revert: r.Params.List("revert"), touched: map[string]bool{},
 	}
 	if i := slices.Index(u.remove, "cdrom"); i >= 0 {
@@ -95,7 +95,7 @@ func newUpdate(r *api.Request, specs params.Schema) (*update, error) {
 func (u *update) checkLists(specs params.Schema) error {
 	known := func(key string) bool {
 		_, listed := specs[key]
-		return listed || slices.Contains(knobsOf(u.Cluster).novel, key) || slices.Contains(internalKeys, key)
+		return listed || slices.Contains(overridesOf(u.Cluster).unknown, key) || slices.Contains(internalKeys, key)
 	}
 	for _, key := range u.revert {
 		switch {

@@ -58,7 +58,8 @@ var (
 			content:  diskContent, defaultContent: []string{"images"}, shared: true,
 		},
 	}
-	storageTypes = params.Enum("btrfs", "cephfs", "cifs", "dir", "esxi", "iscsi", "iscsidirect", "lvm", "lvmthin", "nfs", "pbs", "rbd", "zfs", "zfspool")
+	storageTypes = params.Enum(
+		"btrfs", "cephfs", "cifs", "dir", "esxi", "iscsi", "iscsidirect", "lvm", "lvmthin", "nfs", "pbs", "rbd", "zfs", "zfspool")
 
 	changeableKeys = texts(
 		"blocksize", "bwlimit", "content-dirs", "data-pool", "domain", "format", "fs-name", "is_mountpoint", "keyring", "monhost", "mountpoint",
@@ -279,7 +280,8 @@ func setOption(s *core.Storage, node, key string, values params.Values) {
 		if s.Options == nil {
 			s.Options = map[string]string{}
 		}
-		if s.Options[key] = values[key]; values[key] == "" {
+		s.Options[key] = values[key]
+		if values[key] == "" {
 			delete(s.Options, key)
 		}
 	}

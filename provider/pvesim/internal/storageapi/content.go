@@ -90,11 +90,13 @@ func listed(v *core.Volume, content string) map[string]any {
 		row["ctime"] = strconv.FormatInt(v.Created.Unix(), 10)
 	case core.ZFS, core.RBD:
 		delete(row, "ctime")
-		if row["parent"] = nil; v.Base != nil {
+		row["parent"] = nil
+		if v.Base != nil {
 			row["parent"] = v.Base.Name + "@__base__"
 		}
 	default:
-		if row["used"], row["parent"] = used(v), nil; v.Base != nil {
+		row["used"], row["parent"] = used(v), nil
+		if v.Base != nil {
 			row["parent"] = "../" + v.Base.Name
 		}
 	}
@@ -218,7 +220,7 @@ func allocate(r *api.Request) (any, error) {
 	}
 	v, err := r.Allocate(s, image)
 	if err != nil {
-		return nil, inToolsWords(s, name, err)
+		return nil, rewordNameClash(s, name, err)
 	}
 	return v.ID(), nil
 }
@@ -256,14 +258,15 @@ func stemOf(s *core.Storage, name string, image core.Image) (string, error) {
 	return strings.TrimSuffix(name, "."+image.Format), nil
 }
 
-// inToolsWords rewords a name clash, which on block storage is reported by the storage's own tool.
-func inToolsWords(s *core.Storage, name string, err error) error {
+// rewordNameClash rewords a name clash, which on block storage is reported by the storage's own tool.
+func rewordNameClash(s *core.Storage, name string, err error) error {
 	if !strings.HasSuffix(err.Error(), "already exists") {
 		return err
 	}
 	switch s.Type {
 	case core.LVMThin:
-		return core.Errorf(`lvcreate '%[1]s/%[2]s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`, s.Options["vgname"], name)
+		return core.Errorf(`lvcreate '%[1]s/%[2]s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`,
+			s.Options["vgname"], name)
 	case core.ZFS:
 		return core.Errorf("zfs error: cannot create '%s/%s': dataset already exists", s.Options["pool"], name)
 	case core.RBD:

@@ -74,7 +74,8 @@ func download(t *core.Task, s *core.Storage, name string, request params.Values)
 	}
 	if request.Has("compression") {
 		t.Logf("decompressing %s to %s.tmp_dcom.%d", temporary, target, t.PID)
-		if t.Unlocked(func() { file, err = decompress(file, request["compression"]) }); err != nil {
+		t.Unlocked(func() { file, err = decompress(file, request["compression"]) })
+		if err != nil {
 			return core.Errorf("decompression failed: %v", err)
 		}
 	}

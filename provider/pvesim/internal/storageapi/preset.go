@@ -11,14 +11,17 @@ import (
 const presetServer = "http://127.0.0.1:8080/"
 
 var (
-	blankImage = standIn("blank.qcow2", "qcow2", 196616, 64<<20, "sha256", "1b7af784841125887e688254229e282829e17245d0e47fe7280da9b68a30d9e1")
+	blankImage = placeholderFile("blank.qcow2", "qcow2", 196616, 64<<20, "sha256",
+		"1b7af784841125887e688254229e282829e17245d0e47fe7280da9b68a30d9e1")
 
 	presetFiles = map[string]*payload.File{
 		"blank.qcow2": blankImage,
 		"blank.img":   blankImage,
-		"guest.qcow2": standIn("guest.qcow2", "qcow2", 16<<20, 32<<20, "sha256", "2436f03678134915af81c8d55a7f34bb25ec14aa7cc8e8f2540faea6a2f4c25e"),
-		"tiny.iso":    standIn("tiny.iso", "raw", 358400, 0, "sha256", "c6211724f5d9fa3d1f89c117ba7c714d301cc219f1888932fba4b391f822b852"),
-		"tiny.tar.gz": standIn("tiny.tar.gz", "raw", 1067729, 0, "sha512",
+		"guest.qcow2": placeholderFile("guest.qcow2", "qcow2", 16<<20, 32<<20, "sha256",
+			"2436f03678134915af81c8d55a7f34bb25ec14aa7cc8e8f2540faea6a2f4c25e"),
+		"tiny.iso": placeholderFile("tiny.iso", "raw", 358400, 0, "sha256",
+			"c6211724f5d9fa3d1f89c117ba7c714d301cc219f1888932fba4b391f822b852"),
+		"tiny.tar.gz": placeholderFile("tiny.tar.gz", "raw", 1067729, 0, "sha512",
 			"3f82d05fccf7eebde90652139ab0d55345d2938fdb5566bfbfbf4391d7aed7d3c5e0e8ded91989e345ba643fb2a8e87aaaec8b4188ea8a4a379cd773bf89a933"),
 		"blank.qcow2.gz": {Size: 512, Format: "raw", Simulated: true},
 		"blank.raw":      payload.Of(make([]byte, 1<<20)),
@@ -28,8 +31,8 @@ var (
 	}
 )
 
-// standIn has the measurements of a real file without its bytes.
-func standIn(image, format string, size, virtualSize int64, algorithm, sum string) *payload.File {
+// placeholderFile has the measurements of a real file without its bytes.
+func placeholderFile(image, format string, size, virtualSize int64, algorithm, sum string) *payload.File {
 	return &payload.File{
 		Image: image, Format: format, Size: size, VirtualSize: virtualSize, Simulated: true, Sums: map[string]string{algorithm: sum},
 	}
@@ -44,7 +47,8 @@ func seedFiles(c *core.Cluster) error {
 		return err
 	}
 	for _, name := range []string{
-		"import/blank.qcow2", "import/guest.qcow2", "iso/tiny.iso", "iso/blank.img", "vztmpl/tiny.tar.gz", "snippets/user.yaml", "snippets/hook.sh",
+		"import/blank.qcow2", "import/guest.qcow2", "iso/tiny.iso", "iso/blank.img", "vztmpl/tiny.tar.gz",
+		"snippets/user.yaml", "snippets/hook.sh",
 	} {
 		v, err := presetFiles[path.Base(name)].Store(local, c.Nodes[0].Name, name)
 		if err != nil {

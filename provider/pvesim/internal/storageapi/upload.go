@@ -80,9 +80,11 @@ func upload(r *api.Request) (any, error) {
 	case !s.Holds(content):
 		return nil, core.Errorf("storage '%s' does not support '%s' content", s.ID, content)
 	case target == nil:
-		return nil, core.Errorf("hostname lookup '%[1]s' failed - failed to get address info for: %[1]s: Temporary failure in name resolution", node)
+		return nil, core.Errorf("hostname lookup '%[1]s' failed - failed to get address info for: %[1]s: Temporary failure in name resolution",
+			node)
 	case target.Down:
-		return nil, core.Errorf("can't activate storage '%s' on node '%s': ssh: connect to host %s port 22: No route to host", s.ID, node, target.Address)
+		return nil, core.Errorf("can't activate storage '%s' on node '%s': ssh: connect to host %s port 22: No route to host",
+			s.ID, node, target.Address)
 	}
 	return r.Fork("imgcopy", "", func(t *core.Task) error { return copyIn(t, file, s, node, name, r.Params) }), nil
 }

@@ -29,25 +29,25 @@ type Behavior struct {
 	Files             map[string]string
 }
 
-// knobs is what tests have set.
-type knobs struct {
+// overrides is what tests have set.
+type overrides struct {
 	behaviors map[int]Behavior
-	// planted holds the keys that were written by hand, each with the options seen in its value.
-	planted map[string][]string
-	// novel holds those of them that the release does not have.
-	novel []string
+	// handWritten holds the keys that were written by hand, each with the options seen in its value.
+	handWritten map[string][]string
+	// unknown holds those of them that the release does not have.
+	unknown []string
 }
 
-func knobsOf(c *core.Cluster) *knobs {
-	k := core.Extension[knobs](c)
+func overridesOf(c *core.Cluster) *overrides {
+	k := core.Extension[overrides](c)
 	if k.behaviors == nil {
-		k.behaviors, k.planted = map[int]Behavior{}, map[string][]string{}
+		k.behaviors, k.handWritten = map[int]Behavior{}, map[string][]string{}
 	}
 	return k
 }
 
 func (a actor) behavior(v vm) Behavior {
-	behaviors := knobsOf(a.Cluster).behaviors
+	behaviors := overridesOf(a.Cluster).behaviors
 	if behavior, own := behaviors[v.VMID]; own {
 		return behavior
 	}
@@ -56,7 +56,7 @@ func (a actor) behavior(v vm) Behavior {
 
 // SetBehavior sets how the VM with an id acts, whether or not it exists yet.
 func SetBehavior(c *core.Cluster, vmid int, behavior Behavior) {
-	knobsOf(c).behaviors[vmid] = behavior
+	overridesOf(c).behaviors[vmid] = behavior
 	for id, g := range c.Guests {
 		if g.Kind == core.QEMU && (id == vmid || vmid == AllVMs) {
 			asVM(g).system.replies = 0
@@ -108,22 +108,22 @@ func Plant(c *core.Cluster, vmid int, config map[string]string) error {
 	if err != nil {
 		return err
 	}
-	k, known := knobsOf(c), configSpecs(c.Version)
+	k, known := overridesOf(c), configSpecs(c.Version)
 	for key, value := range config {
 		v.Config[key] = value
-		k.planted[key] = slices.AppendSeq(k.planted[key], maps.Keys(params.Split(value, "")))
+		k.handWritten[key] = slices.AppendSeq(k.handWritten[key], maps.Keys(params.Split(value, "")))
 		if _, listed := known[key]; !listed {
-			k.novel = append(k.novel, key)
+			k.unknown = append(k.unknown, key)
 		}
 	}
 	return nil
 }
 
-// plantedSpecs returns the hook that lets a route accept what was planted.
-func plantedSpecs(known params.Schema) func(*core.Cluster) params.Schema {
+// handWrittenSpecs returns the hook that lets a route accept what was handWritten.
+func handWrittenSpecs(known params.Schema) func(*core.Cluster) params.Schema {
 	return func(c *core.Cluster) params.Schema {
 		extra := params.Schema{}
-		for key, options := range knobsOf(c).planted {
+		for key, options := range overridesOf(c).handWritten {
 			spec, listed := known[key]
 			if !listed {
 				extra[key] = text
