@@ -69,11 +69,7 @@ func (s *Sim) ExpireTickets() { s.cluster.Do(func() { api.ExpireTickets(s.cluste
 // SetNodeDown cuts a node off, or brings it back. While it is down its endpoint drops connections, the other
 // nodes answer 595 for it, and HA recovers its guests elsewhere. It panics if there is no such node.
 func (s *Sim) SetNodeDown(name string, down bool) {
-	s.cluster.Do(func() {
-		node := s.cluster.Node(name)
-		if node == nil {
-			panic(fmt.Sprintf("pvesim: no node %q", name))
-		}
+	s.onNode(name, func(node *core.Node) {
 		node.Down = down
 		s.cluster.RefreshStats()
 		s.cluster.HA.Wake()
@@ -130,4 +126,20 @@ func (s *Sim) runningTask() (running *core.Task) {
 		}
 	})
 	return running
+}
+
+// SetNodeCPU gives a node a processor with that model name and number of threads, which no VM's vCPUs may exceed.
+// It panics if there is no such node.
+func (s *Sim) SetNodeCPU(name, model string, threads int) {
+	s.onNode(name, func(node *core.Node) { node.CPUModel, node.CPUs = model, threads })
+}
+
+func (s *Sim) onNode(name string, change func(*core.Node)) {
+	s.cluster.Do(func() {
+		node := s.cluster.Node(name)
+		if node == nil {
+			panic(fmt.Sprintf("pvesim: no node %q", name))
+		}
+		change(node)
+	})
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/clusterapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/firewallapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/haapi"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/jobsapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemu"
@@ -23,6 +25,8 @@ var modules = []api.Module{
 	networkapi.Module,
 	qemu.Module,
 	lxcapi.Module,
+	jobsapi.Module,
+	firewallapi.Module,
 }
 
 var routers = map[core.Version]func() *api.Router{

@@ -16,14 +16,14 @@ import (
 var (
 	// identifier matches values that differ between runs, but must be used consistently within one.
 	identifier = regexp.MustCompile(`UPID:[^:\s]+(?::[0-9A-F]{8,9}){3}|(?i:\b[0-9a-f]{2}(?::[0-9a-f]{2}){5}\b)|` +
-		`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,128}\b`)
+		`[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{32,128}\b|\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d`)
 	// noise matches values that differ between runs and mean nothing later.
 	noise = regexp.MustCompile(`ctime=\d+|fe80::[0-9a-f:]+|creation-qemu=[\d.]+|\$5\$[^\s"]+|\.tmp(?:_dwnl|_dcom)?\.\d+|pveupload-\w+|` +
 		`[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}|` +
 		`(?m:^(?:---|\+\+\+) .*$)`)
 	// varyingKey matches times, process ids, usage figures and secrets.
-	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|timestamp|uptime|cpu|mem|memhost|swap|disk|netin|netout|` +
-		`diskread|diskwrite|pressure.*|used|used_fraction|avail|statistics|ssl_fingerprint|ticket|CSRFPreventionToken|repoid)$`)
+	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|snaptime|timestamp|uptime|cpu|mem|memhost|swap|disk|` +
+		`netin|netout|diskread|diskwrite|pressure.*|used|used_fraction|avail|statistics|ssl_fingerprint|ticket|CSRFPreventionToken|repoid)$`)
 	unorderedList = regexp.MustCompile(`\.(?:content|privs|groups|users|resources)$`)
 	unusedKey     = regexp.MustCompile(`^unused\d+$`)
 )
@@ -140,7 +140,7 @@ func (v *varyingValues) sameText(want, got string) bool {
 			}
 			continue
 		}
-		// A MAC, UUID or task that is new in the recording must be new here too.
+		// A MAC, UUID, task or backup that is new in the recording must be new here too.
 		if strings.ContainsAny(recorded, ":-") && recorded != actual[i] && slices.Contains(slices.Collect(maps.Values(v.actual)), actual[i]) {
 			return false
 		}

@@ -9,10 +9,33 @@ type skip struct {
 }
 
 const (
-	labVersion = "the recorded host ran 9.2, and the simulator reports 9.1"
+	labVersion  = "the recorded host ran 9.2, and the simulator reports 9.1"
+	noNextRun   = "schedules are checked, but their next run is not worked out"
+	archiveSize = "archives have a nominal size"
+	noRoute     = "the route is not simulated"
+	noSDN       = "SDN is not simulated"
+	noAliases   = "of a guest's firewall only the rules are simulated, and their addresses are not resolved"
 )
 
 var skippedSteps = map[string][]skip{
+	"backup-job-guests":    {{[]int{5, 10, 11, 12, 21}, "", noRoute}, {[]int{16, 20}, "next-run", noNextRun}},
+	"backup-job-lifecycle": {{[]int{7, 24}, "next-run", noNextRun}},
+	"backup-job-validation": {
+		{[]int{23}, "next-run", noNextRun}, {[]int{24}, "", noRoute},
+		{[]int{6, 7}, "LAB SHIM", "the recorded wording is that of a stand-in for Proxmox's parser"},
+	},
+	"backup-privileges":  {{[]int{27}, "next-run", noNextRun}},
+	"backup-replication": {{[]int{13, 14}, "", noRoute}},
+	"backup-vm-restore": {
+		{[]int{4, 8}, "", noRoute}, {[]int{6, 10, 23}, ".size", archiveSize},
+		{[]int{7}, "body.data.", archiveSize + ", and notes are only listed"},
+	},
+	"backup-ct-restore-prune": {{[]int{4, 14, 15}, "", noRoute}, {[]int{3}, ".size", archiveSize}, {[]int{16}, "", "nothing was pruned"}},
+	"fw-clone-destroy":        {{[]int{1, 2, 3, 4, 7, 9, 10, 19}, "", noAliases}, {[]int{8, 14, 15}, "ipversion", noAliases}},
+	"sdn-nic-hotplug-refused": {
+		{[]int{0, 1, 2, 3, 6, 7, 9, 14, 20}, "", noSDN},
+		{[]int{13, 22, 23}, ",tag=5", "the bridge that stands in for the vnet accepted a VLAN tag"},
+	},
 	"storage-content":    {{[]int{4}, "body.data.total", "the capacity is that of the recorded host's disk"}},
 	"auth-bad-token":     {{[]int{0}, "body.data.", labVersion}},
 	"auth-privsep-token": {{[]int{2}, "body.data.", labVersion}},

@@ -60,11 +60,19 @@ func (a answer) failed() bool {
 	return a.Status != 200 || (a.Task != nil && a.Task.ExitStatus != "OK")
 }
 
+// secondSet names the recordings of the second set whose endpoints are simulated.
+var secondSet = strings.Fields(`snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
+	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
+	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused`)
+
 func loadRecordings(t *testing.T) map[string][]*step {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(apiDir(t), "recordings", "*.json"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
+	for _, name := range secondSet {
+		files = append(files, filepath.Join(apiDir(t), "recordings-2", name+".json"))
+	}
 	recordings := map[string][]*step{}
 	for _, file := range files {
 		data, err := os.ReadFile(file)
@@ -159,6 +167,18 @@ func (r *replay) prepare(s *step) {
 	}
 	if strings.Contains(s.Shim, "held the real storage lock") {
 		r.holdStorageLock("data", 14*time.Second)
+	}
+	if strings.Contains(s.Shim, "patched to take container snapshots") {
+		r.sim.cluster.Do(func() {
+			if storage, err := r.sim.cluster.Storage("snapdir"); err == nil {
+				storage.SnapshotsRawFiles = true
+			}
+		})
+	}
+	// SDN is not simulated, so a plain bridge stands in for the vnet that the recording applies.
+	if s.Path == "/cluster/sdn" {
+		r.sim.Do(r.t, "POST", "/nodes/pve/network", Params{"iface": "net1", "type": "bridge", "autostart": 1})
+		r.sim.Do(r.t, "PUT", "/nodes/pve/network", nil)
 	}
 	synctest.Wait()
 }

@@ -127,3 +127,10 @@ func (s *Sim) FindData(data DataID) (volumeID string, found bool) {
 	})
 	return volumeID, found
 }
+
+// VMBridge returns the bridge that a NIC such as net0 is attached to now. That is "" if the VM is stopped, and after a
+// refused change of the NIC, until a change succeeds or the VM starts again; reverting the change is not enough.
+func (s *Sim) VMBridge(t testing.TB, vmid int, slot string) string {
+	t.Helper()
+	return look(t, s, func(c *core.Cluster) (string, error) { return qemu.Bridge(c, vmid, slot) })
+}

@@ -222,3 +222,39 @@ func TestBusyVMFailsTheRequestOnRelease8AndTheTaskOnRelease9(t *testing.T) {
 		require.ErrorContains(t, sim.Call("POST", onPVE1+"/9000/config", vmParams{"cores": 2}, nil), "can't lock file")
 	}
 }
+
+func TestRefusedBridgeLeavesTheNICOffItsOldOne(t *testing.T) {
+	t.Parallel()
+	const nic = "virtio=BC:24:11:00:00:01,bridge="
+	sim := withVM(t, vmParams{"net0": nic + "vmbr0", "start": 1})
+	require.Equal(t, "vmbr0", sim.VMBridge(t, 100, "net0"))
+	requireOutcome(t, sim, vm100+"/config", vmParams{"net0": nic + "vmbr9"}, "interface vmbr9 does not exist")
+	sim.Do(t, "PUT", vm100+"/config", vmParams{"revert": "net0"})
+	require.Empty(t, sim.VMBridge(t, 100, "net0"))
+	sim.Do(t, "PUT", vm100+"/config", vmParams{"net0": nic + "vmbr0,link_down=0"})
+	require.Equal(t, "vmbr0", sim.VMBridge(t, 100, "net0"))
+}
+
+func TestHibernatedVMResumesWithoutBooting(t *testing.T) {
+	t.Parallel()
+	sim := withVM(t, vmParams{"scsi0": "local-lvm:1", "start": 1})
+	sim.Do(t, "POST", vm100+"/status/suspend", vmParams{"todisk": 1})
+	require.Equal(t, "suspended", sim.Get(t, vm100+"/config", nil)["lock"])
+	require.Len(t, diskVolumes(t, sim, "pve1", "local-lvm"), 2)
+
+	sim.Do(t, "POST", vm100+"/status/start", nil)
+	require.NotContains(t, sim.Get(t, vm100+"/config", nil), "lock")
+	require.Len(t, diskVolumes(t, sim, "pve1", "local-lvm"), 1)
+	require.Equal(t, 1, sim.VMBoots(t, 100))
+}
+
+func TestNodeLimitsVCPUsAndListsModels(t *testing.T) {
+	t.Parallel()
+	sim := withVM(t, vmParams{"cores": 8})
+	sim.SetNodeCPU("pve1", "Small CPU", 4)
+	requireOutcome(t, sim, vm100+"/status/start", nil, "MAX 4 vcpus")
+	require.Contains(t, sim.Get(t, "/nodes/pve1/status", nil)["cpuinfo"], "Small CPU")
+	models := sim.List(t, "/nodes/pve1/capabilities/qemu/cpu", nil)
+	require.Contains(t, models, map[string]string{"name": "EPYC-Rome", "vendor": "AuthenticAMD", "custom": "0"})
+	require.Contains(t, models, map[string]string{"name": "x86-64-v2-AES", "vendor": "default", "custom": "0"})
+}

@@ -1,6 +1,7 @@
 package clusterapi
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"time"
@@ -68,7 +69,7 @@ func nodeStatus(r *api.Request) (any, error) {
 	node, used := r.Node, usedMemory(r.Cluster, r.Node)
 	return object{
 		"cpu": 0.01, "wait": 0, "idle": 0, "uptime": uptime(r.Cluster), "loadavg": []string{"0.00", "0.00", "0.00"},
-		"cpuinfo":    object{"cpus": node.CPUs, "cores": node.CPUs, "sockets": 1, "model": "Simulated CPU"},
+		"cpuinfo":    object{"cpus": node.CPUs, "cores": node.CPUs, "sockets": 1, "model": cmp.Or(node.CPUModel, "Simulated CPU")},
 		"memory":     object{"total": node.Memory, "used": used, "free": node.Memory - used},
 		"swap":       object{"total": 0, "used": 0, "free": 0},
 		"rootfs":     object{"total": rootDiskSize, "used": rootDiskUsed, "avail": rootDiskSize - rootDiskUsed},

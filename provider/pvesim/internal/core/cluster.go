@@ -62,6 +62,8 @@ type Node struct {
 	Address string
 	CPUs    int
 	Memory  int64
+	// CPUModel is what the node's status calls its processor.
+	CPUModel string
 	// NoKVM marks a node that can only emulate CPUs.
 	NoKVM bool
 	Down  bool
@@ -81,9 +83,13 @@ type Cluster struct {
 	Storages     []*Storage
 	Access       *acl.DB
 	HA           HA
+	// BackupJobs and ReplicationJobs are by id.
+	BackupJobs, ReplicationJobs map[string]params.Values
+	// FirewallRules is by VMID, whether or not such a guest exists. A stored rule is never changed.
+	FirewallRules map[int][]params.Values
 	// Options is the datacenter configuration.
 	Options params.Values
-	// Drivers holds, by guest kind, what HA needs to act on a guest.
+	// Drivers holds, by guest kind, what it takes to act on a guest.
 	Drivers map[string]Driver
 	// QuoteNumbers makes answers carry numbers as strings.
 	QuoteNumbers bool
@@ -108,6 +114,7 @@ func New(version Version, preset string, timing Timing) *Cluster {
 	return &Cluster{
 		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
 		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
+		BackupJobs: map[string]params.Values{}, ReplicationJobs: map[string]params.Values{}, FirewallRules: map[int][]params.Values{},
 		Options: params.Values{}, Drivers: map[string]Driver{},
 		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
 		ctx:      ctx, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,

@@ -2,7 +2,7 @@ package core
 
 import (
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // The API's digests are SHA-1.
+	"crypto/sha1"
 	"encoding/hex"
 	"fmt"
 	"maps"
@@ -34,14 +34,27 @@ type Guest struct {
 	StartedAt     time.Time
 	// RawLines holds a container's lxc.* lines as key and value, in order. Only an edit of its file changes them.
 	RawLines [][2]string
+	// Snapshots lists the saved configurations, oldest first.
+	Snapshots []Snapshot
 	// Runtime belongs to the package that implements the guest's kind.
 	Runtime any
 }
 
-// Driver is how HA acts on a guest. Each function runs inside a task on the guest's node and takes its own locks.
+// Attachment is a volume, or a path of the node, in a slot of a guest.
+type Attachment struct {
+	Slot, Source string
+	// Backup and Replicate say whether those jobs include it.
+	Backup, Replicate bool
+}
+
+// Driver is how HA, snapshots and jobs act on a guest. Start, Stop and Migrate run in a task on its node, and take their own locks.
 type Driver struct {
 	Start func(t *Task, g *Guest) error
 	Stop  func(t *Task, g *Guest) error
+	// Volumes lists what a configuration's disks or mount points hold, without CD drives and unused volumes.
+	Volumes func(config params.Values) []Attachment
+	// KeepUnused records a volume as unused, unless the guest has it attached.
+	KeepUnused func(g *Guest, volumeID string)
 	// Migrate is nil for a kind that needs no more than its configuration and local volumes moved.
 	Migrate func(t *Task, g *Guest, target *Node) error
 }
@@ -85,7 +98,9 @@ func (g *Guest) CheckLock() error {
 }
 
 // Digest changes whenever the current or pending configuration does.
-func (g *Guest) Digest() string { return Digest(g.Config, g.Pending, g.PendingDelete, g.RawLines) }
+func (g *Guest) Digest() string {
+	return Digest(g.Config, g.Pending, g.PendingDelete, g.RawLines, g.Snapshots)
+}
 
 // Digest returns a SHA-1 over the printed form of the values, which must not hold pointers.
 func Digest(values ...any) string {
@@ -136,9 +151,10 @@ func (c *Cluster) AddGuest(kind string, vmid int, node string) (*Guest, error) {
 	return g, nil
 }
 
-// RemoveGuest drops a guest with its ACL entries and pool membership, but not its volumes or HA entry.
+// RemoveGuest drops a guest with its ACL entries, pool membership and firewall rules, but not its volumes or HA entry.
 func (c *Cluster) RemoveGuest(vmid int) {
 	delete(c.Guests, vmid)
+	delete(c.FirewallRules, vmid)
 	c.Access.ForgetGuest(vmid)
 }
 

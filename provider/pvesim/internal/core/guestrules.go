@@ -30,6 +30,8 @@ func (p *Proc) RequireVolume(vmid int, volumeID string) error {
 		return err
 	case p.Can(path, "Datastore.Allocate"), parsed.VMID != 0 && parsed.VMID == vmid:
 		return nil
+	case BackupOwner(name) != 0:
+		return p.RequireBackup(id, name)
 	case slices.Contains([]string{"iso", "vztmpl", "import"}, parsed.Content):
 		return p.RequireAny(path, "Datastore.AllocateSpace", "Datastore.Audit")
 	case parsed.VMID != 0:

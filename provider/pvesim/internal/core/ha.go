@@ -112,30 +112,14 @@ func (p *Proc) RequestHAState(g *Guest, state string) UPID {
 // RequestHAMigration answers a migrate call on a managed guest: its task only files the request.
 func (p *Proc) RequestHAMigration(g *Guest, target string) UPID {
 	return p.requestHA("hamigrate", g, func(t *Task, resource *HAResource) error {
-		if other := t.Cluster.keptApartOn(target, g.SID()); other != "" {
+		if blocking := t.Cluster.BlockingHAResources(g, target); len(blocking) > 0 {
 			t.Logf("cannot migrate resource '%s' to node '%s':", g.SID(), target)
-			t.Logf("- resource '%s' on target node '%s' in negative affinity with resource '%s'", other, target, g.SID())
+			t.Logf("- resource '%s' on target node '%s' in negative affinity with resource '%s'", blocking[0]["sid"], target, g.SID())
 			return Errorf("command 'ha-manager migrate %s %s' failed: exit code 2", g.SID(), target)
 		}
 		resource.MoveTo = target
 		return nil
 	})
-}
-
-// keptApartOn returns a guest on the node that a rule keeps apart from sid, or "".
-func (c *Cluster) keptApartOn(node, sid string) string {
-	for _, rule := range c.HA.Rules {
-		members := rule.List("resources")
-		if rule["affinity"] != "negative" || rule.Bool("disable") || !slices.Contains(members, sid) {
-			continue
-		}
-		for _, g := range c.Guests {
-			if g.Node == node && g.SID() != sid && slices.Contains(members, g.SID()) && c.HAManaged(g) {
-				return g.SID()
-			}
-		}
-	}
-	return ""
 }
 
 func (p *Proc) requestHA(taskType string, g *Guest, file func(*Task, *HAResource) error) UPID {
@@ -158,4 +142,31 @@ func (p *Proc) requestHA(taskType string, g *Guest, file func(*Task, *HAResource
 		defer t.Cluster.HA.Wake()
 		return file(t, resource)
 	})
+}
+
+// affinityPartners lists the resources that share a rule of that affinity with the guest.
+func (c *Cluster) affinityPartners(g *Guest, affinity string) []string {
+	partners := []string{}
+	for _, rule := range c.HA.Rules {
+		members := rule.List("resources")
+		if rule["affinity"] == affinity && !rule.Bool("disable") && slices.Contains(members, g.SID()) {
+			partners = append(partners, slices.DeleteFunc(members, func(sid string) bool { return sid == g.SID() })...)
+		}
+	}
+	slices.Sort(partners)
+	return slices.Compact(partners)
+}
+
+// DependentHAResources lists the resources that move whenever the guest does.
+func (c *Cluster) DependentHAResources(g *Guest) []string { return c.affinityPartners(g, "positive") }
+
+// BlockingHAResources lists the resources that keep a managed guest off a node, as the migration check answers them.
+func (c *Cluster) BlockingHAResources(g *Guest, node string) (blocking []map[string]string) {
+	partners := c.affinityPartners(g, "negative")
+	for _, other := range c.SortedGuests() {
+		if other.Node == node && slices.Contains(partners, other.SID()) && c.HAManaged(other) && c.HAManaged(g) {
+			blocking = append(blocking, map[string]string{"sid": other.SID(), "cause": "resource-affinity"})
+		}
+	}
+	return blocking
 }

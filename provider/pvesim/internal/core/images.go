@@ -16,36 +16,13 @@ const AllocationStep = "allocate"
 // Image describes a disk to allocate.
 type Image struct {
 	VMID int
-	// Format is raw if empty. A container's volume on ZFS is a subvol.
+	// Format is the storage's default if empty. A container's volume on ZFS is a subvol.
 	Format string
 	Size   int64
 	// Name, such as vm-100-cloudinit, is without folder or extension. Empty picks the next free disk number.
 	Name string
 	// Content is images if empty, or rootdir.
 	Content string
-}
-
-// Formats lists the image formats of the storage, its default first.
-func (s *Storage) Formats() []string {
-	switch {
-	case s.IsFileBased():
-		return []string{"raw", "qcow2", "vmdk", "subvol"}
-	case s.Type == ZFS:
-		return []string{"raw", "subvol"}
-	}
-	return []string{"raw"}
-}
-
-// RoundUp returns the size that the storage really gives to a disk.
-func (s *Storage) RoundUp(bytes int64) int64 {
-	unit := int64(512)
-	switch s.Type {
-	case LVMThin:
-		unit = 4 << 20
-	case ZFS, RBD:
-		unit = 1 << 20
-	}
-	return (bytes + unit - 1) / unit * unit
 }
 
 // Allocate makes a disk under the storage's lock, on the process's node.
@@ -59,7 +36,7 @@ func (p *Proc) Allocate(s *Storage, image Image) (volume *Volume, err error) {
 
 // AddImage makes a disk without taking the lock.
 func (s *Storage) AddImage(node string, image Image) (*Volume, error) {
-	image.Format = cmp.Or(image.Format, "raw")
+	image.Format = cmp.Or(image.Format, s.DefaultFormat())
 	if !slices.Contains(s.Formats(), image.Format) {
 		return nil, Errorf("unsupported format '%s'", image.Format)
 	}
@@ -80,10 +57,16 @@ func (s *Storage) imageName(vmid int, stem, format string) string {
 	if s.IsFileBased() {
 		return fmt.Sprintf("%d/%s.%s", vmid, stem, format)
 	}
+	if format == "qcow2" {
+		return stem + ".qcow2"
+	}
 	return stem
 }
 
 func (s *Storage) freeDiskName(node string, image Image) string {
+	if s.Type == LINSTOR {
+		return fmt.Sprintf("pm-%s_%d", Digest(rand.Text())[:8], image.VMID)
+	}
 	taken := func(number int) bool {
 		for _, prefix := range []string{"vm", "base", "subvol", "basevol"} {
 			stem := fmt.Sprintf("%s-%d-disk-%d", prefix, image.VMID, number)
@@ -114,11 +97,8 @@ func (v *Volume) MoveFrom(source *Volume) {
 	v.DataID = source.DataID
 }
 
-// LinkedClone makes a disk for vmid that is backed by a template's volume.
+// LinkedClone makes a disk for vmid that is backed by a template's volume, or by what Volume.At returns for a snapshot.
 func (p *Proc) LinkedClone(base *Volume, vmid int) (clone *Volume, err error) {
-	if !base.IsBase() {
-		return nil, Errorf("clone_image only works on base images")
-	}
 	s, image := base.Storage, Image{VMID: vmid, Format: base.Format, Size: base.Size, Content: base.Content}
 	if s.IsFileBased() {
 		image.Format = "qcow2"
@@ -128,15 +108,15 @@ func (p *Proc) LinkedClone(base *Volume, vmid int) (clone *Volume, err error) {
 	}
 	clone.CopyFrom(base)
 	// A thin snapshot does not depend on its origin, so its name does not mention it.
-	if s.Type != LVMThin {
+	if s.Type != LVMThin && base.IsBase() {
 		clone.Name, clone.Base = base.Name+"/"+clone.Name, base
 	}
 	return clone, nil
 }
 
-// MakeBase renames a disk as that of a template.
+// MakeBase renames a disk as that of a template, if its storage has such a thing.
 func (v *Volume) MakeBase() {
-	if v.IsBase() {
+	if v.IsBase() || !v.Storage.HasTemplates() {
 		return
 	}
 	v.Remove()

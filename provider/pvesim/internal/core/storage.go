@@ -12,9 +12,13 @@ import (
 const (
 	Dir     = "dir"
 	NFS     = "nfs"
+	CIFS    = "cifs"
+	LVM     = "lvm"
 	LVMThin = "lvmthin"
 	ZFS     = "zfspool"
 	RBD     = "rbd"
+	// LINSTOR is a plugin from another vendor, with volume names of its own.
+	LINSTOR = "drbd"
 )
 
 // Storage is an entry of the storage configuration, with its volumes.
@@ -31,6 +35,8 @@ type Storage struct {
 	// Options holds the other keys of the entry, such as vgname and pool.
 	Options  map[string]string
 	Capacity int64
+	// SnapshotsRawFiles lets a directory take snapshots of raw files, as one storage in the recordings does.
+	SnapshotsRawFiles bool
 
 	volumes map[string]map[string]*Volume
 }
@@ -55,6 +61,10 @@ type Volume struct {
 	Meta map[string]string
 	// DataID identifies the data of a disk. It follows the data through moves, and a copy has its own.
 	DataID string
+	// Snapshots lists the saved states, oldest first.
+	Snapshots []VolumeSnapshot
+	// Backup is the content of an archive that the simulator made.
+	Backup *Backup
 }
 
 // VirtualSize is the key of Volume.Meta for the size, in bytes, of the disk inside an image file.

@@ -121,7 +121,12 @@ func (t *Task) run(body func(*Task) error) error {
 func (t *Task) finish(err error) {
 	switch {
 	case err != nil:
-		t.ExitStatus = strings.ReplaceAll(strings.TrimRight(err.Error(), "\n"), "\n", " ")
+		text := err.Error()
+		// The line end after the last parameter's message stays, as a blank.
+		if failure, ok := errors.AsType[*Error](err); !ok || len(failure.Params) == 0 {
+			text = strings.TrimRight(text, "\n")
+		}
+		t.ExitStatus = strings.ReplaceAll(text, "\n", " ")
 		t.Logf("TASK ERROR: %s", t.ExitStatus)
 	case t.warnings > 0:
 		t.ExitStatus = fmt.Sprintf("WARNINGS: %d", t.warnings)

@@ -16,8 +16,10 @@ type VolumeName struct {
 }
 
 var (
-	fileImage  = params.Anchored(`(?:\d+/base-\S+/)?(\d+)/[^/\s]+\.(raw|qcow2|vmdk|subvol)`)
-	blockImage = params.Anchored(`(?:base(?:vol)?-\d+-[^/\s]+/)?(vm|base|subvol|basevol)-(\d+)-[^/\s]+`)
+	fileImage    = params.Anchored(`(?:\d+/base-\S+/)?(\d+)/[^/\s]+\.(raw|qcow2|vmdk|subvol)`)
+	linstorImage = params.Anchored(`pm-[0-9a-f]{8}_(\d+)`)
+	ovaMember    = params.Anchored(`import/[^/]+\.ova/[^/]+\.(raw|qcow2|vmdk)`)
+	blockImage   = params.Anchored(`(?:base(?:vol)?-\d+-[^/\s]+/)?(vm|base|subvol|basevol)-(\d+)-[^/\s]+`)
 
 	contentNames = map[string]*regexp.Regexp{
 		"iso":      params.Anchored(`iso/[^/]+\.(?i:iso|img)`),
@@ -31,11 +33,15 @@ var (
 		"import": "import", "snippets": "snippets", "backup": "dump",
 	}
 	archiveFormats = map[string]string{"gz": "tgz", "xz": "txz", "zst": "tzst", "bz2": "tbz2", "tar": "tar"}
-	nameKinds      = map[string]string{LVMThin: "lvm", ZFS: "zfs", RBD: "rbd"}
+	nameKinds      = map[string]string{LVM: "lvm", LINSTOR: "PVE", LVMThin: "lvm", ZFS: "zfs", RBD: "rbd"}
 )
 
 // ParseName checks a volume's name against the storage's naming rules.
 func (s *Storage) ParseName(name string) (VolumeName, error) {
+	if match := linstorImage.FindStringSubmatch(name); match != nil && s.Type == LINSTOR {
+		vmid, _ := strconv.Atoi(match[1])
+		return VolumeName{Content: "images", Format: "raw", VMID: vmid}, nil
+	}
 	if !s.IsFileBased() {
 		match := blockImage.FindStringSubmatch(name)
 		if match == nil {
@@ -45,7 +51,13 @@ func (s *Storage) ParseName(name string) (VolumeName, error) {
 		if strings.HasSuffix(match[1], "vol") {
 			return VolumeName{Content: "rootdir", Format: "subvol", VMID: vmid}, nil
 		}
+		if s.Type == LVM && strings.HasSuffix(name, ".qcow2") {
+			return VolumeName{Content: "images", Format: "qcow2", VMID: vmid}, nil
+		}
 		return VolumeName{Content: "images", Format: "raw", VMID: vmid}, nil
+	}
+	if match := ovaMember.FindStringSubmatch(name); match != nil {
+		return VolumeName{Content: "import", Format: "ova+" + match[1]}, nil
 	}
 	if match := fileImage.FindStringSubmatch(name); match != nil {
 		vmid, _ := strconv.Atoi(match[1])
@@ -97,7 +109,9 @@ func (s *Storage) ContentDir(content string) string {
 func (s *Storage) PathOf(name string) string {
 	name = s.ownName(name)
 	switch {
-	case s.Type == LVMThin:
+	case s.Type == LINSTOR:
+		return "/dev/drbd/by-res/" + name + "/0"
+	case s.Type == LVMThin, s.Type == LVM:
 		return "/dev/" + s.Options["vgname"] + "/" + name
 	case s.Type == RBD:
 		return "rbd:" + s.Options["pool"] + "/" + name

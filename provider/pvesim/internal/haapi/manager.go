@@ -2,6 +2,7 @@ package haapi
 
 import (
 	"strings"
+	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
@@ -22,6 +23,8 @@ const (
 type manager struct {
 	cluster   *core.Cluster
 	scheduled bool
+	// activeFrom is when the manager first runs. It is zero until a guest is put under HA.
+	activeFrom time.Time
 	// failedMoves holds, by resource, the target that is not tried again until the configuration changes.
 	failedMoves map[string]string
 }
@@ -35,8 +38,19 @@ func startManager(c *core.Cluster) error {
 func (m *manager) wake() {
 	if !m.scheduled && len(m.cluster.HA.Resources) > 0 {
 		m.scheduled = true
+		if m.activeFrom.IsZero() {
+			m.activeFrom = time.Now().Add(m.cluster.Timing.HADelay)
+		}
 		m.cluster.After(m.cluster.Timing.HADelay, m.round)
 	}
+}
+
+// knownNodes counts the nodes in the manager's status, which is empty until it first runs.
+func knownNodes(c *core.Cluster) int {
+	if from := core.Extension[manager](c).activeFrom; from.IsZero() || time.Now().Before(from) {
+		return 0
+	}
+	return len(c.Nodes)
 }
 
 func (m *manager) round() {

@@ -115,7 +115,7 @@ func infeasibility(c *core.Cluster, id string, rule params.Values) string {
 		return ""
 	case rule["type"] == resourceAffinity && len(members) < 2:
 		return "rule is ineffective as there are less than two resources"
-	case rule["affinity"] == "negative" && len(members) > len(c.Nodes):
+	case rule["affinity"] == "negative" && len(members) > knownNodes(c):
 		return "rule defines more resources than available nodes"
 	}
 	nodeRules := 0

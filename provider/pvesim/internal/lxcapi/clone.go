@@ -35,6 +35,8 @@ func makeTemplate(r *api.Request) (any, error) {
 		switch err := g.CheckLock(); {
 		case err != nil:
 			return err
+		case len(g.Snapshots) > 0:
+			return core.Errorf("unable to create template, because CT contains snapshots")
 		case g.IsTemplate():
 			return core.Errorf("you can't convert a template to a template")
 		case g.Running:
@@ -50,7 +52,7 @@ func convert(t *core.Task, g *core.Guest) error {
 	for _, key := range mounts(g.Config) {
 		volume, _ := volumeAt(t.Cluster, g, key)
 		volumes[key] = volume
-		if volume == nil || volume.Format == "subvol" && volume.Storage.IsFileBased() {
+		if volume == nil || !volume.Storage.HasTemplates() || volume.Format == "subvol" && volume.Storage.IsFileBased() {
 			return core.Errorf("Template feature is not available for '%s'", sourceOf(g.Config, key))
 		}
 	}
@@ -71,6 +73,8 @@ type cloning struct {
 	source, made *core.Guest
 	target       string // empty for the source's node
 	full         bool
+	// saved is the source as it is now, or as it was at the snapshot that the request names.
+	saved *core.Guest
 }
 
 // clone locks its source, even a template, so a second clone of it fails at once.
@@ -84,6 +88,14 @@ func clone(r *api.Request) (task any, err error) {
 	}
 	err = locked(r.Proc, r.VMID(), func(source *core.Guest) (err error) {
 		c.source, c.full = source, r.Params.BoolOr("full", !source.IsTemplate())
+		c.saved = source
+		if name := r.Params["snapname"]; name != "" {
+			snapshot, err := source.Snapshot(name)
+			if err != nil {
+				return err
+			}
+			c.saved = &core.Guest{Node: source.Node, Config: snapshot.Config, RawLines: snapshot.RawLines}
+		}
 		if err := firstOf(source.CheckLock(), r.Cluster.CheckUnused(r.Params.Int("newid")), c.checkSource()); err != nil {
 			return err
 		}
@@ -119,16 +131,13 @@ func (c cloning) checkTarget() error {
 }
 
 func (c cloning) checkSource() error {
-	switch {
-	case c.Params.Has("storage") && !c.full:
+	if c.Params.Has("storage") && !c.full {
 		return core.Errorf("parameter 'storage' not allowed for linked clones")
-	case c.Params.Has("snapname"):
-		return core.Errorf("snapshot '%s' does not exist", c.Params["snapname"])
 	}
-	for _, key := range sortedKeys(c.source.Config) {
+	for _, key := range sortedKeys(c.saved.Config) {
 		var err error
 		if family(key) == "net" {
-			err = requireNIC(c.Proc, key, c.source.Config[key])
+			err = requireNIC(c.Proc, key, c.saved.Config[key])
 		} else if isMount(key) {
 			err = c.checkMount(key)
 		}
@@ -140,10 +149,10 @@ func (c cloning) checkSource() error {
 }
 
 func (c cloning) checkMount(key string) error {
-	if kind := mountType(sourceOf(c.source.Config, key)); kind != volumeMount {
+	if kind := mountType(sourceOf(c.saved.Config, key)); kind != volumeMount {
 		return core.Errorf("unable to clone mountpoint '%s' (type %s)", key, kind)
 	}
-	volume, err := volumeAt(c.Cluster, c.source, key)
+	volume, err := volumeAt(c.Cluster, c.saved, key)
 	if err != nil {
 		return err
 	}
@@ -151,10 +160,10 @@ func (c cloning) checkMount(key string) error {
 	switch err := c.Require("/storage/"+storageID, "Datastore.AllocateSpace"); {
 	case err != nil:
 		return err
-	case c.full && c.source.Running:
+	case c.full && c.saved.Running:
 		return core.Errorf("Full clone of a running container is only possible from a snapshot")
 	// In a directory a linked clone is a qcow2 file, which a container cannot mount.
-	case !c.full && (!volume.IsBase() || volume.Storage.IsFileBased()):
+	case !c.full && (!volume.CanLink(c.Params["snapname"]) || volume.Storage.IsFileBased()):
 		return core.Errorf("Linked clone feature for '%s' is not available", volume.ID())
 	case c.target != "" && !c.Params.Has("storage") && !volume.Storage.Shared:
 		return core.Errorf("can't clone CT to node '%s' (CT uses local storage)", c.target)
@@ -163,20 +172,18 @@ func (c cloning) checkMount(key string) error {
 }
 
 func (c cloning) inherit() {
-	config := maps.Clone(c.source.Config)
-	maps.DeleteFunc(config, func(key, _ string) bool { return isMount(key) || family(key) == "unused" || key == "template" })
-	for _, key := range slots(config, "net") {
-		nic := options(key, config[key])
-		nic["hwaddr"] = core.RandomMAC()
-		config[key] = printOptions(key, nic)
-	}
+	config := maps.Clone(c.saved.Config)
+	maps.DeleteFunc(config, func(key, _ string) bool {
+		return isMount(key) || slices.Contains([]string{"unused", "template", "parent", "snaptime"}, family(key))
+	})
+	renewMACs(config)
 	for _, key := range []string{"hostname", "description"} {
 		if value := c.Params[key]; value != "" {
 			config[key] = stored(c.Cluster, key, value)
 		}
 	}
 	config["lock"] = "create"
-	c.made.Config, c.made.RawLines = config, slices.Clone(c.source.RawLines)
+	c.made.Config, c.made.RawLines = config, slices.Clone(c.saved.RawLines)
 }
 
 func (c cloning) run(t *core.Task) error {
@@ -190,6 +197,7 @@ func (c cloning) run(t *core.Task) error {
 		delete(t.Cluster.Guests, c.made.VMID)
 		return core.Errorf("clone failed: %v", err)
 	}
+	t.Cluster.FirewallRules[c.made.VMID] = slices.Clone(t.Cluster.FirewallRules[c.source.VMID])
 	t.Cluster.JoinPool(c.made.VMID, c.Params["pool"])
 	delete(c.made.Config, "lock")
 	c.made.Node = cmp.Or(c.target, c.made.Node)
@@ -197,7 +205,7 @@ func (c cloning) run(t *core.Task) error {
 }
 
 func (c cloning) copyVolumes(t *core.Task) (made []*core.Volume, err error) {
-	keys := mounts(c.source.Config)
+	keys := mounts(c.saved.Config)
 	for _, key := range keys {
 		volume, err := c.copyVolume(t, key)
 		if err != nil {
@@ -207,17 +215,18 @@ func (c cloning) copyVolumes(t *core.Task) (made []*core.Volume, err error) {
 		if err := t.WorkPart(1 / float64(len(keys))); err != nil {
 			return made, err
 		}
-		c.made.Config[key] = c.source.Config[key]
+		c.made.Config[key] = c.saved.Config[key]
 		repoint(c.made.Config, key, volume)
 	}
 	return made, nil
 }
 
 func (c cloning) copyVolume(t *core.Task, key string) (*core.Volume, error) {
-	source, err := volumeAt(t.Cluster, c.source, key)
+	source, err := volumeAt(t.Cluster, c.saved, key)
 	if err != nil {
 		return nil, err
 	}
+	source = source.At(c.Params["snapname"])
 	if !c.full {
 		t.Logf("create linked clone of mount point %s (%s)", key, source.ID())
 		return t.LinkedClone(source, c.made.VMID)

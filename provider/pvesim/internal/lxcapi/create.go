@@ -2,11 +2,12 @@ package lxcapi
 
 import (
 	"cmp"
-	"golang.org/x/crypto/ssh"
 	"maps"
 	"path"
 	"strconv"
 	"strings"
+
+	"golang.org/x/crypto/ssh"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
@@ -45,6 +46,9 @@ func create(r *api.Request) (any, error) {
 	c := creation{Request: r, settings: maps.Clone(r.Params), disks: params.Values{}}
 	maps.DeleteFunc(c.settings, func(key, _ string) bool { _, isKey := keysOf9[key]; return !isKey || key == "unprivileged" })
 	c.unprivileged = r.Params.BoolOr("unprivileged", r.Cluster.Version.AtLeast(9, 0))
+	if r.Params.Bool("restore") {
+		return c.restore()
+	}
 	if err := c.authorize(); err != nil {
 		return nil, err
 	}
@@ -67,8 +71,6 @@ func create(r *api.Request) (any, error) {
 func (c creation) authorize() error {
 	vmid, pool := c.VMID(), c.Params["pool"]
 	switch {
-	case c.Params.Bool("restore"):
-		return core.Errorf("the simulator has no backups to restore")
 	case !c.unprivileged && c.Cluster.Version.AtLeast(9, 0) && !c.Can("/", "Sys.Modify"):
 		return c.Require("/", "Sys.Modify")
 	case c.Params.Bool("ha-managed") && !c.Can("/", "Sys.Console"):
@@ -111,6 +113,10 @@ func (c creation) takeDisks() error {
 	if !c.disks.Has("rootfs") {
 		return core.Errorf("mount points configured, but 'rootfs' not set - aborting")
 	}
+	return c.checkDiskStorages()
+}
+
+func (c creation) checkDiskStorages() error {
 	for _, key := range mounts(c.disks) {
 		source := sourceOf(c.disks, key)
 		if mountType(source) != volumeMount {

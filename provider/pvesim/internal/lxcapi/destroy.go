@@ -29,6 +29,7 @@ func destroy(r *api.Request) (any, error) {
 		}
 		if r.Params.Bool("purge") {
 			t.Logf("purging CT %d from related configurations..", g.VMID)
+			t.Cluster.PurgeFromJobs(g.VMID)
 		}
 		if t.Cluster.InHA(g) {
 			t.Cluster.PurgeFromHA(g.SID())
@@ -45,6 +46,8 @@ func checkDestroyable(r *api.Request, g *core.Guest) error {
 		return err
 	case r.Cluster.InHA(g) && !r.Params.Bool("purge"):
 		return core.Errorf("unable to remove CT %d - used in HA resources and purge parameter not set.", g.VMID)
+	case !r.Params.Bool("purge") && r.Cluster.CheckNotReplicated(g.VMID) != nil:
+		return r.Cluster.CheckNotReplicated(g.VMID)
 	case g.Running && !r.Params.Bool("force"):
 		return core.Errorf("unable to destroy CT %d - container is running", g.VMID)
 	}
@@ -53,7 +56,11 @@ func checkDestroyable(r *api.Request, g *core.Guest) error {
 
 // freeVolumes stops at a volume that cannot be freed, where a VM's destruction would only warn.
 func freeVolumes(t *core.Task, g *core.Guest, unreferenced bool) error {
-	for _, config := range []params.Values{g.Config, g.Pending} {
+	configs := []params.Values{g.Config, g.Pending}
+	for _, snapshot := range g.Snapshots {
+		configs = append(configs, snapshot.Config)
+	}
+	for _, config := range configs {
 		for _, key := range slots(config, "rootfs", "mp", "unused") {
 			if err := freeOwn(t.Proc, g.VMID, sourceOf(config, key)); err != nil {
 				return err

@@ -111,6 +111,9 @@ func moveVolume(r *api.Request) (task any, err error) {
 		if err := firstOf(err, checkDigest(g, r.Params["digest"])); err != nil {
 			return err
 		}
+		if r.Params.Bool("delete") && usedBySnapshot(g, source.ID()) {
+			return core.Errorf("you can't move a volume with snapshots and delete the source")
+		}
 		g.Config["lock"] = "disk"
 		task = r.Fork("move_volume", g.ID(), func(t *core.Task) error {
 			defer delete(g.Config, "lock")
@@ -162,6 +165,8 @@ func reassign(r *api.Request) (any, error) {
 		return nil, firstOf(err, otherErr)
 	case other.Config.Has(otherKey):
 		return nil, core.Errorf("target volume key '%s' is already in use for container '%d'", otherKey, otherID)
+	case usedBySnapshot(g, sourceOf(g.Config, key)):
+		return nil, core.Errorf("cannot move volume used in a snapshot to another container")
 	case g.Running && isMount(key):
 		return nil, core.Errorf("cannot move in-use volume while the source CT is running - detach or shutdown first")
 	}

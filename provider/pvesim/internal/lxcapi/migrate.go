@@ -19,6 +19,38 @@ func migrateRoutes(r *api.Router) {
 		},
 		Allow: api.Needs(guestACL, "VM.Migrate"), Handle: migrate,
 	})
+	if r.Version.AtLeast(9, 0) {
+		r.Add("GET "+guestPath+"/migrate", api.Route{
+			Params: params.Schema{"target": params.Format(params.NodeName)},
+			Allow:  api.Needs(guestACL, "VM.Migrate"), Handle: migrationPreconditions,
+		})
+	}
+}
+
+// migrationPreconditions looks only at HA rules. Unlike a VM's, it says nothing of storages.
+func migrationPreconditions(r *api.Request) (any, error) {
+	g, err := r.Guest(core.LXC, r.VMID())
+	if err != nil {
+		return nil, err
+	}
+	if err := g.CheckLock(); err != nil {
+		return nil, err
+	}
+	allowed, refused := []string{}, map[string]any{}
+	for _, node := range r.Cluster.Nodes {
+		switch blocking := r.Cluster.BlockingHAResources(g, node.Name); {
+		case node == r.Node:
+		case len(blocking) > 0:
+			refused[node.Name] = map[string]any{"blocking-ha-resources": blocking}
+		default:
+			allowed = append(allowed, node.Name)
+		}
+	}
+	answer := map[string]any{"running": params.Flag(g.Running), "allowed-nodes": allowed, "not-allowed-nodes": refused}
+	if r.Cluster.HAManaged(g) {
+		answer["dependent-ha-resources"] = r.Cluster.DependentHAResources(g)
+	}
+	return answer, nil
 }
 
 // migration is a migrate request.
@@ -101,7 +133,7 @@ func (m migration) run(t *core.Task, g *core.Guest) error {
 	err = m.transfer(t, g, moves)
 	delete(g.Config, "lock")
 	if err == nil {
-		g.Node = m.target
+		t.Cluster.MoveGuest(g, m.target)
 	} else {
 		logStep(t, "ERROR: %v", err)
 		err = core.Errorf("migration aborted")
@@ -192,7 +224,15 @@ func (m migration) transfer(t *core.Task, g *core.Guest, moves []relocation) err
 			arrived.Name = fresh.Name
 		}
 		move.volume.Remove()
-		repoint(g.Config, move.key, move.to.Put(m.target, &arrived))
+		move.to.Put(m.target, &arrived)
+		for _, snapshot := range g.Snapshots {
+			for _, key := range mounts(snapshot.Config) {
+				if sourceOf(snapshot.Config, key) == move.volume.ID() {
+					repoint(snapshot.Config, key, &arrived)
+				}
+			}
+		}
+		repoint(g.Config, move.key, &arrived)
 	}
 	return nil
 }
@@ -203,8 +243,8 @@ func (r relocation) check(g *core.Guest) error {
 		return core.Errorf("owned by other guest (owner = %d)", r.volume.VMID)
 	case r.volume.Base != nil:
 		return core.Errorf("clone of '%s'", r.volume.Base.Name)
-	case imageFor(r.to, g.VMID, r.volume.Size).Format != r.volume.Format:
-		return core.Errorf("cannot migrate from storage type '%s' to '%s'", r.volume.Storage.Type, r.to.Type)
+	case usedBySnapshot(g, r.volume.ID()) && r.volume.Storage.Type != core.ZFS:
+		return core.Errorf("non-migratable snapshot exists")
 	}
-	return nil
+	return r.volume.CheckTransfer(r.to)
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/snapshots"
 )
 
 // Module is the container API.
@@ -21,6 +22,12 @@ const (
 
 func setup(c *core.Cluster) error {
 	c.Drivers[core.LXC] = core.Driver{
+		Volumes: attachments,
+		KeepUnused: func(g *core.Guest, volumeID string) {
+			if !uses(g.Config, volumeID) {
+				keepUnused(g.Config, volumeID)
+			}
+		},
 		Start: func(t *core.Task, g *core.Guest) error {
 			return locked(t.Proc, g.VMID, func(g *core.Guest) error { return start(t, g, false) })
 		},
@@ -50,6 +57,7 @@ func routes(r *api.Router) {
 	r.Add("GET "+guestPath+"/pending", api.Route{Allow: audit, Handle: showPending})
 	r.Add("GET "+guestPath+"/interfaces", api.Route{Allow: audit, Handle: showInterfaces})
 	r.Add("GET "+guestPath+"/status/current", api.Route{Allow: audit, Handle: showStatus})
+	snapshotKind.AddTo(r)
 	powerRoutes(r)
 	diskRoutes(r)
 	cloneRoutes(r)
@@ -58,7 +66,7 @@ func routes(r *api.Router) {
 
 var (
 	digest       = params.String().MaxLen(40)
-	snapshotName = params.Format(params.ConfigID).MaxLen(40)
+	snapshotName = snapshots.Name
 	guestID      = params.Int().Check(params.VMID)
 	storageID    = params.Format(params.StorageID)
 	bandwidth    = params.Number().Min(0)

@@ -53,7 +53,7 @@ func removeKey(p *core.Proc, g *core.Guest, key string) error {
 	switch source := sourceOf(g.Config, key); {
 	case family(key) == "mp":
 		keepUnused(g.Config, source)
-	case family(key) == "unused" && !uses(g.Config, source) && !uses(g.Pending, source):
+	case family(key) == "unused" && !uses(g.Config, source) && !uses(g.Pending, source) && !usedBySnapshot(g, source):
 		if err := freeOwn(p, g.VMID, source); err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func checkPluggable(p *core.Proc, nic params.Values) error {
 	case !nic.Has("bridge"):
 		return core.Errorf("no bridge configured")
 	case !p.Cluster.BridgeUp(p.Node.Name, nic["bridge"]):
-		return core.Errorf("bridge '%s' does not exist", nic["bridge"])
+		return core.Errorf("interface %s does not exist", nic["bridge"])
 	}
 	return nil
 }

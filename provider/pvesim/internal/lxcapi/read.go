@@ -91,17 +91,20 @@ func showConfig(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	config, rawLines := g.WithPending(), g.RawLines
 	if name := r.Params["snapshot"]; name != "" {
-		return nil, core.Errorf("snapshot '%s' does not exist", name)
-	}
-	config := g.WithPending()
-	if r.Params.Bool("current") {
+		snapshot, err := g.Snapshot(name)
+		if err != nil {
+			return nil, err
+		}
+		config, rawLines = snapshot.Config, snapshot.RawLines
+	} else if r.Params.Bool("current") {
 		config = g.Config
 	}
 	shown := readable(r, config)
 	shown["digest"] = g.Digest()
 	var lines [][2]string
-	for _, line := range g.RawLines {
+	for _, line := range rawLines {
 		lines = append(lines, [2]string{line[0], params.ReadAsBytes(line[1])})
 	}
 	if len(lines) > 0 {

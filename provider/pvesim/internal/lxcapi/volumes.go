@@ -75,6 +75,9 @@ func allocate(p *core.Proc, storageID string, vmid int, bytes int64) (*core.Volu
 	if !storage.Holds("rootdir") {
 		return nil, core.Errorf("content type 'rootdir' is not available or configured on storage '%s'", storageID)
 	}
+	if bytes == 0 && imageFor(storage, vmid, bytes).Format != "subvol" {
+		return nil, core.Errorf("unable to create a volume of size zero on storage '%s'", storageID)
+	}
 	return p.Allocate(storage, imageFor(storage, vmid, bytes))
 }
 

@@ -66,6 +66,14 @@ func (t Tree) putConfig(file, text string) error {
 }
 
 func formatConfig(g *core.Guest) []byte {
+	text := formatCurrent(g)
+	for _, snapshot := range g.Snapshots {
+		text = fmt.Appendf(text, "\n[%s]\n%s", snapshot.Name, formatCurrent(&core.Guest{Config: snapshot.Config, RawLines: snapshot.RawLines}))
+	}
+	return text
+}
+
+func formatCurrent(g *core.Guest) []byte {
 	var text []byte
 	for line := range strings.Lines(g.Config["description"]) {
 		text = append(text, '#')
@@ -107,7 +115,7 @@ func appendKeys(text []byte, values params.Values) []byte {
 }
 
 // parseConfig replaces the guest's configuration. Like the server, it passes over lines that it cannot read,
-// and a raw line counts only above the first section. Snapshot sections are not kept.
+// and a raw line counts only above the first section. Snapshots stay as they are.
 func parseConfig(g *core.Guest, text string) {
 	g.Config, g.Pending, g.PendingDelete, g.RawLines = params.Values{}, params.Values{}, map[string]bool{}, nil
 	section, description, isMain := g.Config, "", true

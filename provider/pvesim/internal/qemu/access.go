@@ -1,6 +1,7 @@
 package qemu
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -15,6 +16,8 @@ type authorizer struct {
 	actor
 	vmid int
 	pool string
+	// workingStorage is where the request wants an OVA unpacked, if it says.
+	workingStorage string
 }
 
 func (g authorizer) need(privileges ...string) error {
@@ -165,6 +168,8 @@ func (g authorizer) importSource(slot, source string) error {
 	switch name, err := g.parseVolume(source); {
 	case err != nil:
 		return err
+	case strings.HasPrefix(name.Format, "ova+"):
+		return cmp.Or(g.RequireVolume(g.vmid, source), g.checkWorkingStorage(slot, source))
 	case name.Content == "import":
 		return g.RequireVolume(g.vmid, source)
 	case name.Content == "images":
@@ -172,4 +177,20 @@ func (g authorizer) importSource(slot, source string) error {
 	default:
 		return core.BadParam(slot, "%s has wrong type '%s' - needs to be 'images' or 'import'", source, name.Content)
 	}
+}
+
+// checkWorkingStorage fails unless an OVA can be unpacked on the storage that the request names, or else on its own.
+func (g authorizer) checkWorkingStorage(slot, source string) error {
+	id, blamed := g.workingStorage, "import-working-storage"
+	if id == "" {
+		id, blamed = qemuconf.Drive{File: source}.Storage(), slot
+	}
+	storage, err := g.Cluster.Storage(id)
+	if err != nil {
+		return err
+	}
+	if !storage.Holds("images") || !storage.IsFileBased() {
+		return core.BadParam(blamed, "import working storage '%s' does not support 'images' content type or is not file based.", id)
+	}
+	return g.needSpace(id)
 }

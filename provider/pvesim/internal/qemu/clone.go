@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/google/uuid"
-
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
@@ -107,11 +105,11 @@ func (c *cloning) loadSource(a actor) error {
 	}
 	c.source, c.full = v.current(), c.request.BoolOr("full", !v.IsTemplate())
 	if name := c.request["snapname"]; name != "" {
-		taken, err := v.snapshot(name)
+		taken, err := v.Snapshot(name)
 		if err != nil {
 			return err
 		}
-		c.source = taken.config
+		c.source = qemuconf.Config(taken.Config)
 	}
 	for _, option := range []string{"storage", "format"} {
 		if c.request.Has(option) && !c.full {
@@ -148,6 +146,10 @@ func (c *cloning) copies(drive qemuconf.Drive) bool {
 
 func (c *cloning) planDisks(a actor) error {
 	c.disks = nil
+	snapshot, what := c.request["snapname"], ""
+	if snapshot != "" {
+		what = "a snapshot of "
+	}
 	for _, drive := range slices.DeleteFunc(c.source.Drives(), qemuconf.Drive.IsRemovable) {
 		volume, err := a.volume(drive.File)
 		switch {
@@ -155,11 +157,13 @@ func (c *cloning) planDisks(a actor) error {
 			return err
 		case c.full && c.running && drive.Slot == "tpmstate0" && !c.request.Has("snapname"):
 			return core.Errorf("cannot clone TPM state while VM is running")
-		case !c.copies(drive) && !volume.IsBase():
-			return core.Errorf("Linked clone feature is not supported for '%s' (%s)", drive.File, drive.Slot)
+		case !c.copies(drive) && !volume.CanLink(snapshot):
+			return core.Errorf("Linked clone feature is not supported for %s'%s' (%s)", what, drive.File, drive.Slot)
+		case c.copies(drive) && !drive.IsCloudInit() && !volume.CanCopy(snapshot):
+			return core.Errorf("Full clone feature is not supported for %s'%s' (%s)", what, drive.File, drive.Slot)
 		}
 		c.disks = append(c.disks, copyJob{
-			drive: drive, source: volume, storage: c.request["storage"], format: c.request["format"],
+			drive: drive, source: volume.At(snapshot), storage: c.request["storage"], format: c.request["format"],
 			operation: "clone", bwlimit: c.request.Int("bwlimit"),
 		})
 	}
@@ -171,20 +175,12 @@ func (c *cloning) inherited() params.Values {
 	config := params.Values{}
 	for key, value := range c.source {
 		switch {
-		case qemuconf.Family(key) == "net":
-			nic := qemuconf.ParseNIC(value)
-			nic["macaddr"] = core.RandomMAC()
-			config[key] = qemuconf.FormatNIC(nic)
 		case qemuconf.IsDrive(key) && !c.source.Drive(key).IsRemovable(), qemuconf.IsUnused(key):
-		case key == "vmgenid" && value != "0":
-			config[key] = uuid.NewString()
-		case key != "template" && key != "parent" && key != "snaptime":
+		case key != "template" && key != "parent" && key != "snaptime" && key != "vmstate":
 			config[key] = value
 		}
 	}
-	smbios := qemuconf.Split(config["smbios1"], "")
-	smbios["uuid"] = uuid.NewString()
-	config["smbios1"] = smbios.Join("")
+	renewIdentifiers(qemuconf.Config(config), true)
 	config["name"] = cmp.Or(c.request["name"], "Copy-of-VM-"+cmp.Or(c.source["name"], strconv.Itoa(c.vmid)))
 	config["description"] = cmp.Or(c.request["description"], config["description"])
 	config["lock"] = "clone"
@@ -210,6 +206,7 @@ func (c *cloning) run(a actor) error {
 	}
 	delete(g.Config, "lock")
 	g.Node = cmp.Or(c.target, g.Node)
+	a.Cluster.FirewallRules[c.newID] = slices.Clone(a.Cluster.FirewallRules[c.vmid])
 	a.Cluster.JoinPool(c.newID, c.request["pool"])
 	return nil
 }

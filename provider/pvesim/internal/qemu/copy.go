@@ -3,6 +3,7 @@ package qemu
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -33,7 +34,7 @@ func formatOn(storage *core.Storage, wanted string) string {
 	if slices.Contains(storage.Formats(), wanted) {
 		return wanted
 	}
-	return storage.Formats()[0]
+	return storage.DefaultFormat()
 }
 
 // diskSize returns the size of the disk that a volume is or contains.
@@ -118,4 +119,26 @@ func humanSize(size int64) string {
 		value, units = value/1024, units[1:]
 	}
 	return fmt.Sprintf("%.1f %s", value, units[0])
+}
+
+var machineBefore10 = regexp.MustCompile(`-\d\.\d`)
+
+// checkMirror fails if a running VM would open the copy with io_uring on a storage that cannot take that.
+func (a actor) checkMirror(v vm, job copyJob) error {
+	target, err := a.Cluster.Storage(job.storage)
+	if err != nil || !v.Running || target == job.source.Storage || !isMirrored(v, job.drive) {
+		return err
+	}
+	direct := slices.Contains([]string{"", "none", "off", "directsync"}, job.drive.Options["cache"])
+	allows := func(s *core.Storage) bool {
+		return s.Type != core.LVM && s.Type != core.CIFS && (direct || s.Options["krbd"] != "1")
+	}
+	aio := job.drive.Options["aio"]
+	// From machine version 10 on, a mirror changes a default setting as it goes.
+	adapts := a.Cluster.Version.AtLeast(9, 0) && !machineBefore10.MatchString(v.Config["machine"])
+	usesIOUring := aio == "io_uring" || aio == "" && !adapts && allows(job.source.Storage)
+	if usesIOUring && !allows(target) {
+		return core.Errorf("target storage is known to cause issues with aio=io_uring (used by current drive)")
+	}
+	return nil
 }

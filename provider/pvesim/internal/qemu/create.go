@@ -39,7 +39,7 @@ func create(r *api.Request, controls params.Schema) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := authorizer{inRequest(r), r.VMID(), r.Params["pool"]}
+	g := authorizer{inRequest(r), r.VMID(), r.Params["pool"], r.Params["import-working-storage"]}
 	err = first(
 		func() error { return g.mayCreate(r.Params) },
 		func() error { return eachKey(config, g.storage) },
@@ -51,6 +51,9 @@ func create(r *api.Request, controls params.Schema) (any, error) {
 		func() error { return g.rewriteDevices(config) })
 	if err != nil {
 		return nil, err
+	}
+	if r.Params.Has("archive") {
+		return g.restore(config, r.Params)
 	}
 	v, err := g.claim(g.vmid)
 	if err != nil {
@@ -71,7 +74,6 @@ func (g authorizer) mayCreate(request params.Values) error {
 		{request.Bool("ha-managed"), g.Require("/", "Sys.Console")},
 		{request.Bool("start") && g.Cluster.Version.AtLeast(9, 1), g.need("VM.PowerMgmt")},
 		{g.need("VM.Allocate") != nil, core.Forbidden("")},
-		{request.Has("archive"), core.Errorf("pvesim does not restore backups")},
 	} {
 		if extra.wanted && extra.denial != nil {
 			return extra.denial

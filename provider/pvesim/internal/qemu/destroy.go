@@ -1,6 +1,8 @@
 package qemu
 
 import (
+	"slices"
+
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
@@ -26,6 +28,8 @@ func destroy(r *api.Request) (any, error) {
 			return v, err
 		case a.Cluster.InHA(v.Guest) && !r.Params.Bool("purge"):
 			return v, core.Errorf("unable to remove VM %d - used in HA resources and purge parameter not set.", v.VMID)
+		case !r.Params.Bool("purge") && a.Cluster.CheckNotReplicated(v.VMID) != nil:
+			return v, a.Cluster.CheckNotReplicated(v.VMID)
 		case v.Running:
 			return v, core.Errorf("VM %d is running - destroy failed", v.VMID)
 		}
@@ -38,8 +42,8 @@ func (a actor) destroy(v vm, request params.Values) error {
 	if err := v.CheckLock(); err != nil && !request.Bool("skiplock") && v.Config["lock"] != "suspended" {
 		return err
 	}
-	var removed []string
-	for _, drive := range v.allVolumes() {
+	removed := v.memoryVolumes()
+	for _, drive := range slices.Concat(v.allVolumes(), v.snapshotDrives()) {
 		if drive.IsRemovable() || !a.owns(v, drive) {
 			continue
 		}
@@ -58,6 +62,7 @@ func (a actor) destroy(v vm, request params.Values) error {
 	}
 	if request.Bool("purge") {
 		a.logf("purging VM %d from related configurations..", v.VMID)
+		a.Cluster.PurgeFromJobs(v.VMID)
 		if a.Cluster.InHA(v.Guest) {
 			a.Cluster.PurgeFromHA(v.SID())
 			a.logf("NOTE: removed VM %d from HA resource configuration.", v.VMID)

@@ -50,7 +50,7 @@ func (m *diskMaker) allocate(storageName string, image core.Image) (*core.Volume
 			"size=%d lazy_refcounts=off refcount_bits=16", volume.Path(), volume.Size)
 	case storage.IsFileBased():
 		m.logf("Formatting '%s', fmt=%s size=%d preallocation=off", volume.Path(), volume.Format, volume.Size)
-	case storage.Type == core.LVMThin:
+	case storage.Type == core.LVMThin, storage.Type == core.LVM:
 		m.logf("  Logical volume %q created.", volume.Name)
 	}
 	return volume, nil
@@ -139,7 +139,11 @@ func (m *diskMaker) newCloudInitDrive(drive qemuconf.Drive) (qemuconf.Drive, err
 func (m *diskMaker) newDisk(drive qemuconf.Drive) (qemuconf.Drive, error) {
 	storage, size, _ := drive.Allocation()
 	size = cmp.Or(firmwareSize(drive), size)
-	volume, err := m.allocate(storage, core.Image{VMID: m.vmid, Format: drive.Options["format"], Size: size})
+	format := drive.Options["format"]
+	if drive.Slot == "tpmstate0" {
+		format = cmp.Or(format, "raw")
+	}
+	volume, err := m.allocate(storage, core.Image{VMID: m.vmid, Format: format, Size: size})
 	if err != nil {
 		return drive, err
 	}
@@ -194,6 +198,9 @@ func (m *diskMaker) importSource(from string) (*core.Volume, error) {
 	storage, err := m.Cluster.StorageOn(m.Node.Name, id)
 	if err != nil {
 		return nil, err
+	}
+	if archive, _, isMember := strings.Cut(name, ".ova/"); isMember {
+		name = archive + ".ova"
 	}
 	source := storage.Volume(m.Node.Name, name)
 	if source == nil {

@@ -97,7 +97,7 @@ func makeTemplate(r *api.Request) (any, error) {
 		v, err := a.unlocked(r.VMID())
 		switch {
 		case err != nil:
-		case len(v.snapshots) > 0:
+		case len(v.Snapshots) > 0:
 			err = core.Errorf("unable to create template, because VM contains snapshots")
 		case v.IsTemplate() && !r.Params.Has("disk"):
 			err = core.Errorf("you can't convert a template to a template")

@@ -56,6 +56,11 @@ func migrate(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	replicated := len(r.Cluster.ReplicationOf(m.vmid)) > 0
+	if v.Running && replicated && !r.Cluster.ReplicatesTo(m.vmid, m.target.Name) && !r.Params.Bool("force") {
+		return nil, core.Errorf("Cannot live-migrate replicated VM to node '%s' - not a replication target. Use 'force' to override.",
+			m.target.Name)
+	}
 	if err := m.mapStorages(v); err != nil {
 		return nil, err
 	}
@@ -166,8 +171,8 @@ func (m *migration) relocate(v vm) error {
 		return err
 	}
 	sections := []qemuconf.Config{v.current(), v.pending()}
-	for _, taken := range v.snapshots {
-		sections = append(sections, taken.config)
+	for _, taken := range v.Snapshots {
+		sections = append(sections, qemuconf.Config(taken.Config))
 	}
 	for _, section := range sections {
 		for _, drive := range section.Volumes() {
@@ -179,7 +184,7 @@ func (m *migration) relocate(v vm) error {
 	for _, job := range jobs {
 		job.source.Remove()
 	}
-	v.Node = m.target.Name
+	m.Cluster.MoveGuest(v.Guest, m.target.Name)
 	return nil
 }
 
@@ -194,6 +199,7 @@ func (m *migration) copyVolumes(v vm, jobs []copyJob, there *diskMaker) error {
 			return core.Errorf("storage migration for '%s' to storage '%s' failed - %v", job.drive.File, job.storage, err)
 		}
 		volume.MoveFrom(job.source)
+		volume.Snapshots = job.source.Snapshots
 		if job.source.IsBase() {
 			volume.MakeBase()
 		}
@@ -226,15 +232,14 @@ func (m *migration) imageOnTarget(v vm, job copyJob) (core.Image, error) {
 	if v.Running && isMirrored(v, job.drive) {
 		return image, nil
 	}
-	if image.Format != source.Format || (storage.Type == core.ZFS) != (source.Storage.Type == core.ZFS) {
-		return image, core.Errorf("storage migration for '%s' to storage '%s' failed - cannot migrate from storage type '%s' to '%s'",
-			source.ID(), storage.ID, source.Storage.Type, storage.Type)
+	if err := source.CheckTransfer(storage); err != nil {
+		return image, core.Errorf("storage migration for '%s' to storage '%s' failed - %v", source.ID(), storage.ID, err)
 	}
 	stem := strings.TrimSuffix(path.Base(source.Name), "."+source.Format)
 	taken := slices.ContainsFunc(storage.Volumes(m.target.Name), func(other *core.Volume) bool {
 		return strings.TrimSuffix(path.Base(other.Name), "."+other.Format) == stem
 	})
-	if !taken {
+	if !taken && source.Storage.Type != core.LINSTOR {
 		image.Name = stem
 	}
 	return image, nil

@@ -53,7 +53,7 @@ func (a actor) missingMappings(v vm, node string) (keys []string) {
 // localDrives returns one drive for each volume or device that other nodes cannot see.
 func (a actor) localDrives(v vm) (drives []qemuconf.Drive) {
 	seen := map[string]bool{}
-	for _, drive := range v.allVolumes() {
+	for _, drive := range slices.Concat(v.allVolumes(), v.snapshotDrives()) {
 		storage, _ := a.Cluster.Storage(drive.Storage())
 		shared := storage != nil && storage.Shared || drive.Options["shared"] == "1"
 		if !shared && !seen[drive.File] {
@@ -98,13 +98,15 @@ func (m *migration) movableVolume(v vm, drive qemuconf.Drive) (*core.Volume, err
 	if err != nil {
 		return nil, err
 	}
-	snapshotted := len(v.snapshots) > 0 && v.inUse(drive)
+	snapshotted := slices.ContainsFunc(v.snapshotDrives(), func(saved qemuconf.Drive) bool { return saved.File == drive.File }) &&
+		!drive.IsCloudInit()
+	replicated := volume.Storage.Type == core.ZFS && drive.Options["replicate"] != "0" && m.Cluster.ReplicatesTo(v.VMID, m.target.Name)
 	switch {
 	case volume.VMID != v.VMID:
 		return nil, core.Errorf("owned by other VM (owner = VM %d)", volume.VMID)
-	case snapshotted && v.Running:
+	case snapshotted && v.Running && !replicated:
 		return nil, core.Errorf("online storage migration not possible if non-replicated snapshot exists")
-	case snapshotted && volume.Storage.Type != core.ZFS && volume.Format != "qcow2":
+	case snapshotted && !volume.MigratesWithSnapshots():
 		return nil, core.Errorf("non-migratable snapshot exists")
 	case volume.HasClones():
 		return nil, core.Errorf("referenced by linked clone(s)")
@@ -124,6 +126,9 @@ func migrationPreconditions(r *api.Request, v vm) (any, error) {
 			continue
 		}
 		obstacles := a.obstaclesOn(v, node.Name)
+		if blocking := r.Cluster.BlockingHAResources(v.Guest, node.Name); len(blocking) > 0 {
+			obstacles["blocking-ha-resources"] = blocking
+		}
 		refused[node.Name] = obstacles
 		if len(obstacles) == 0 {
 			allowed = append(allowed, node.Name)
@@ -132,11 +137,12 @@ func migrationPreconditions(r *api.Request, v vm) (any, error) {
 	disks := []object{}
 	for _, drive := range a.localDrives(v) {
 		size, _ := params.ParseSize(drive.Options["size"])
+		attached := qemuconf.IsDrive(drive.Slot) && v.current().Drive(drive.Slot).File == drive.File
 		disks = append(disks, object{
 			"volid": drive.File, "drivename": drive.Slot, "size": size, "cdrom": params.Flag(drive.IsCDROM()), "shared": 0,
-			"is_unused": params.Flag(qemuconf.IsUnused(drive.Slot)), "is_attached": params.Flag(qemuconf.IsDrive(drive.Slot)),
+			"is_unused":   params.Flag(qemuconf.IsUnused(drive.Slot)),
 			"is_tpmstate": params.Flag(drive.Slot == "tpmstate0"), "is_vmstate": 0,
-			"replicate": params.Flag(drive.Options["replicate"] != "0"),
+			"is_attached": params.Flag(attached), "replicate": params.Flag(drive.Options["replicate"] != "0"),
 		})
 	}
 	uses := a.resourcesOf(v)
@@ -147,18 +153,24 @@ func migrationPreconditions(r *api.Request, v vm) (any, error) {
 	}
 	if r.Cluster.Version.AtLeast(9, 0) {
 		answer["has-dbus-vmstate"] = 1
+		if r.Cluster.HAManaged(v.Guest) {
+			answer["dependent-ha-resources"] = r.Cluster.DependentHAResources(v.Guest)
+		}
 	}
 	return answer, nil
 }
 
-func (a actor) obstaclesOn(v vm, node string) map[string][]string {
-	obstacles := map[string][]string{}
+func (a actor) obstaclesOn(v vm, node string) object {
+	obstacles := object{}
+	var unavailable []string
 	for _, drive := range v.current().Drives() {
-		const key = "unavailable_storages"
-		_, err := a.Cluster.StorageOn(node, drive.Storage())
-		if err != nil && drive.Storage() != "" && !slices.Contains(obstacles[key], drive.Storage()) {
-			obstacles[key] = append(obstacles[key], drive.Storage())
+		if _, err := a.Cluster.StorageOn(node, drive.Storage()); err != nil && drive.Storage() != "" {
+			unavailable = append(unavailable, drive.Storage())
 		}
+	}
+	if len(unavailable) > 0 {
+		slices.Sort(unavailable)
+		obstacles["unavailable_storages"] = slices.Compact(unavailable)
 	}
 	if missing := a.missingMappings(v, node); len(missing) > 0 {
 		obstacles["unavailable-resources"] = missing

@@ -26,10 +26,11 @@ func routes(r *api.Router) {
 	migrateRoutes(r)
 	powerRoutes(r, config)
 	destroyRoutes(r)
-	snapshotRoutes(r)
+	snapshotRoutes(r, config)
 	cloudInitRoutes(r)
 	agentRoutes(r)
 	mappingRoutes(r)
+	capabilityRoutes(r)
 }
 
 func onVM(privilege string) api.Permission { return api.Needs("/vms/{vmid}", privilege) }
@@ -37,7 +38,11 @@ func onVM(privilege string) api.Permission { return api.Needs("/vms/{vmid}", pri
 func setUp(c *core.Cluster) error {
 	c.Drivers[core.QEMU] = core.Driver{
 		Start: func(t *core.Task, g *core.Guest) error { return inTask(t).start(g.VMID, false) },
-		Stop:  stopForHA,
+		Stop:  stopForHA, Volumes: attachments,
+		KeepUnused: func(g *core.Guest, id string) {
+			asVM(g).keepUnused(id)
+			asVM(g).save()
+		},
 		Migrate: func(t *core.Task, g *core.Guest, target *core.Node) error {
 			m := &migration{vmid: g.VMID, target: target, request: params.Values{"online": "1", "with-local-disks": "1"}}
 			return m.run(inTask(t))

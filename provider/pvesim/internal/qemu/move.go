@@ -66,7 +66,9 @@ func (m move) plan(a actor) (v vm, job copyJob, err error) {
 	if job.drive, job.source, err = a.disk(v, m.slot, "move"); err != nil {
 		return v, job, err
 	}
-	if job.storage == job.drive.Storage() && cmp.Or(job.format, job.source.Format) == job.source.Format {
+	// Release 8 reads the format from the name's extension, and takes a name without one to have any format.
+	formatUnknown := !a.Cluster.Version.AtLeast(9, 0) && !job.source.Storage.IsFileBased()
+	if job.storage == job.drive.Storage() && (formatUnknown || cmp.Or(job.format, job.source.Format) == job.source.Format) {
 		return v, job, core.Errorf("you can't move to the same storage with same format")
 	}
 	if _, err = a.usableImageStorage(a.Node.Name, job.storage); err == nil && m.request.Bool("delete") && v.inUse(job.drive) {
@@ -84,6 +86,9 @@ func (m move) copy(a actor) error {
 	a.logf("copying volume '%s' from current storage '%s' to target storage '%s'", old, job.drive.Storage(), job.storage)
 	if v.Running && m.slot == "tpmstate0" {
 		return core.Errorf("storage migration failed: cannot move TPM state while VM is running")
+	}
+	if err := a.checkMirror(v, job); err != nil {
+		return core.Errorf("storage migration failed: %v", err)
 	}
 	maker := &diskMaker{actor: a, vmid: v.VMID}
 	moved, err := maker.copyDisk(job)

@@ -134,3 +134,12 @@ func handWrittenSpecs(known params.Schema) func(*core.Cluster) params.Schema {
 		return extra
 	}
 }
+
+// Bridge returns the bridge that a NIC is attached to now, or "".
+func Bridge(c *core.Cluster, vmid int, slot string) (string, error) {
+	v, err := find(c, vmid)
+	if err != nil || !v.Running || v.offBridge[slot] {
+		return "", err
+	}
+	return qemuconf.ParseNIC(v.Config[slot])["bridge"], nil
+}

@@ -113,8 +113,17 @@ func (a actor) plug(v vm, key string) error {
 		}
 	}
 	if err := a.checkDevice(key, value); err != nil {
-		return err
+		if qemuconf.Family(key) != "net" || !config.Has(key) {
+			return err
+		}
+		// The NIC has left its old bridge by now, and nothing puts it back.
+		v.offBridge[key] = true
+		if replaced {
+			return err
+		}
+		return core.Errorf("interface %s does not exist", qemuconf.ParseNIC(value)["bridge"])
 	}
+	delete(v.offBridge, key)
 	v.noteCloudInitChange(key, &value)
 	// A change of medium frees a cloud-init drive only if it leaves the drive empty.
 	if qemuconf.IsDrive(key) && config.Drive(key).IsCloudInit() && v.pending().Drive(key).File != "none" {

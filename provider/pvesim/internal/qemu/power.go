@@ -50,7 +50,7 @@ func powerRoutes(r *api.Router, config params.Schema) {
 	add("shutdown", params.Schema{"forceStop": flag, "keepActive": flag, "timeout": natural}, shutdown)
 	add("reboot", params.Schema{"timeout": natural}, reboot)
 	add("reset", nil, whileRunning("qmreset", actor.boot))
-	add("suspend", nil, whileRunning("qmpause", func(_ actor, v vm) { v.paused = true }))
+	add("suspend", params.Schema{"todisk": flag, "statestorage": storageID.Requires("todisk")}, suspend)
 	add("resume", params.Schema{"nocheck": flag}, whileRunning("qmresume", func(_ actor, v vm) { v.paused = false }))
 }
 
@@ -75,7 +75,7 @@ func (a actor) start(vmid int, skipLock bool) error {
 			return err
 		case v.IsTemplate():
 			return core.Errorf("you can't start a vm if it's a template")
-		case !skipLock && v.CheckLock() != nil:
+		case !skipLock && v.CheckLock() != nil && v.Config["lock"] != "suspended":
 			return v.CheckLock()
 		case v.Running:
 			return core.Errorf("VM %d already running", vmid)
@@ -85,14 +85,19 @@ func (a actor) start(vmid int, skipLock bool) error {
 			func() error { return a.generateCloudInit(v) },
 			func() error { return a.checkRunnable(v.current()) },
 			func() error { return a.work(1) })
-		if err == nil {
-			for _, warning := range v.current().StartWarnings() {
-				a.task.Warnf("%s", warning)
-			}
-			v.Running, v.paused, v.StartedAt, v.pid = true, false, time.Now(), a.task.PID+1
-			a.boot(v)
+		if err != nil {
+			return err
 		}
-		return err
+		for _, warning := range v.current().StartWarnings() {
+			a.task.Warnf("%s", warning)
+		}
+		v.Running, v.paused, v.StartedAt, v.pid = true, false, time.Now(), a.task.PID+1
+		clear(v.offBridge)
+		if v.Config["lock"] == "suspended" {
+			return a.endHibernation(v)
+		}
+		a.boot(v)
+		return nil
 	})
 }
 

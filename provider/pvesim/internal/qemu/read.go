@@ -66,19 +66,25 @@ func (read reader) config(r *api.Request, v vm) (any, error) {
 		const problem = "cannot use 'snapshot' parameter with 'current'"
 		return nil, core.BadParams(map[string]string{"snapshot": problem, "current": problem})
 	case name != "":
-		taken, err := v.snapshot(name)
+		taken, err := v.Snapshot(name)
 		if err != nil {
 			return nil, err
 		}
-		config = params.Values(taken.config)
+		config = taken.Config
 	case r.Params.Bool("current"):
 		config = v.Config
 	}
-	answer := object{"digest": v.Digest()}
+	answer := read.values(config)
+	answer["digest"] = v.Digest()
+	return answer, nil
+}
+
+func (read reader) values(config params.Values) object {
+	answer := object{}
 	for key, value := range config {
 		answer[key] = read.value(key, value)
 	}
-	return answer, nil
+	return answer
 }
 
 func (read reader) pending(_ *api.Request, v vm) (any, error) {

@@ -1,9 +1,9 @@
 package qemu
 
 import (
-	"maps"
+	"cmp"
+	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -11,96 +11,100 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/snapshots"
 )
 
-var snapshotName = configID.MaxLen(40)
+var snapshotName = snapshots.Name
 
-// snapshot is a saved configuration. It matters here for what it forbids; there is no rolling back.
-type snapshot struct {
-	name   string
-	config qemuconf.Config
+func snapshotRoutes(r *api.Router, config params.Schema) {
+	snapshots.Kind{
+		Guest: core.QEMU, TaskPrefix: "qm", Reserved: []string{"current", "pending"},
+		Description: func(_ *core.Cluster, text string) string { return strings.TrimRight(text, " \t\r\n") },
+		Show:        func(_ *api.Request, values params.Values) object { return reader{config}.values(values) },
+		SaveMemory: func(t *core.Task, g *core.Guest, name string) (*core.Volume, error) {
+			return inTask(t).saveMemory(asVM(g), name, "")
+		},
+	}.AddTo(r)
 }
 
-func snapshotRoutes(r *api.Router) {
-	r.Add("GET "+vmPath+"/snapshot", api.Route{Allow: onVM("VM.Audit"), Handle: withVM(listSnapshots)})
-	r.Add("POST "+vmPath+"/snapshot", api.Route{
-		Params: params.Schema{"snapname": snapshotName.Required(), "description": text, "vmstate": flag},
-		Allow:  onVM("VM.Snapshot"), Handle: withVM(takeSnapshot),
-	})
-	r.Add("DELETE "+vmPath+"/snapshot/{snapname}", api.Route{
-		Params: params.Schema{"snapname": snapshotName, "force": flag}, Allow: onVM("VM.Snapshot"), Handle: deleteSnapshot,
-	})
-}
-
-func (v vm) snapshot(name string) (snapshot, error) {
-	for _, taken := range v.snapshots {
-		if taken.name == name {
-			return taken, nil
-		}
-	}
-	return snapshot{}, core.Errorf("snapshot '%s' does not exist", name)
-}
-
-func listSnapshots(_ *api.Request, v vm) (any, error) {
-	var entries []object
-	add := func(config qemuconf.Config, entry object) {
-		if config.Has("parent") {
-			entry["parent"] = config["parent"]
-		}
-		entries = append(entries, entry)
-	}
-	for _, taken := range v.snapshots {
-		add(taken.config, object{
-			"name": taken.name, "description": taken.config["description"], "snaptime": taken.config.Int("snaptime", 0), "vmstate": 0,
+func attachments(config params.Values) (attached []core.Attachment) {
+	for _, drive := range slices.DeleteFunc(qemuconf.Config(config).Drives(), qemuconf.Drive.IsCDROM) {
+		attached = append(attached, core.Attachment{
+			Slot: drive.Slot, Source: drive.File, Backup: drive.Options["backup"] != "0", Replicate: drive.Options["replicate"] != "0",
 		})
 	}
-	add(v.current(), object{"name": "current", "description": "You are here!", "digest": v.Digest(), "running": params.Flag(v.Running)})
-	return entries, nil
+	return attached
 }
 
-func takeSnapshot(r *api.Request, _ vm) (any, error) {
-	name := r.Params["snapname"]
-	if name == "current" || strings.EqualFold(name, "pending") {
-		return nil, core.Errorf("unable to use snapshot name '%s' (reserved name)", strings.ToLower(name))
+// snapshotDrives returns every drive of a snapshot that names something.
+func (v vm) snapshotDrives() (drives []qemuconf.Drive) {
+	for _, snapshot := range v.Snapshots {
+		drives = append(drives, qemuconf.Config(snapshot.Config).Drives()...)
 	}
-	load := func(a actor) (vm, error) { return a.unlocked(r.VMID()) }
-	return inRequest(r).locking("qmsnapshot", r.VMID(), load, func(a actor, v vm) error {
-		if v.IsTemplate() {
-			return core.Errorf("you can't take a snapshot if it's a template")
-		}
-		if _, err := v.snapshot(name); err == nil {
-			return core.Errorf("snapshot name '%s' already used", name)
-		}
-		for _, drive := range slices.DeleteFunc(v.current().Drives(), qemuconf.Drive.IsCDROM) {
-			if volume, _ := a.volume(drive.File); volume == nil || volume.Storage.IsFileBased() && volume.Format != "qcow2" {
-				return core.Errorf("snapshot feature is not available")
-			}
-			a.logf("snapshotting 'drive-%s' (%s)", drive.Slot, drive.File)
-		}
-		config := maps.Clone(v.current())
-		maps.DeleteFunc(config, func(key, _ string) bool { return qemuconf.IsUnused(key) })
-		config["description"], config["snaptime"] = r.Params["description"], strconv.FormatInt(time.Now().Unix(), 10)
-		v.snapshots, v.Config["parent"] = append(v.snapshots, snapshot{name, config}), name
-		return nil
-	}), nil
+	return slices.DeleteFunc(drives, qemuconf.Drive.IsEmpty)
 }
 
-func deleteSnapshot(r *api.Request) (any, error) {
-	load := func(a actor) (vm, error) { return a.unlocked(r.VMID()) }
-	return inRequest(r).locking("qmdelsnapshot", r.VMID(), load, func(_ actor, v vm) error {
-		removed, err := v.snapshot(r.Params["snapname"])
+// memoryVolumes lists the volumes that hold the memory of a hibernation or a snapshot.
+func (v vm) memoryVolumes() (ids []string) {
+	for _, snapshot := range slices.Concat(v.Snapshots, []core.Snapshot{{Config: v.Config}}) {
+		if id := snapshot.Config["vmstate"]; id != "" {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// saveMemory makes a volume for the VM's memory. By default it goes beside the disks, and to a shared storage if one is.
+func (a actor) saveMemory(v vm, name, storageName string) (*core.Volume, error) {
+	const deviceStateMiB = 500
+	var shared, local string
+	for _, attached := range attachments(v.Config) {
+		if volume, _ := a.volume(attached.Source); volume != nil && volume.Storage.Shared {
+			shared = cmp.Or(shared, volume.Storage.ID)
+		} else if volume != nil {
+			local = cmp.Or(local, volume.Storage.ID)
+		}
+	}
+	storage, err := a.Cluster.StorageOn(a.Node.Name, cmp.Or(storageName, v.Config["vmstatestorage"], shared, local, "local"))
+	if err != nil {
+		return nil, err
+	}
+	return a.Allocate(storage, core.Image{
+		VMID: v.VMID, Format: "raw", Name: fmt.Sprintf("vm-%d-state-%s", v.VMID, name),
+		Size: int64(2*v.current().MemoryMiB()+deviceStateMiB) << 20,
+	})
+}
+
+func suspend(r *api.Request) (any, error) {
+	if !r.Params.Bool("todisk") {
+		return whileRunning("qmpause", func(_ actor, v vm) { v.paused = true })(r)
+	}
+	check := func(a actor) (vm, error) {
+		v, err := a.running(r.VMID())
+		switch {
+		case err != nil:
+			return v, err
+		case a.Cluster.HAManaged(v.Guest):
+			return v, core.Errorf("Cannot suspend HA managed VM to disk")
+		}
+		return v, v.CheckLock()
+	}
+	return inRequest(r).checked("qmsuspend", r.VMID(), check, func(a actor, v vm) error {
+		memory, err := a.saveMemory(v, "suspend-"+time.Now().Format(time.DateOnly), r.Params["statestorage"])
 		if err != nil {
 			return err
 		}
-		v.snapshots = slices.DeleteFunc(v.snapshots, func(taken snapshot) bool { return taken.name == removed.name })
-		for _, child := range append(slices.Clone(v.snapshots), snapshot{config: v.current()}) {
-			if child.config["parent"] == removed.name {
-				child.config["parent"] = removed.config["parent"]
-				if !removed.config.Has("parent") {
-					delete(child.config, "parent")
-				}
-			}
-		}
+		v.Config["lock"], v.Config["vmstate"] = "suspended", memory.ID()
+		v.Running, v.paused = false, false
 		return nil
-	}), nil
+	})
+}
+
+// endHibernation frees the saved memory of a VM that has resumed.
+func (a actor) endHibernation(v vm) error {
+	delete(v.Config, "lock")
+	if id := v.Config.Take("vmstate"); id != "" {
+		return a.free(id)
+	}
+	return nil
 }

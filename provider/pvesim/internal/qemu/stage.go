@@ -123,6 +123,11 @@ func (u *update) stageDrive(v vm, wanted qemuconf.Drive) (string, error) {
 	if old := v.current().Drive(wanted.Slot); old.File == wanted.File && version(old) != version(wanted) {
 		return "", core.Errorf("cannot change TPM state version after creation")
 	}
+	if !wanted.IsCDROM() && wanted.Options["replicate"] != "0" {
+		if err := u.Cluster.CheckReplicable(v.VMID, wanted.Storage()); err != nil {
+			return "", err
+		}
+	}
 	if v.Pending.Has(wanted.Slot) {
 		u.detach(v, v.pending().Drive(wanted.Slot))
 	}

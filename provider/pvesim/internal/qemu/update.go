@@ -76,7 +76,8 @@ func newUpdate(r *api.Request, specs params.Schema) (*update, error) {
 		return nil, err
 	}
 	u := &update{
-		authorizer: authorizer{actor: inRequest(r), vmid: r.VMID()}, request: r.Params, set: set, nulls: r.Nulls,
+		authorizer: authorizer{actor: inRequest(r), vmid: r.VMID(), workingStorage: r.Params["import-working-storage"]},
+		request:    r.Params, set: set, nulls: r.Nulls,
 		remove: r.Params.List("delete"), revert: r.Params.List("revert"), touched: map[string]bool{},
 	}
 	if i := slices.Index(u.remove, "cdrom"); i >= 0 {

@@ -25,10 +25,11 @@ type vm struct {
 }
 
 type machine struct {
-	boots     int
-	pid       int
-	paused    bool
-	snapshots []snapshot
+	boots  int
+	pid    int
+	paused bool
+	// offBridge holds the NICs that a refused change left attached to no bridge.
+	offBridge map[string]bool
 	// outdated holds, for each key changed since the cloud-init drive was generated, the value that the drive has.
 	// A key that was added since then has none.
 	outdated map[string]*string
@@ -41,7 +42,7 @@ type machine struct {
 func asVM(g *core.Guest) vm {
 	state, ok := g.Runtime.(*machine)
 	if !ok {
-		state = &machine{outdated: map[string]*string{}}
+		state = &machine{outdated: map[string]*string{}, offBridge: map[string]bool{}}
 		g.Runtime = state
 	}
 	return vm{g, state}

@@ -58,9 +58,7 @@ func (a actor) free(id string) error {
 // inUse reports whether another slot or a snapshot has the drive's volume.
 func (v vm) inUse(drive qemuconf.Drive) bool {
 	others := slices.DeleteFunc(v.current().Drives(), func(other qemuconf.Drive) bool { return other.Slot == drive.Slot })
-	for _, taken := range v.snapshots {
-		others = append(others, taken.config.Drives()...)
-	}
+	others = append(others, v.snapshotDrives()...)
 	return slices.ContainsFunc(others, func(other qemuconf.Drive) bool { return other.File == drive.File && !other.IsCDROM() })
 }
 

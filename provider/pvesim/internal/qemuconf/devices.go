@@ -2,6 +2,7 @@ package qemuconf
 
 import (
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -136,7 +137,7 @@ func (d Drive) Allocation() (storage string, bytes int64, ok bool) {
 		return "", 0, false
 	}
 	gib, err := strconv.ParseFloat(match[2], 64)
-	return match[1], int64(gib*(1<<20)) << 10, err == nil
+	return match[1], int64(math.Ceil(gib*(1<<20))) << 10, err == nil
 }
 
 // Consistent reports whether the drive's options can stand together.

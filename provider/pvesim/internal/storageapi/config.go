@@ -13,7 +13,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
-const newCapacity = 16 << 40
+const (
+	newCapacity = 16 << 40
+	volumeChain = "snapshot-as-volume-chain"
+)
 
 // kind is what a type of storage needs and can do.
 type kind struct {
@@ -39,7 +42,7 @@ var (
 			fixed: []string{"path", "server", "export"}, optional: slices.Concat(fileKeys, imageKeys, []string{"options"}),
 			content: anyContent, defaultContent: []string{"images"}, shared: true,
 		},
-		"cifs": {
+		core.CIFS: {
 			fixed:    []string{"path", "server", "share"},
 			optional: slices.Concat(fileKeys, imageKeys, []string{"options", "username", "password", "domain", "smbversion", "subdir"}),
 			content:  anyContent, defaultContent: []string{"images"}, shared: true,
@@ -48,6 +51,10 @@ var (
 			fixed: []string{"path"}, optional: slices.Concat(fileKeys, []string{"monhost", "username", "keyring", "subdir", "fuse", "fs-name"}),
 			content: fileContent, defaultContent: []string{"backup"}, shared: true,
 		},
+		core.LVM: {
+			fixed: []string{"vgname"}, optional: []string{"shared", volumeChain}, content: diskContent, defaultContent: []string{"images"},
+		},
+		core.LINSTOR: {optional: []string{"resourcegroup"}, content: diskContent, defaultContent: diskContent, shared: true},
 		core.LVMThin: {fixed: []string{"vgname", "thinpool"}, content: diskContent, defaultContent: diskContent},
 		core.ZFS: {
 			fixed: []string{"pool"}, optional: []string{"blocksize", "sparse", "mountpoint"},
@@ -67,7 +74,7 @@ var (
 	).With(params.Schema{
 		"content": params.ListOf(contentType), "nodes": params.ListOf(params.NodeName), "max-protected-backups": params.Int().Min(-1),
 		"create-base-path": params.Bool(), "create-subdirs": params.Bool(), "disable": params.Bool(), "fuse": params.Bool(),
-		"krbd": params.Bool(), "mkdir": params.Bool(), "shared": params.Bool(), "sparse": params.Bool(),
+		"krbd": params.Bool(), "mkdir": params.Bool(), "shared": params.Bool(), "sparse": params.Bool(), volumeChain: params.Bool(),
 	})
 )
 
@@ -80,17 +87,21 @@ func texts(keys ...string) params.Schema {
 }
 
 func configRoutes(r *api.Router) {
+	changeable := changeableKeys.With()
+	if !r.Version.AtLeast(9, 0) {
+		delete(changeable, volumeChain)
+	}
 	canChange := api.Needs("/storage", "Datastore.Allocate")
 	r.Add("GET /storage", api.Route{Params: params.Schema{"type": storageTypes}, Handle: listConfigs})
 	r.Add("POST /storage", api.Route{
-		Params: changeableKeys.With(texts("path", "export", "share", "vgname", "thinpool"), params.Schema{
+		Params: changeable.With(texts("path", "export", "share", "vgname", "thinpool"), params.Schema{
 			"storage": params.Format(params.StorageID).Required(), "type": storageTypes.Required(),
 		}),
 		Allow: canChange, Handle: failingAs("create", createStorage),
 	})
 	r.Add("GET "+storagePath, api.Route{Allow: api.Needs(storagePath, "Datastore.Allocate"), Handle: readConfig})
 	r.Add("PUT "+storagePath, api.Route{
-		Params: changeableKeys.With(params.Schema{"digest": params.Digest, "delete": params.ListOf(params.ConfigID)}),
+		Params: changeable.With(params.Schema{"digest": params.Digest, "delete": params.ListOf(params.ConfigID)}),
 		Allow:  canChange, Handle: failingAs("update", updateStorage),
 	})
 	r.Add("DELETE "+storagePath, api.Route{Allow: canChange, Handle: failingAs("delete", deleteStorage)})
@@ -167,29 +178,38 @@ func readConfig(r *api.Request) (any, error) {
 }
 
 func createStorage(r *api.Request) (any, error) {
-	s := &core.Storage{ID: r.Params.Take("storage"), Type: r.Params.Take("type"), Options: map[string]string{}, Capacity: newCapacity}
+	answer := map[string]any{"storage": r.Params["storage"], "type": r.Params["type"]}
+	return answer, Add(r.Cluster, r.Node.Name, r.Params)
+}
+
+// Add defines a storage. It consumes the values, which are those of POST /storage.
+func Add(c *core.Cluster, node string, values params.Values) error {
+	s := &core.Storage{ID: values.Take("storage"), Type: values.Take("type"), Options: map[string]string{}, Capacity: newCapacity}
 	k, simulated := kinds[s.Type]
 	if !simulated {
-		return nil, core.Errorf("storage type '%s' is not simulated", s.Type)
+		return core.Errorf("storage type '%s' is not simulated", s.Type)
 	}
-	if _, err := r.Cluster.Storage(s.ID); err == nil {
-		return nil, core.Errorf("storage ID '%s' already defined", s.ID)
+	if _, err := c.Storage(s.ID); err == nil {
+		return core.Errorf("storage ID '%s' already defined", s.ID)
+	}
+	if values.Has(volumeChain) && !c.Version.AtLeast(9, 0) {
+		return core.Errorf("unexpected property '%s'", volumeChain)
 	}
 	if k.shared && slices.Contains(k.fixed, "path") {
-		r.Params["path"] = r.Params.Or("path", "/mnt/pve/"+s.ID)
+		values["path"] = values.Or("path", "/mnt/pve/"+s.ID)
 	}
 	for _, key := range k.fixed {
-		if r.Params[key] == "" {
-			return nil, core.Errorf("missing value for required option '%s'", key)
+		if values[key] == "" {
+			return core.Errorf("missing value for required option '%s'", key)
 		}
-		s.Options[key] = r.Params.Take(key)
+		s.Options[key] = values.Take(key)
 	}
 	s.Path, s.Content, s.Shared = params.Values(s.Options).Take("path"), k.defaultContent, k.shared
-	if err := k.apply(s, r.Node.Name, r.Params); err != nil {
-		return nil, err
+	if err := k.apply(s, node, values); err != nil {
+		return err
 	}
-	r.Cluster.Storages = append(r.Cluster.Storages, s)
-	return map[string]any{"storage": s.ID, "type": s.Type}, nil
+	c.Storages = append(c.Storages, s)
+	return nil
 }
 
 func updateStorage(r *api.Request) (any, error) {

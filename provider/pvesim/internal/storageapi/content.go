@@ -31,6 +31,9 @@ func contentRoutes(r *api.Router) {
 		Allow: api.Needs(storagePath, "Datastore.AllocateSpace"), Handle: allocate,
 	})
 	r.Add("GET "+onNode+"/content/{volume...}", api.Route{Handle: readVolume})
+	r.Add("PUT "+onNode+"/content/{volume...}", api.Route{
+		Params: params.Schema{"notes": params.String(), "protected": params.Bool()}, Handle: updateBackup,
+	})
 	r.Add("DELETE "+onNode+"/content/{volume...}", api.Route{Params: params.Schema{"delay": params.Int().Range(1, 30)}, Handle: deleteVolume})
 }
 
@@ -40,6 +43,8 @@ func checkAccess(r *api.Request, s *core.Storage, name string, parsed core.Volum
 	switch {
 	case r.Can(onStorage, "Datastore.Allocate"):
 		return nil
+	case parsed.Content == "backup" && core.BackupOwner(name) != 0:
+		return r.RequireBackup(s.ID, name)
 	case slices.Contains(uploadable, parsed.Content):
 		return r.RequireAny(onStorage, "Datastore.AllocateSpace", "Datastore.Audit")
 	case parsed.VMID != 0:
@@ -70,7 +75,8 @@ func listContent(r *api.Request) (any, error) {
 	for _, v := range volumes {
 		content := contentOf(r.Cluster, v)
 		// The filter by owner does not apply to snippets and import files.
-		ofOther := r.Params.Has("vmid") && r.VMID() != v.VMID && content != "snippets" && content != "import"
+		ofOther := r.Params.Has("vmid") && r.VMID() != cmp.Or(v.VMID, core.BackupOwner(v.Name)) &&
+			content != "snippets" && content != "import"
 		if s.Holds(content) && r.Params.Or("content", content) == content && !ofOther &&
 			checkAccess(r, s, v.Name, core.VolumeName{Content: content, VMID: v.VMID}) == nil {
 			list = append(list, listed(v, content))
@@ -81,14 +87,23 @@ func listContent(r *api.Request) (any, error) {
 
 func listed(v *core.Volume, content string) map[string]any {
 	row := map[string]any{"volid": v.ID(), "content": content, "format": v.Format, "size": v.Size, "ctime": v.Created.Unix()}
+	if backup := v.Backup; backup != nil {
+		row["vmid"], row["subtype"] = backup.VMID, backup.Kind
+		if backup.Notes != "" {
+			row["notes"] = backup.Notes
+		}
+		if backup.Protected {
+			row["protected"] = 1
+		}
+	}
 	if v.VMID == 0 {
 		return row
 	}
 	row["vmid"] = v.VMID
 	switch v.Storage.Type {
-	case core.LVMThin:
+	case core.LVM, core.LVMThin:
 		row["ctime"] = strconv.FormatInt(v.Created.Unix(), 10)
-	case core.ZFS, core.RBD:
+	case core.ZFS, core.RBD, core.LINSTOR:
 		delete(row, "ctime")
 		row["parent"] = nil
 		if v.Base != nil {
@@ -154,6 +169,22 @@ func readVolume(r *api.Request) (any, error) {
 	return map[string]any{"path": v.Path(), "size": size, "used": used(v), "format": format}, nil
 }
 
+func updateBackup(r *api.Request) (any, error) {
+	s, name, parsed, err := named(r)
+	if err == nil {
+		err = checkAccess(r, s, name, parsed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	v := s.Volume(r.Node.Name, name)
+	if v == nil || v.Backup == nil {
+		return nil, core.Errorf("only backups can have notes")
+	}
+	v.Backup.Notes, v.Backup.Protected = r.Params.Or("notes", v.Backup.Notes), r.Params.BoolOr("protected", v.Backup.Protected)
+	return nil, nil
+}
+
 func deleteVolume(r *api.Request) (any, error) {
 	s, name, parsed, err := named(r)
 	if err == nil {
@@ -163,8 +194,8 @@ func deleteVolume(r *api.Request) (any, error) {
 		return nil, err
 	}
 	id := s.ID
-	if parsed.VMID != 0 {
-		id = fmt.Sprintf("%d@%s", parsed.VMID, s.ID)
+	if owner := cmp.Or(parsed.VMID, core.BackupOwner(name)); owner != 0 {
+		id = fmt.Sprintf("%d@%s", owner, s.ID)
 	}
 	upid := r.Fork("imgdel", id, func(t *core.Task) error { return free(t, s, name) })
 	if !r.Params.Has("delay") {
@@ -189,6 +220,8 @@ func free(t *core.Task, s *core.Storage, name string) error {
 		return err
 	}
 	switch v := s.Volume(t.Node.Name, name); {
+	case v != nil && v.Backup != nil && v.Backup.Protected:
+		return core.Errorf("cannot remove protected volume '%s' on '%s'", name, s.ID)
 	case v != nil:
 		if err := t.Free(v); err != nil {
 			return err
@@ -214,7 +247,7 @@ func allocate(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	image := core.Image{VMID: r.VMID(), Format: cmp.Or(format, defaultFormat(s)), Size: bytesOf(r.Params["size"])}
+	image := core.Image{VMID: r.VMID(), Format: cmp.Or(format, s.DefaultFormat()), Size: bytesOf(r.Params["size"])}
 	if image.Name, err = stemOf(s, name, image); err != nil {
 		return nil, err
 	}
@@ -244,7 +277,7 @@ func stemOf(s *core.Storage, name string, image core.Image) (string, error) {
 		if !strings.HasPrefix(name, prefix) {
 			return "", core.Errorf("illegal name '%s' - should be '%s*'", name, prefix)
 		}
-		return name, nil
+		return strings.TrimSuffix(name, ".qcow2"), nil
 	}
 	parsed, err := s.ParseName(fmt.Sprintf("%d/%s", image.VMID, name))
 	switch {
@@ -264,7 +297,7 @@ func rewordNameClash(s *core.Storage, name string, err error) error {
 		return err
 	}
 	switch s.Type {
-	case core.LVMThin:
+	case core.LVM, core.LVMThin:
 		return core.Errorf(`lvcreate '%[1]s/%[2]s' error:   Logical Volume "%[2]s" already exists in volume group "%[1]s"`,
 			s.Options["vgname"], name)
 	case core.ZFS:

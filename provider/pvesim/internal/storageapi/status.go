@@ -88,12 +88,8 @@ func addFormats(r *api.Request, s *core.Storage, row map[string]any) {
 	for _, format := range s.Formats() {
 		valid[format] = 1
 	}
-	row["format"] = []any{valid, defaultFormat(s)}
+	row["format"] = []any{valid, s.DefaultFormat()}
 	if r.Cluster.Version.AtLeast(9, 0) {
-		row["formats"] = map[string]any{"supported": slices.Sorted(slices.Values(s.Formats())), "default": defaultFormat(s)}
+		row["formats"] = map[string]any{"supported": slices.Sorted(slices.Values(s.Formats())), "default": s.DefaultFormat()}
 	}
-}
-
-func defaultFormat(s *core.Storage) string {
-	return params.Values(s.Options).Or("format", s.Formats()[0])
 }
