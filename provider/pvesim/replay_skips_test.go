@@ -18,7 +18,11 @@ const (
 )
 
 var skippedSteps = map[string][]skip{
-	"backup-job-guests":    {{[]int{5, 10, 11, 12, 21}, "", noRoute}, {[]int{16, 20}, "next-run", noNextRun}},
+	"backup-job-guests": {{[]int{5, 10, 11, 12, 21}, "", noRoute}, {[]int{16, 20}, "next-run", noNextRun}},
+	"mapping-pci-usb": {
+		{[]int{7}, "checks", "simulated nodes have every device that is mapped for them"},
+		{[]int{11}, "option 'map'", "the refusal is worded as on other endpoints"},
+	},
 	"backup-job-lifecycle": {{[]int{7, 24}, "next-run", noNextRun}},
 	"backup-job-validation": {
 		{[]int{23}, "next-run", noNextRun}, {[]int{24}, "", noRoute},

@@ -63,7 +63,8 @@ func (a answer) failed() bool {
 // secondSet names the recordings of the second set whose endpoints are simulated.
 var secondSet = strings.Fields(`snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
 	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
-	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused`)
+	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused
+	mapping-pci-usb`)
 
 func loadRecordings(t *testing.T) map[string][]*step {
 	t.Helper()

@@ -86,7 +86,11 @@ func TestReleasesAcceptTheirOwnVMKeys(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, sim *pvesim.Sim) {
 		newer := sim.Version() == pvesim.V9
 		sim.Do(t, "POST", onPVE1, vmParams{"vmid": 100, "tags": "b,A"})
-		assert.Equal(t, map[bool]string{true: "a;b", false: "b,A"}[newer], sim.Get(t, vm100+"/config", nil)["tags"])
+		tags := "b,A"
+		if newer {
+			tags = "a;b"
+		}
+		assert.Equal(t, tags, sim.Get(t, vm100+"/config", nil)["tags"])
 		for _, config := range []vmParams{{"allow-ksm": 0}, {"agent": "1,freeze-fs=0"}, {"tpmstate0": "ceph:1,format=raw"}} {
 			assert.Equal(t, newer, sim.Call("PUT", vm100+"/config", config, nil) == nil, config)
 		}

@@ -73,7 +73,8 @@ func planResize(r *api.Request, g *core.Guest) (*core.Volume, int64, error) {
 	if relative {
 		bytes += volume.Size
 	}
-	switch err = r.Require("/storage/"+volume.Storage.ID, "Datastore.AllocateSpace"); {
+	err = r.Require("/storage/"+volume.Storage.ID, "Datastore.AllocateSpace")
+	switch {
 	case volume.VMID != g.VMID:
 		err = core.Errorf("can't resize mount point owned by another container (%d)", volume.VMID)
 	case err != nil:

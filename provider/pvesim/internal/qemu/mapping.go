@@ -2,33 +2,30 @@ package qemu
 
 import (
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
 
 var mappingLabels = map[string]string{"pci": "PCI device", "usb": "USB device", "dir": "directory"}
 
-// mappings holds the cluster's resource mappings by kind and id, as in pci/gpu.
-type mappings struct{ entries map[string]params.Values }
+// mappings holds the cluster's resource mappings by kind, such as pci.
+type mappings map[string]sections.File
 
-func mappingsOf(c *core.Cluster) *mappings {
+func mappingsOf(c *core.Cluster) mappings {
 	m := core.Extension[mappings](c)
-	if m.entries == nil {
-		m.entries = map[string]params.Values{}
+	if *m == nil {
+		*m = mappings{"pci": {}, "usb": {}, "dir": {}}
 	}
-	return m
+	return *m
 }
 
-func (m *mappings) covers(kind, id, node string) bool {
-	return slices.ContainsFunc(m.entries[kind+"/"+id].Array("map"), func(entry string) bool {
-		return params.Split(entry, "")["node"] == node
-	})
+func (m mappings) covers(kind, id, node string) bool {
+	return slices.ContainsFunc(m[kind][id].Array("map"), func(entry string) bool { return params.Split(entry, "")["node"] == node })
 }
 
 // mappingOf returns the mapping that a key of a VM uses. The id is empty if there is none.
@@ -57,77 +54,52 @@ func mappingRoutes(r *api.Router) {
 		"usb": device.With(params.Schema{"path": text.Pattern(`\d+-\d+(\.\d+)*`)}),
 		"dir": {"node": nodeName.Required(), "path": text.Pattern(`/[^;,=()]+`).Required()},
 	} {
-		specs := params.Schema{"id": configID.Required(), "description": description, "map": params.Array().Required()}
+		options := params.Schema{"description": description, "map": params.Array().Required()}
 		if kind == "pci" {
-			specs = specs.With(each("live-migration-capable mdev", flag))
+			options = options.With(each("live-migration-capable mdev", flag))
 		}
-		k, base := mappingKind{kind, specs, entry}, "/cluster/mapping/"+kind
-		modify := api.Needs("/mapping/"+kind, "Mapping.Modify")
-		r.Add("GET "+base, api.Route{Params: params.Schema{"check-node": nodeName}, Handle: k.list})
-		r.Add("POST "+base, api.Route{Params: specs, Allow: modify, Handle: k.create})
-		r.Add("GET "+base+"/{id}", api.Route{Allow: api.Either(api.NeedsAny("/mapping/"+kind+"/{id}", mappingReaders...)), Handle: k.read})
-		r.Add("DELETE "+base+"/{id}", api.Route{Allow: modify, Handle: k.remove})
+		mappingEndpoint(kind, options, params.Props(entry)).AddTo(r)
 	}
 }
 
-type mappingKind struct {
-	name         string
-	specs, entry params.Schema
-}
-
-func (k mappingKind) describe(mapping params.Values) object {
-	answer := object{"type": k.name, "digest": core.Digest(mapping)}
-	for key, value := range mapping {
-		answer[key] = k.specs[key].Typed(value)
+func mappingEndpoint(kind string, options params.Schema, device params.Spec) sections.Endpoint {
+	all := "/mapping/" + kind
+	describe := func(r *api.Request, id string, entry object) {
+		entry["type"], entry["map"] = kind, mappingsOf(r.Cluster)[kind][id].Array("map")
 	}
-	answer["map"] = mapping.Array("map")
-	return answer
-}
-
-func (k mappingKind) list(r *api.Request) (any, error) {
-	all, entries := mappingsOf(r.Cluster), []object{}
-	for _, key := range slices.Sorted(maps.Keys(all.entries)) {
-		id, ofKind := strings.CutPrefix(key, k.name+"/")
-		if !ofKind || !r.Can("/mapping/"+key, mappingReaders...) {
-			continue
-		}
-		entry := k.describe(all.entries[key])
-		if node := r.Params["check-node"]; node != "" && all.covers(k.name, id, node) {
-			entry["checks"] = []object{}
-		} else if node != "" {
-			entry["checks"] = []object{{"severity": "warning", "message": "No mapping for node " + node + "."}}
-		}
-		entries = append(entries, entry)
+	return sections.Endpoint{
+		Path: "/cluster" + all, ID: "id", IDSpec: configID, Options: options, Filters: params.Schema{"check-node": nodeName},
+		File:      func(c *core.Cluster) sections.File { return mappingsOf(c)[kind] },
+		HasDigest: true, HasDelete: true, MayRead: api.Either(api.NeedsAny(all+"/{id}", mappingReaders...)),
+		MayWrite: api.Needs(all, "Mapping.Modify"), MayUpdate: api.Needs(all+"/{id}", "Mapping.Modify"),
+		Messages: sections.Messages{
+			Exists: kind + " ID '%s' already defined", Missing: "mapping '%s' not found", MissingOnUpdate: kind + " ID '%s' does not exist",
+			CreateFailed: "create hardware mapping failed: ", UpdateFailed: "update hardware mapping failed: ",
+		},
+		Check: func(r *api.Request, action string) error {
+			if action == "update" && kind == "usb" && !r.Params.Has("map") {
+				return core.BadParam("map", "property is missing and it is not optional")
+			}
+			for i, value := range r.Params.Array("map") {
+				name := fmt.Sprintf("map[%d]", i)
+				if problem := device.Problem(name, value); problem != "" {
+					return core.BadParam(name, "%s", problem)
+				}
+			}
+			return nil
+		},
+		Item: func(r *api.Request, id string, entry object) {
+			describe(r, id, entry)
+			delete(entry, "id")
+		},
+		Listed: func(r *api.Request, id string, entry object) bool {
+			describe(r, id, entry)
+			if node := r.Params["check-node"]; node != "" && mappingsOf(r.Cluster).covers(kind, id, node) {
+				entry["checks"] = []object{}
+			} else if node != "" {
+				entry["checks"] = []object{{"severity": "warning", "message": "No mapping for node " + node + "."}}
+			}
+			return r.Can(all+"/"+id, mappingReaders...)
+		},
 	}
-	return entries, nil
-}
-
-func (k mappingKind) read(r *api.Request) (any, error) {
-	mapping := mappingsOf(r.Cluster).entries[k.name+"/"+r.Params["id"]]
-	if mapping == nil {
-		return nil, core.Errorf("mapping '%s' not found", r.Params["id"])
-	}
-	answer := k.describe(mapping)
-	delete(answer, "id")
-	return answer, nil
-}
-
-func (k mappingKind) create(r *api.Request) (any, error) {
-	for i, entry := range r.Params.Array("map") {
-		name := fmt.Sprintf("map[%d]", i)
-		if problem := params.Props(k.entry).Problem(name, entry); problem != "" {
-			return nil, core.BadParam(name, "%s", problem)
-		}
-	}
-	all, key := mappingsOf(r.Cluster), k.name+"/"+r.Params["id"]
-	if all.entries[key] != nil {
-		return nil, core.Errorf("create hardware mapping failed: %s ID '%s' already defined", k.name, r.Params["id"])
-	}
-	all.entries[key] = r.Params
-	return nil, nil
-}
-
-func (k mappingKind) remove(r *api.Request) (any, error) {
-	delete(mappingsOf(r.Cluster).entries, k.name+"/"+r.Params["id"])
-	return nil, nil
 }

@@ -24,7 +24,7 @@ func (a actor) resourcesOf(v vm) resources {
 		value := v.Config[key]
 		if kind, id := mappingOf(key, value); id != "" {
 			uses.mapped[key] = object{"name": id}
-			if mappingsOf(a.Cluster).entries[kind+"/"+id].Bool("live-migration-capable") {
+			if mappingsOf(a.Cluster)[kind][id].Bool("live-migration-capable") {
 				uses.mapped[key]["live-migration"] = 1
 				continue
 			}

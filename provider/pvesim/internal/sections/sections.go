@@ -37,8 +37,8 @@ type Endpoint struct {
 	// HasDigest and HasDelete say whether an update takes the parameters digest and delete.
 	HasDigest, HasDelete bool
 
-	// A nil permission allows every login.
-	MayList, MayRead, MayWrite api.Permission
+	// A nil permission allows every login, except that MayUpdate defaults to MayWrite.
+	MayList, MayRead, MayWrite, MayUpdate api.Permission
 	Messages
 
 	// Check runs first, and its error is answered as it is. The action is index, create, read, update or delete.
@@ -75,6 +75,9 @@ func (e Endpoint) AddTo(r *api.Router) {
 		for name, options := range e.Types {
 			update.Variants[name] = options.Optional()
 		}
+	}
+	if e.MayUpdate != nil {
+		update.Allow = e.MayUpdate
 	}
 	if e.HasDigest {
 		update.Params["digest"] = params.Digest
