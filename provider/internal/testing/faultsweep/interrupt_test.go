@@ -35,35 +35,35 @@ func atEachMoment(t *testing.T, test func(l *lab, resourceType string, program p
 }
 
 func (l *lab) requireFinishes(guest *providertest.Resource, program props) {
-	l.rewire()
+	l.newProcess()
 	guest.Up(program)
-	require.Len(l.t, l.guests(), 1)
-	assert.NotEmpty(l.t, guest.Outputs.Text("ipv4Address"))
+	require.Len(l.T, l.Guests(), 1)
+	assert.NotEmpty(l.T, guest.Outputs.Text("ipv4Address"))
 	guest.RequireSettled(program)
 	guest.Destroy()
-	assert.Empty(l.t, l.guests())
+	assert.Empty(l.T, l.Guests())
 }
 
 func TestCtrlCReturnsPromptlyWithTheGuestTracked(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
-		guest, began := l.stack.Resource(resourceType, "web"), time.Now()
-		time.AfterFunc(moment, l.wire.cancel)
+		guest, began := l.Resource(resourceType, "web"), time.Now()
+		time.AfterFunc(moment, l.interceptor.cancel)
 		_, err := guest.TryApply(program)
-		require.Error(l.t, err)
-		assert.LessOrEqual(l.t, time.Since(began), moment+promptly)
-		require.Equal(l.t, "100", guest.ID)
+		require.Error(l.T, err)
+		assert.LessOrEqual(l.T, time.Since(began), moment+promptly)
+		require.Equal(l.T, "100", guest.ID)
 		l.requireFinishes(guest, program)
 	})
 }
 
 func TestCustomTimeoutReturnsPromptlyWithTheGuestTracked(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
-		guest, began := l.stack.Resource(resourceType, "web"), time.Now()
+		guest, began := l.Resource(resourceType, "web"), time.Now()
 		guest.Timeout = moment
 		_, err := guest.TryApply(program)
-		require.Error(l.t, err)
-		assert.LessOrEqual(l.t, time.Since(began), moment+promptly)
-		require.Equal(l.t, "100", guest.ID)
+		require.Error(l.T, err)
+		assert.LessOrEqual(l.T, time.Since(began), moment+promptly)
+		require.Equal(l.T, "100", guest.ID)
 		guest.Timeout = 0
 		l.requireFinishes(guest, program)
 	})
@@ -71,55 +71,55 @@ func TestCustomTimeoutReturnsPromptlyWithTheGuestTracked(t *testing.T) {
 
 func TestDestroyAfterCtrlCLeavesNothing(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
-		guest, empty := l.stack.Resource(resourceType, "web"), l.picture()
-		time.AfterFunc(moment, l.wire.cancel)
+		guest, empty := l.Resource(resourceType, "web"), l.snapshot(everything)
+		time.AfterFunc(moment, l.interceptor.cancel)
 		_, err := guest.TryApply(program)
-		require.Error(l.t, err)
-		l.rewire()
+		require.Error(l.T, err)
+		l.newProcess()
 		guest.Destroy()
-		assert.Empty(l.t, l.picture().differences(empty))
+		assert.Empty(l.T, l.snapshot(everything).differences(empty))
 	})
 }
 
 // killCreate leaves a guest that no state knows of.
 func (l *lab) killCreate(resourceType, name string, program props, moment time.Duration) {
-	time.AfterFunc(moment, l.wire.kill)
-	_, err := l.stack.Resource(resourceType, name).TryApply(program)
-	require.Error(l.t, err)
-	l.rewire()
+	time.AfterFunc(moment, l.interceptor.kill)
+	_, err := l.Resource(resourceType, name).TryApply(program)
+	require.Error(l.T, err)
+	l.newProcess()
 }
 
 func TestKilledCreateIsPickedUp(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
 		l.killCreate(resourceType, "web", program, moment)
-		l.requireFinishes(l.stack.Resource(resourceType, "web"), program)
+		l.requireFinishes(l.Resource(resourceType, "web"), program)
 	})
 }
 
 func TestKilledCreateIsPickedUpAfterTheProgramWasEdited(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
 		l.killCreate(resourceType, "web", program, moment)
-		l.requireFinishes(l.stack.Resource(resourceType, "web"), with(program, props{"memory": 1024, "description": "Edited"}))
+		l.requireFinishes(l.Resource(resourceType, "web"), with(program, props{"memory": 1024, "description": "Edited"}))
 	})
 }
 
 func TestUnfinishedGuestOfAnotherStackIsNotAdopted(t *testing.T) {
 	atEachMoment(t, func(l *lab, resourceType string, program props, moment time.Duration) {
-		l.stack.Name = "other"
+		l.Stack.Name = "other"
 		l.killCreate(resourceType, "web", program, moment)
-		l.stack.Name = "test"
+		l.Stack.Name = "test"
 		l.ClearRequests()
-		guest := l.stack.Resource(resourceType, "web")
+		guest := l.Resource(resourceType, "web")
 		_, err := guest.TryApply(with(program, props{"vmId": 100}))
-		require.ErrorContains(l.t, err, "another guest has the id 100")
-		require.Empty(l.t, guest.ID)
+		require.ErrorContains(l.T, err, "another guest has the id 100")
+		require.Empty(l.T, guest.ID)
 		guest.Apply(program)
-		assert.NotEqual(l.t, "100", guest.ID)
+		assert.NotEqual(l.T, "100", guest.ID)
 		guest.Destroy()
-		for _, write := range providertest.Writes(l.Sim) {
-			assert.NotContains(l.t, write, "/100")
+		for _, write := range l.Writes() {
+			assert.NotContains(l.T, write, "/100")
 		}
-		assert.Len(l.t, l.guests(), 1)
+		assert.Len(l.T, l.Guests(), 1)
 	})
 }
 
@@ -128,13 +128,13 @@ func TestCopyOfAnUnfinishedGuestIsNotAdopted(t *testing.T) {
 	onFakeClock(t, slow, func(l *lab) {
 		program := with(clonedVM, props{"waitFor": props{"ipv4": true, "timeout": "20m"}})
 		l.killCreate("VirtualMachine", "web", program, moments["address-wait"])
-		l.Do(l.t, http.MethodPost, "/nodes/pve1/qemu/100/status/stop", nil)
-		l.Do(l.t, http.MethodPost, "/nodes/pve1/qemu/100/clone", params{"newid": 150, "name": "web"})
-		l.Do(l.t, http.MethodDelete, "/nodes/pve1/qemu/100", nil)
-		require.Contains(l.t, l.Get(l.t, "/nodes/pve1/qemu/150/config", nil)["description"], "being created")
-		guest := l.stack.Resource("VirtualMachine", "web")
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/qemu/100/status/stop", nil)
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/qemu/100/clone", params{"newid": 150, "name": "web"})
+		l.Do(l.T, http.MethodDelete, "/nodes/pve1/qemu/100", nil)
+		require.Contains(l.T, l.Get(l.T, "/nodes/pve1/qemu/150/config", nil)["description"], "being created")
+		guest := l.Resource("VirtualMachine", "web")
 		guest.Apply(program)
-		assert.NotEqual(l.t, "150", guest.ID)
+		assert.NotEqual(l.T, "150", guest.ID)
 	})
 }
 
@@ -145,17 +145,17 @@ func TestKilledFleetIsPickedUpGuestByGuest(t *testing.T) {
 			var steps []func() error
 			for _, name := range []string{"a", "b", "c", "d", "e", "f"} {
 				steps = append(steps, func() error {
-					_, err := l.stack.Resource("VirtualMachine", name).TryApply(with(clonedVM, props{"waitFor": nil}))
+					_, err := l.Resource("VirtualMachine", name).TryApply(with(clonedVM, props{"waitFor": nil}))
 					return err
 				})
 			}
-			return l.stack.Together(steps...)
+			return l.Stack.Together(steps...)
 		}
-		time.AfterFunc(moments["copy"], l.wire.kill)
-		require.Error(l.t, up())
-		l.rewire()
-		require.NoError(l.t, up())
-		assert.Len(l.t, l.guests(), 6)
+		time.AfterFunc(moments["copy"], l.interceptor.kill)
+		require.Error(l.T, up())
+		l.newProcess()
+		require.NoError(l.T, up())
+		assert.Len(l.T, l.Guests(), 6)
 	})
 }
 
@@ -167,10 +167,10 @@ func TestKilledCreateIsPickedUpWhereHAHasMovedIt(t *testing.T) {
 			"ha": props{"state": "started"}, "waitFor": props{"ipv4": true, "timeout": "20m"},
 		})
 		l.killCreate("VirtualMachine", "web", program, moments["address-wait"])
-		l.Do(l.t, http.MethodPost, "/nodes/pve1/qemu/100/migrate", params{"target": "pve2", "online": 1})
+		l.Do(l.T, http.MethodPost, "/nodes/pve1/qemu/100/migrate", params{"target": "pve2", "online": 1})
 		time.Sleep(time.Minute)
-		require.Equal(l.t, "pve2", l.guests()[0]["node"])
-		l.requireFinishes(l.stack.Resource("VirtualMachine", "web"), program)
+		require.Equal(l.T, "pve2", l.Guests()[100])
+		l.requireFinishes(l.Resource("VirtualMachine", "web"), program)
 	})
 }
 
@@ -180,18 +180,18 @@ func TestIDThatProxmoxClaimedForATaskItCouldNotStartIsReported(t *testing.T) {
 	for name, vmID := range map[string]any{"assigned": nil, "pinned": 100} {
 		t.Run(name, func(t *testing.T) {
 			onFakeClock(t, pvesim.Options{}, func(l *lab) {
-				l.wire.target = point{"POST /nodes/pve1/qemu", 1}
-				l.wire.trouble = func(r *http.Request) (*http.Response, error) {
-					assert.NoError(l.t, l.Call(http.MethodPost, "/nodes/pve1/qemu", params{"vmid": 100, "lock": "create"}, nil))
+				l.interceptor.target = point{"POST /nodes/pve1/qemu", 1}
+				l.interceptor.onTarget = func(r *http.Request) (*http.Response, error) {
+					assert.NoError(l.T, l.Call(http.MethodPost, "/nodes/pve1/qemu", params{"vmid": 100, "lock": "create"}, nil))
 					return once(pvesim.NoWorker)(l, r)
 				}
 				began := time.Now()
-				result, err := l.stack.Resource("VirtualMachine", "web").TryApply(props{"node": "pve1", "vmId": vmID})
-				assert.Equal(l.t, vmID != nil, err != nil, "%v", err)
-				assert.Contains(l.t, result.Warnings, "qm unlock 100 && qm destroy 100")
-				_, err = l.stack.Resource("VirtualMachine", "next").TryApply(props{"node": "pve1", "vmId": 100})
-				require.ErrorContains(l.t, err, "another guest has the id 100")
-				assert.Less(l.t, time.Since(began), time.Minute)
+				result, err := l.Resource("VirtualMachine", "web").TryApply(props{"node": "pve1", "vmId": vmID})
+				assert.Equal(l.T, vmID != nil, err != nil, "%v", err)
+				assert.Contains(l.T, result.Warnings, "qm unlock 100 && qm destroy 100")
+				_, err = l.Resource("VirtualMachine", "next").TryApply(props{"node": "pve1", "vmId": 100})
+				require.ErrorContains(l.T, err, "another guest has the id 100")
+				assert.Less(l.T, time.Since(began), time.Minute)
 			})
 		})
 	}

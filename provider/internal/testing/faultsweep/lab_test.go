@@ -1,6 +1,7 @@
 package faultsweep_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -8,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
@@ -22,54 +22,47 @@ type (
 
 var with = providertest.With
 
-// lab is a simulated cluster, and a stack whose requests pass through a wire.
-type lab struct {
-	*pvesim.Sim
-	t     *testing.T
-	stack *providertest.Stack
-	wire  *wire
-
-	realClock bool
-}
-
-// A task outlasts the first look at it, so that a run can be cut while its task goes on.
+// taskTime outlasts the first poll of a task, so that a run can be interrupted while its task goes on.
 const taskTime = 10 * time.Millisecond
 
-func newLab(t *testing.T, options pvesim.Options) *lab {
-	options.InMemory = true
-	if options.TaskDuration == 0 {
-		options.TaskDuration = taskTime
-	}
-	sim := pvesim.Test(t, options)
-	l := &lab{Sim: sim, t: t, stack: providertest.New(t, props{"endpoint": sim.Endpoint(), "apiToken": sim.APIToken()})}
-	l.rewire()
-	return l
+// lab sends its stack's requests through an interceptor.
+type lab struct {
+	*providertest.Lab
+	interceptor *interceptor
+	realClock   bool
 }
 
-// onFakeClock runs body in a lab where waiting takes no time. A goroutine that never ends fails the test.
-func onFakeClock(t *testing.T, options pvesim.Options, body func(*lab)) {
-	synctest.Test(t, func(t *testing.T) {
-		l := newLab(t, options)
-		defer time.Sleep(10 * time.Minute)
-		body(l)
+func onRealClock(t *testing.T, options pvesim.Options, test func(*lab)) {
+	options.InMemory, options.TaskDuration = true, cmp.Or(options.TaskDuration, taskTime)
+	l := &lab{Lab: providertest.NewLab(t, options), realClock: true}
+	l.newProcess()
+	test(l)
+}
+
+func onFakeClock(t *testing.T, options pvesim.Options, test func(*lab)) {
+	options.TaskDuration = cmp.Or(options.TaskDuration, taskTime)
+	providertest.OnFakeClock(t, options, func(shared *providertest.Lab) {
+		l := &lab{Lab: shared}
+		l.newProcess()
+		test(l)
 	})
 }
 
-// rewire gives the next runs a wire and a context of their own, as a new process has.
-func (l *lab) rewire() {
+// newProcess gives the next runs their own connections and context.
+func (l *lab) newProcess() {
 	ctx, cancel := context.WithCancel(context.Background())
-	l.t.Cleanup(cancel)
-	l.wire = &wire{next: l.Transport(), cancel: cancel, counts: map[string]int{}}
-	l.stack.Context, l.stack.Transport = ctx, l.wire
+	l.T.Cleanup(cancel)
+	l.interceptor = &interceptor{next: l.Transport(), cancel: cancel, counts: map[string]int{}}
+	l.Stack.Context, l.Stack.Transport = ctx, l.interceptor
 }
 
 func (l *lab) logInWithPassword() {
-	l.AddUser(l.t, pvesim.User{ID: "admin@pve", Password: "admin-password"})
-	l.Do(l.t, "PUT", "/access/acl", params{"path": "/", "roles": "Administrator", "users": "admin@pve"})
-	l.stack.Config = with(l.stack.Config, props{"apiToken": nil, "username": "admin@pve", "password": "admin-password"})
+	l.AddUser(l.T, pvesim.User{ID: "admin@pve", Password: "admin-password"})
+	l.Do(l.T, "PUT", "/access/acl", params{"path": "/", "roles": "Administrator", "users": "admin@pve"})
+	l.LogIn("admin@pve", "admin-password")
 }
 
-// point is the nth request of its kind in a run. Unlike a position, it does not depend on how concurrent reads fall.
+// point is the nth request of its kind in a run. Unlike a position, it does not depend on the order of concurrent reads.
 type point struct {
 	request string
 	nth     int
@@ -77,19 +70,19 @@ type point struct {
 
 func (p point) isRead() bool { return strings.HasPrefix(p.request, "GET ") }
 
-// wire notes a run's requests, and has one of them meet with trouble.
-type wire struct {
+// interceptor records a run's requests, and hands the target request to onTarget.
+type interceptor struct {
 	next   http.RoundTripper
 	cancel context.CancelFunc
 
-	target  point
-	trouble func(*http.Request) (*http.Response, error)
+	target   point
+	onTarget func(*http.Request) (*http.Response, error)
 
-	mutex    sync.Mutex
-	counts   map[string]int
-	points   []point
-	struckAt time.Time
-	dead     bool
+	mutex  sync.Mutex
+	counts map[string]int
+	points []point
+	hitAt  time.Time
+	dead   bool
 }
 
 var (
@@ -99,48 +92,48 @@ var (
 
 func apiPath(r *http.Request) string { return strings.TrimPrefix(r.URL.Path, "/api2/json") }
 
-func (w *wire) RoundTrip(r *http.Request) (*http.Response, error) {
+func (i *interceptor) RoundTrip(r *http.Request) (*http.Response, error) {
 	request := r.Method + " " + varying.ReplaceAllString(apiPath(r), "*")
-	w.mutex.Lock()
-	w.counts[request]++
-	here, dead := point{request, w.counts[request]}, w.dead
-	w.points = append(w.points, here)
-	struck := here == w.target
-	if struck {
-		w.struckAt = time.Now()
+	i.mutex.Lock()
+	i.counts[request]++
+	here, dead := point{request, i.counts[request]}, i.dead
+	i.points = append(i.points, here)
+	hit := here == i.target
+	if hit {
+		i.hitAt = time.Now()
 	}
-	w.mutex.Unlock()
+	i.mutex.Unlock()
 	switch {
 	case dead:
 		return nil, errDead
-	case struck:
-		return w.trouble(r)
+	case hit:
+		return i.onTarget(r)
 	}
-	return w.next.RoundTrip(r)
+	return i.next.RoundTrip(r)
 }
 
-func (w *wire) seen() (points []point, struckAt time.Time) {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	return w.points, w.struckAt
+func (i *interceptor) seen() (points []point, hitAt time.Time) {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	return i.points, i.hitAt
 }
 
-func (w *wire) disarm() {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.target = point{}
+func (i *interceptor) clearTarget() {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	i.target = point{}
 }
 
-func (w *wire) kill() {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	w.dead = true
-	w.cancel()
+func (i *interceptor) kill() {
+	i.mutex.Lock()
+	defer i.mutex.Unlock()
+	i.dead = true
+	i.cancel()
 }
 
 // deliverThen lets the server carry out a request, and interrupts the run before it has the answer.
-func (w *wire) deliverThen(r *http.Request, interrupt func()) (*http.Response, error) {
-	response, err := w.next.RoundTrip(r)
+func (i *interceptor) deliverThen(r *http.Request, interrupt func()) (*http.Response, error) {
+	response, err := i.next.RoundTrip(r)
 	interrupt()
 	if err == nil {
 		_ = response.Body.Close()

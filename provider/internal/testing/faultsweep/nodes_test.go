@@ -19,13 +19,14 @@ func vmOn(node string) props {
 func TestFailoverCarriesARunThroughTheLossOfItsNode(t *testing.T) {
 	t.Parallel()
 	s := &scenario{
+		touches:      guestArea | storageArea,
 		resourceType: "VirtualMachine", program: vmOn("pve2"), shows: []string{"is running on pve2"},
 		updates: []update{{"restart", props{"cpu": props{"cores": 2}}, []string{"cores=2"}}},
-		prepare: func(l *lab) { l.stack.Config["failoverEndpoints"] = []any{l.NodeEndpoint("pve3")} },
+		prepare: func(l *lab) { l.Stack.Config["failoverEndpoints"] = []any{l.NodeEndpoint("pve3")} },
 	}
 	before := func(l *lab, r *http.Request) (*http.Response, error) {
 		l.SetNodeDown("pve1", true)
-		return l.wire.next.RoundTrip(r)
+		return l.interceptor.next.RoundTrip(r)
 	}
 	after := func(l *lab, r *http.Request) (*http.Response, error) {
 		defer l.SetNodeDown("pve1", true)
@@ -33,8 +34,8 @@ func TestFailoverCarriesARunThroughTheLossOfItsNode(t *testing.T) {
 	}
 	for _, o := range s.operations() {
 		t.Run(o.name, func(t *testing.T) {
-			o.sweep(t, way{name: "before", trouble: before, absorbed: true}, o.rehearse(t, false))
-			o.sweep(t, way{name: "after", trouble: after, absorbed: true, withPassword: true}, o.rehearse(t, true))
+			o.sweep(t, fault{name: "before", send: before, riddenOut: true}, o.baseline(t, false))
+			o.sweep(t, fault{name: "after", send: after, riddenOut: true, withPassword: true}, o.baseline(t, true))
 		})
 	}
 }
@@ -44,44 +45,45 @@ func TestNodeThatIsDownHoldsUpOnlyItsOwnGuests(t *testing.T) {
 	for name, silent := range map[string]bool{"refusing": false, "silent": true} {
 		t.Run(name, func(t *testing.T) {
 			onFakeClock(t, pvesim.Options{}, func(l *lab) {
-				stranded := l.stack.Resource("VirtualMachine", "stranded")
-				stranded.Apply(vmOn("pve2"))
+				offline := l.Resource("VirtualMachine", "offline")
+				offline.Apply(vmOn("pve2"))
 				l.SetNodeDown("pve2", true)
 				if silent {
 					l.Inject(pvesim.Fault{Kind: pvesim.Hang, Path: "/nodes/pve2/*", Count: pvesim.Always})
 				}
-				healthy, recorded := l.stack.Resource("VirtualMachine", "healthy"), stranded.Outputs
+				healthy, recorded := l.Resource("VirtualMachine", "healthy"), offline.Outputs
 				program := props{"node": "pve3", "clone": props{"name": "ubuntu-template"}}
 				grown := props{"memory": 1024}
-				l.beside(stranded.TryRefresh, "", func() { healthy.Up(program) })
-				l.beside(func() (*providertest.Result, error) { return stranded.TryApply(with(vmOn("pve2"), grown)) }, "pve2", func() {
+				l.runBeside(offline.TryRefresh, "", func() { healthy.Up(program) })
+				l.runBeside(func() (*providertest.Result, error) { return offline.TryApply(with(vmOn("pve2"), grown)) }, "pve2", func() {
 					healthy.Up(with(program, grown))
 					healthy.Refresh()
 				})
-				l.beside(stranded.TryDestroy, "pve2", func() { healthy.Destroy() })
-				assert.Equal(l.t, recorded, stranded.Outputs)
-				assert.Len(l.t, l.guests(), 1)
+				l.runBeside(offline.TryDestroy, "pve2", func() { healthy.Destroy() })
+				assert.Equal(l.T, recorded, offline.Outputs)
+				assert.Len(l.T, l.Guests(), 1)
 			})
 		})
 	}
 }
 
-// beside runs a verb on a stranded guest and work on a healthy one in the same provider, and times both on the fake clock.
-func (l *lab) beside(stranded func() (*providertest.Result, error), failure string, healthy func()) {
+// runBeside runs a verb on a guest whose node is down and work on a healthy one in the same provider, and times both on the fake clock.
+func (l *lab) runBeside(offline func() (*providertest.Result, error), failure string, healthy func()) {
 	began := time.Now()
-	l.stack.Run(func() {
+	l.Stack.Run(func() {
 		ended := make(chan error, 1)
 		go func() {
-			_, err := stranded()
+			_, err := offline()
 			ended <- err
 		}()
 		healthy()
-		assert.Less(l.t, time.Since(began), time.Second)
-		if err := <-ended; failure == "" {
-			require.NoError(l.t, err)
+		assert.Less(l.T, time.Since(began), time.Second)
+		err := <-ended
+		if failure == "" {
+			require.NoError(l.T, err)
 		} else {
-			require.ErrorContains(l.t, err, failure)
+			require.ErrorContains(l.T, err, failure)
 		}
-		assert.Less(l.t, time.Since(began), 15*time.Second)
+		assert.Less(l.T, time.Since(began), 15*time.Second)
 	})
 }

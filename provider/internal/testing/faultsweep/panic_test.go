@@ -18,8 +18,8 @@ func TestPanicFailsOnlyItsOwnResource(t *testing.T) {
 		operations := s.operations()
 		for _, o := range []operation{operations[0], operations[len(operations)-1]} {
 			t.Run(s.name+"/"+o.name, func(t *testing.T) {
-				for _, at := range o.rehearse(t, false).points {
-					o.try(t, false, func(tr *trial) { tr.panicAt(at) })
+				for _, at := range o.baseline(t, false).points {
+					o.inLab(t, false, func(tr *trial) { tr.panicAt(at) })
 				}
 			})
 		}
@@ -28,12 +28,12 @@ func TestPanicFailsOnlyItsOwnResource(t *testing.T) {
 
 func (tr *trial) panicAt(at point) {
 	tr.begin()
-	tr.wire.target, tr.wire.trouble = at, func(*http.Request) (*http.Response, error) { panic("planted") }
-	tr.stack.Run(func() {
+	tr.interceptor.target, tr.interceptor.onTarget = at, func(*http.Request) (*http.Response, error) { panic("planted") }
+	tr.Stack.Run(func() {
 		if err := tr.run(); err != nil {
-			require.ErrorContains(tr.t, err, "planted", "%v", at)
+			require.ErrorContains(tr.T, err, "planted", "%v", at)
 		}
-		tr.wire.disarm()
-		tr.stack.Resource("Volume", "other").Apply(props{"node": "pve1", "storage": "local-lvm", "size": "1G"})
+		tr.interceptor.clearTarget()
+		tr.Resource("Volume", "other").Apply(props{"node": "pve1", "storage": "local-lvm", "size": "1G"})
 	})
 }

@@ -2,16 +2,11 @@ package faultsweep_test
 
 import (
 	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
-	"maps"
 	"slices"
-	"testing"
 
-	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -20,7 +15,7 @@ import (
 type scenario struct {
 	name, resourceType string
 	program            props
-	// shows are parts of facts that the cluster must gain; see [picture].
+	// shows are parts of facts that the cluster must gain; see [snapshot].
 	shows   []string
 	updates []update
 
@@ -29,8 +24,17 @@ type scenario struct {
 	needsPassword bool
 	// usesSockets keeps a scenario off the fake clock.
 	usesSockets bool
-	// works checks what a picture cannot show.
-	works func(*lab, *providertest.Resource)
+	// revertsByHand scenarios stage an interface in two steps. No later run can tell the first step from someone
+	// else's edit, so after a lasting fault the user must revert it.
+	revertsByHand bool
+	// touches is where the cluster may change.
+	touches    area
+	moreFaults []fault
+	// beforeUpdate makes by hand what an update needs, and afterUpdate undoes it so that the resource can be deleted.
+	beforeUpdate func(*lab, *providertest.Resource)
+	afterUpdate  func(*lab)
+	// check looks at what a snapshot cannot show.
+	check func(*lab, *providertest.Resource)
 }
 
 // update is a change to a scenario's program.
@@ -44,8 +48,23 @@ func (s *scenario) isGuest() bool {
 	return s.resourceType == "VirtualMachine" || s.resourceType == "Container"
 }
 
+// scenarios covers each mechanism once. A resource type needs one only if it has behaviour of its own.
 func scenarios() []*scenario {
-	return slices.Concat(vmScenarios(), containerScenarios(), storageScenarios(), networkScenarios(), accessScenarios(), haScenarios())
+	return slices.Concat(
+		touching(guestArea|storageArea|poolArea|haArea, vmScenarios()),
+		touching(guestArea|storageArea, containerScenarios()),
+		touching(guestArea|storageArea, storageScenarios()),
+		touching(networkArea, networkScenarios()),
+		touching(accessArea|poolArea|guestArea, accessScenarios()),
+		touching(haArea, haScenarios()),
+	)
+}
+
+func touching(areas area, group []*scenario) []*scenario {
+	for _, s := range group {
+		s.touches = areas
+	}
+	return group
 }
 
 const (
@@ -53,18 +72,11 @@ const (
 	osTemplate = "local:vztmpl/debian-12-standard_12.7-1_amd64.tar.zst"
 )
 
-func qcow2(size uint64) []byte {
-	header := append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 504)...)
-	header[23] = 16
-	binary.BigEndian.PutUint64(header[24:], size)
-	return header
-}
-
 func sum(content string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(content))) }
 
 func disk(storage, size string) props { return props{"storage": storage, "size": size} }
 
-func storeOSTemplate(l *lab) { l.StoreFile(l.t, "pve1", osTemplate, []byte("root file system")) }
+func storeOSTemplate(l *lab) { l.StoreFile(l.T, "pve1", osTemplate, []byte("root file system")) }
 
 var (
 	clonedVM = props{
@@ -86,14 +98,17 @@ func vmScenarios() []*scenario {
 		name: "cloned-vm", resourceType: "VirtualMachine", program: clonedVM,
 		shows: []string{"qemu/100 is running on pve1", "size=8G", "timezone: UTC", "description=Front end"},
 		updates: []update{
-			{"restart", props{"cpu": props{"cores": 4}, "cloudInit": props{"userData": "#cloud-config\ntimezone: CET\n"}}, []string{"cores=4", "timezone: CET"}},
+			{
+				"restart", props{"cpu": props{"cores": 4}, "cloudInit": props{"userData": "#cloud-config\ntimezone: CET\n"}},
+				[]string{"cores=4", "timezone: CET"},
+			},
 			{"migrate", props{"node": "pve2"}, []string{"is running on pve2", "pve2 has local:iso/pulumi-cloudinit-100"}},
 		},
 	}, {
 		name: "vm-from-image", resourceType: "VirtualMachine", version: pvesim.V8,
 		prepare: func(l *lab) {
-			l.StoreFile(l.t, "pve1", image, qcow2(2<<30))
-			l.Do(l.t, "POST", "/pools", params{"poolid": "dev"})
+			l.StoreFile(l.T, "pve1", image, providertest.Qcow2(2<<30))
+			l.Do(l.T, "POST", "/pools", params{"poolid": "dev"})
 		},
 		program: props{
 			"node": "pve1", "vmId": 120, "started": true, "cloudInit": props{"user": "ops"},
@@ -101,7 +116,10 @@ func vmScenarios() []*scenario {
 		},
 		shows: []string{"qemu/120 is running on pve1", "size=4G", "ciuser=ops"},
 		updates: []update{
-			{"allocate-and-grow", props{"disks": props{"scsi0": system, "scsi1": disk("local-lvm", "3G"), "scsi2": disk("ceph", "1G")}}, []string{"scsi2=ceph:", "size=3G"}},
+			{
+				"allocate-and-grow", props{"disks": props{"scsi0": system, "scsi1": disk("local-lvm", "3G"), "scsi2": disk("ceph", "1G")}},
+				[]string{"scsi2=ceph:", "size=3G"},
+			},
 			{"move", props{"disks": props{"scsi0": system, "scsi1": disk("ceph", "2G")}}, []string{"scsi1=ceph:"}},
 			{"detach", props{"disks": props{"scsi0": system}, "pool": "dev"}, []string{"unused0=local-lvm:", `in pool "dev"`}},
 			{"template", props{"started": nil, "template": true}, []string{"template=1", "base-120"}},
@@ -112,7 +130,9 @@ func vmScenarios() []*scenario {
 		shows:   []string{"qemu/100 is stopped on pve2"},
 	}, {
 		name: "ha-vm", resourceType: "VirtualMachine",
-		program: props{"node": "pve1", "disks": props{"scsi0": disk("ceph", "2G")}, "ha": props{"state": "started", "nodes": props{"pve1": 2, "pve2": 1}}},
+		program: props{
+			"node": "pve1", "disks": props{"scsi0": disk("ceph", "2G")}, "ha": props{"state": "started", "nodes": props{"pve1": 2, "pve2": 1}},
+		},
 		shows:   []string{"qemu/100 is running", "sid:vm:100", "type:node-affinity"},
 		updates: []update{{"leave-ha", props{"ha": nil, "memory": 1024, "started": true}, []string{"memory=1024"}}},
 	}}
@@ -124,7 +144,11 @@ func containerScenarios() []*scenario {
 		name: "container", resourceType: "Container", prepare: storeOSTemplate, program: container,
 		shows: []string{"lxc/100 is running on pve1", "mp=/data"},
 		updates: []update{
-			{"allocate-and-grow", props{"mounts": props{"mp0": mount("local-lvm", "3G", "/data"), "mp1": mount("local-lvm", "1G", "/logs")}}, []string{"size=3G", "mp=/logs"}},
+			{
+				"allocate-and-grow",
+				props{"mounts": props{"mp0": mount("local-lvm", "3G", "/data"), "mp1": mount("local-lvm", "1G", "/logs")}},
+				[]string{"size=3G", "mp=/logs"},
+			},
 			{"move", props{"mounts": props{"mp0": mount("ceph", "2G", "/data")}}, []string{"mp0=ceph:"}},
 			{"detach", props{"mounts": nil}, []string{"unused0=local-lvm:"}},
 			{"migrate", props{"node": "pve2"}, []string{"is running on pve2"}},
@@ -133,7 +157,7 @@ func containerScenarios() []*scenario {
 		name: "cloned-container", resourceType: "Container", version: pvesim.V8,
 		prepare: func(l *lab) {
 			storeOSTemplate(l)
-			l.Do(l.t, "POST", "/nodes/pve1/lxc", params{
+			l.Do(l.T, "POST", "/nodes/pve1/lxc", params{
 				"vmid": 800, "ostemplate": osTemplate, "rootfs": "local-lvm:2", "unprivileged": 1, "net0": "name=eth0,bridge=vmbr0", "template": 1,
 			})
 		},
@@ -143,18 +167,20 @@ func containerScenarios() []*scenario {
 }
 
 func storageScenarios() []*scenario {
-	file := func(contentType, name, first, second string) *scenario {
+	file := func(contentType, name string) *scenario {
 		return &scenario{
 			name: contentType + "-file", resourceType: "File",
-			program: props{"node": "pve1", "storage": "local", "contentType": contentType, "fileName": name, "content": first},
-			shows:   []string{name + " with sum " + sum(first)},
-			updates: []update{{"rewrite", props{"content": second}, []string{name + " with sum " + sum(second)}}},
+			program: props{"node": "pve1", "storage": "local", "contentType": contentType, "fileName": name, "content": "one"},
+			shows:   []string{name + " with sum " + sum("one")},
+			updates: []update{{"rewrite", props{"content": "two"}, []string{name + " with sum " + sum("two")}}},
 		}
 	}
-	snippet := file("snippets", "web.yaml", "one", "two")
-	snippet.usesSockets, snippet.prepare = true, func(l *lab) { l.stack.WithSSH(l.Sim) }
-	return []*scenario{file("iso", "tools.iso", "one", "two"), file("vztmpl", "base.tar.gz", "one", "two"), file("import", "disk.raw", "one", "two"), snippet, {
-		name: "download", resourceType: "Download",
+	upload, snippet := file("iso", "tools.iso"), file("snippets", "web.yaml")
+	upload.moreFaults = faultsOnEachMethod()
+	snippet.usesSockets, snippet.prepare = true, func(l *lab) { l.WithSSH() }
+	const vmConfig = "/nodes/pve1/qemu/200/config"
+	return []*scenario{upload, snippet, {
+		name: "download", resourceType: "Download", moreFaults: faultsOnEachMethod(),
 		program: props{"node": "pve1", "storage": "local", "url": "https://images.example.test/v1/tools.iso"},
 		shows:   []string{"pve1 has local:iso/tools.iso"},
 		updates: []update{
@@ -166,80 +192,103 @@ func storageScenarios() []*scenario {
 		program: props{"node": "pve1", "storage": "local", "ociImage": "registry.example.test/library/nginx:1.27"},
 		shows:   []string{"pve1 has local:vztmpl/"},
 	}, {
-		name: "volume", resourceType: "Volume",
+		name: "volume", resourceType: "Volume", moreFaults: faultsOnEachMethod(),
+		prepare: func(l *lab) { addGuests(l, 200) },
 		program: props{"node": "pve1", "storage": "local-lvm", "size": "2G"},
 		shows:   []string{"of 2147483648 bytes"},
+		updates: []update{{"grow", props{"size": "3G"}, []string{"of 3221225472 bytes", "size=3G"}}},
+		// Proxmox grows a disk only through a guest.
+		beforeUpdate: func(l *lab, r *providertest.Resource) {
+			l.Do(l.T, "PUT", vmConfig, params{"scsi1": r.Outputs.Text("volumeId")})
+		},
+		afterUpdate: func(l *lab) { l.Do(l.T, "PUT", vmConfig, params{"delete": "scsi1"}) },
 	}, {
-		name: "storage-content", resourceType: "StorageContent",
-		prepare: func(l *lab) { l.Do(l.t, "PUT", "/storage/local", params{"content": "iso,vztmpl"}) },
+		name: "storage-content", resourceType: "StorageContent", moreFaults: faultsOnEachMethod(),
+		prepare: func(l *lab) { l.Do(l.T, "PUT", "/storage/local", params{"content": "iso,vztmpl"}) },
 		program: props{"storage": "local", "contentType": "snippets"},
 		shows:   []string{"local holds [iso snippets vztmpl]"},
 	}}
 }
 
 func networkScenarios() []*scenario {
-	link := func(resourceType string, program, changes props, made, changed string) *scenario {
-		return &scenario{
-			name: resourceType, resourceType: resourceType, program: with(program, props{"node": "pve1"}), shows: []string{made},
-			updates: []update{{"update", with(changes, props{"comment": "Changed"}), []string{changed}}},
-		}
-	}
-	return []*scenario{
-		link("Bridge", props{"name": "vmbr5", "ports": []any{"eno2"}}, props{"vlanAware": true}, "bridge-ports eno2", "bridge-vlan-aware yes"),
-		link("Vlan", props{"name": "eno2.40"}, props{"mtu": 1400}, "iface eno2.40", "mtu 1400"),
-		link("Bond", props{"name": "bond0", "ports": []any{"eno2", "eno3"}, "mode": "802.3ad"}, props{"mode": "active-backup"}, "bond-slaves eno2 eno3", "bond-mode active-backup"),
-		{
-			name: "NetworkLayout", resourceType: "NetworkLayout",
-			program: props{
-				"node": "pve1", "bonds": props{"bond0": props{"ports": []any{"eno2", "eno3"}, "mode": "active-backup"}},
-				"bridges": props{"vmbr5": props{"ports": []any{"bond0"}}},
-			},
-			shows:   []string{"bridge-ports bond0"},
-			updates: []update{{"swap", props{"bridges": props{"vmbr6": props{"ports": []any{"bond0"}}}}, []string{"iface vmbr6"}}},
+	return []*scenario{{
+		name: "Bridge", resourceType: "Bridge",
+		program: props{"node": "pve1", "name": "vmbr5", "ports": []any{"eno2"}},
+		shows:   []string{"bridge-ports eno2"},
+		updates: []update{{"update", props{"vlanAware": true, "comment": "Changed"}, []string{"bridge-vlan-aware yes"}}},
+	}, {
+		name: "NetworkLayout", resourceType: "NetworkLayout",
+		program: props{
+			"node": "pve1", "bonds": props{"bond0": props{"ports": []any{"eno2", "eno3"}, "mode": "active-backup"}},
+			"bridges": props{"vmbr5": props{"ports": []any{"bond0"}}},
 		},
-	}
+		shows:   []string{"bridge-ports bond0"},
+		updates: []update{{"swap", props{"bridges": props{"vmbr6": props{"ports": []any{"bond0"}}}}, []string{"iface vmbr6"}}},
+	}, {
+		// It takes over the bridge that carries the API, and gives it back when it is deleted.
+		name: "management-bridge", resourceType: "NetworkLayout", revertsByHand: true,
+		program: props{
+			"node": "pve1", "bonds": props{"bond0": props{"ports": []any{"eno1", "eno2"}, "mode": "802.3ad"}},
+			"bridges": props{"vmbr0": props{"ports": []any{"bond0"}}},
+		},
+		shows: []string{"bridge-ports bond0", "bond-slaves eno1 eno2"},
+		check: func(l *lab, _ *providertest.Resource) {
+			for _, network := range l.Reloads("pve1") {
+				require.NotEmpty(l.T, network["vmbr0"]["bridge_ports"], "a half-finished layout went live")
+			}
+		},
+	}}
 }
 
 func addGuests(l *lab, ids ...int) {
 	for _, id := range ids {
-		l.Do(l.t, "POST", "/nodes/pve1/qemu", params{"vmid": id, "scsi0": "ceph:1"})
+		l.Do(l.T, "POST", "/nodes/pve1/qemu", params{"vmid": id, "scsi0": "ceph:1"})
 	}
 }
 
 func accessScenarios() []*scenario {
 	people := func(l *lab) {
-		l.Do(l.t, "POST", "/access/groups", params{"groupid": "ops"})
-		l.Do(l.t, "POST", "/access/users", params{"userid": "robot@pve"})
+		l.Do(l.T, "POST", "/access/groups", params{"groupid": "ops"})
+		l.Do(l.T, "POST", "/access/users", params{"userid": "robot@pve"})
 	}
-	entry := func(resourceType string, program, changes props, made, changed string) *scenario {
+	object := func(resourceType string, program, changes props, made, changed string) *scenario {
 		return &scenario{
 			name: resourceType, resourceType: resourceType, prepare: people, program: program, shows: []string{made},
 			updates: []update{{"update", changes, []string{changed}}},
 		}
 	}
-	pool := entry("Pool", props{"name": "dev", "vmIds": []any{200}, "storages": []any{"ceph"}}, props{"vmIds": []any{201}, "comment": "Changed"},
+	pool := object("Pool", props{
+		"name": "dev", "vmIds": []any{200}, "storages": []any{"ceph"},
+	}, props{"vmIds": []any{201}, "comment": "Changed"},
 		"pool dev has [qemu/200 storage/", "pool dev has [qemu/201 storage/")
 	pool.prepare = func(l *lab) { addGuests(l, 200, 201) }
-	user := entry("User", props{"name": "app@pve", "password": "first-password"}, props{"password": "second-password", "groups": []any{"ops"}},
+	user := object("User", props{"name": "app@pve", "password": "first-password"}, props{
+		"password": "second-password", "groups": []any{"ops"},
+	},
 		"userid:app@pve", "groups:ops")
-	user.needsPassword, user.works = true, func(l *lab, r *providertest.Resource) {
-		l.requireAccepted(props{"username": "app@pve", "password": r.Inputs.Text("password")})
+	user.needsPassword, user.check = true, func(l *lab, r *providertest.Resource) {
+		l.requireAccepted(r, props{"username": "app@pve", "password": r.Inputs.Text("password")})
 	}
-	token := entry("ApiToken", props{"user": "robot@pve", "name": "app"}, props{"comment": "Changed"}, `"tokenid":"app"`, "Changed")
-	token.works = func(l *lab, r *providertest.Resource) { l.requireAccepted(props{"apiToken": r.Outputs.Text("value")}) }
+	token := object("ApiToken", props{"user": "robot@pve", "name": "app"}, props{"comment": "Changed"}, `"tokenid":"app"`, "Changed")
+	token.check = func(l *lab, r *providertest.Resource) {
+		l.requireAccepted(r, props{"apiToken": r.Outputs.Text("value")})
+	}
 	return []*scenario{
 		pool, user, token,
-		entry("Group", props{"name": "dev"}, props{"comment": "Changed"}, "groupid:dev", "comment:Changed"),
-		entry("Role", props{"name": "Watcher", "privileges": []any{"VM.Audit"}}, props{"privileges": []any{"Sys.Audit"}}, "Watcher has VM.Audit", "Watcher has Sys.Audit"),
-		entry("Acl", props{"path": "/vms", "role": "PVEAuditor", "group": "ops"}, props{"propagate": false}, "ugid:ops", "propagate:0"),
+		object("Group", props{"name": "dev"}, props{"comment": "Changed"}, "groupid:dev", "comment:Changed"),
+		object("Acl", props{"path": "/vms", "role": "PVEAuditor", "group": "ops"}, props{"propagate": false}, "ugid:ops", "propagate:0"),
 	}
 }
 
-func (l *lab) requireAccepted(login props) {
-	stack := providertest.New(l.t, with(login, props{"endpoint": l.Endpoint()}))
+// requireAccepted tries the credentials of a resource, unless it has been deleted.
+func (l *lab) requireAccepted(r *providertest.Resource, login props) {
+	if r.ID == "" {
+		return
+	}
+	stack := providertest.New(l.T, with(login, props{"endpoint": l.Endpoint()}))
 	stack.Transport = l.Transport()
 	_, err := stack.Invoke("getVersion", nil)
-	require.NoError(l.t, err, "the credentials in the state do not work")
+	require.NoError(l.T, err, "the credentials in the state do not work")
 }
 
 func haScenarios() []*scenario {
@@ -251,23 +300,10 @@ func haScenarios() []*scenario {
 		name: "HaRule", resourceType: "HaRule",
 		prepare: func(l *lab) {
 			addGuests(l, 200, 201)
-			l.Do(l.t, "POST", "/cluster/ha/resources", params{"sid": "vm:200", "state": "stopped"})
-			l.Do(l.t, "POST", "/cluster/ha/resources", params{"sid": "vm:201", "state": "stopped"})
+			l.Do(l.T, "POST", "/cluster/ha/resources", params{"sid": "vm:200", "state": "stopped"})
+			l.Do(l.T, "POST", "/cluster/ha/resources", params{"sid": "vm:201", "state": "stopped"})
 		},
 		program: props{"name": "front", "vmIds": []any{200}, "nodes": props{"pve1": 1}}, shows: []string{"rule:front"},
 		updates: []update{{"update", props{"vmIds": []any{200, 201}}, []string{"vm:201"}}},
 	}}
-}
-
-func TestEveryResourceTypeHasAScenario(t *testing.T) {
-	t.Parallel()
-	built, err := provider.New()
-	require.NoError(t, err)
-	schema, err := p.GetSchema(t.Context(), provider.Name, provider.Version, built)
-	require.NoError(t, err)
-	var swept []string
-	for _, s := range scenarios() {
-		swept = append(swept, provider.Name+":index:"+s.resourceType)
-	}
-	require.ElementsMatch(t, slices.Collect(maps.Keys(schema.Resources)), slices.Compact(slices.Sorted(slices.Values(swept))))
 }
