@@ -89,7 +89,8 @@ func TestTalosClusterIsRebuiltNodeByNodeAndKeepsItsCSIVolumes(t *testing.T) {
 				"scsiController": "virtio-scsi-single", "agent": props{"enabled": true}, "onBoot": true, "tags": []any{"k8s", "control-plane"},
 				"memory": 4096, "balloon": 0, "disks": disksFrom(node, "v1.11"), "bootOrder": []any{"scsi0"},
 				"networks": props{"net0": props{
-					"bridge": "vmbr0", "macAddress": fmt.Sprint("bc:24:11:2e:c8:0", i), "vlan": 40, "ipv4": fmt.Sprintf("192.0.2.1%d/24", i), "gateway4": "192.0.2.1",
+					"bridge": "vmbr0", "macAddress": fmt.Sprint("bc:24:11:2e:c8:0", i), "vlan": 40,
+					"ipv4": fmt.Sprintf("192.0.2.1%d/24", i), "gateway4": "192.0.2.1",
 				}},
 				"cloudInit": []props{{"storage": "local-lvm"}, {"userData": "version: v1alpha1\nmachine:\n  type: controlplane\n"}, {}}[i],
 			}))
@@ -116,15 +117,21 @@ func TestRouterKeepsItsTrunksAndNeverRebootsUnasked(t *testing.T) {
 		w.add("Bridge", "lan", props{"node": "pve1", "name": "vmbr2", "ports": []any{"eno4"}, "vlanAware": true, "comment": "LAN"})
 		w.add("Bridge", "dmz", props{"node": "pve1", "name": "vmbr3"})
 		w.add("Vlan", "storage", props{"node": "pve1", "name": "eno2.40", "comment": "Storage"})
-		installer := w.add("Download", "installer", props{"node": "pve1", "storage": "local", "url": "https://mirror.example.test/OPNsense-dvd.iso"})
-		trunk := props{"bridge": "vmbr2", "trunks": []any{"10", "20", "30"}, "firewall": true, "macAddress": "bc:24:11:00:00:03", "queues": 4, "mtu": 1500}
+		installer := w.add("Download", "installer", props{
+			"node": "pve1", "storage": "local", "url": "https://mirror.example.test/OPNsense-dvd.iso",
+		})
+		trunk := props{
+			"bridge": "vmbr2", "trunks": []any{"10", "20", "30"}, "firewall": true, "macAddress": "bc:24:11:00:00:03", "queues": 4, "mtu": 1500,
+		}
 		networks := props{
 			"net0": props{"bridge": "vmbr1", "firewall": false, "macAddress": "BC:24:11:00:00:01"},
 			"net1": props{"bridge": "vmbr3", "vlan": 33, "firewall": true, "linkDown": true}, "net2": trunk,
 		}
 		router := w.add("VirtualMachine", "router", props{
-			"node": "pve1", "vmId": 110, "onBoot": true, "startup": props{"order": 2, "upDelay": 15}, "bootOrder": []any{"scsi0", "ide2"}, "allowRestart": false,
-			"cdroms": props{"ide2": props{"volumeId": installer.Outputs.Text("volumeId")}}, "disks": props{"scsi0": props{"storage": "local-lvm", "size": "32G"}},
+			"node": "pve1", "vmId": 110, "onBoot": true, "startup": props{"order": 2, "upDelay": 15},
+			"bootOrder": []any{"scsi0", "ide2"}, "allowRestart": false,
+			"cdroms":   props{"ide2": props{"volumeId": installer.Outputs.Text("volumeId")}},
+			"disks":    props{"scsi0": props{"storage": "local-lvm", "size": "32G"}},
 			"networks": networks,
 		})
 		w.requireSettled()
@@ -146,9 +153,11 @@ func TestHADatabasePairIsResizedLiveAndRebuiltAroundItsData(t *testing.T) {
 			data := w.add("Volume", "data-"+node, props{"node": node, "storage": "ceph", "size": "64G"})
 			pair = append(pair, w.add("VirtualMachine", "db-"+node, props{
 				"node": node, "vmId": 201 + i, "clone": props{"name": "ubuntu-template"}, "pool": "databases", "protection": true,
-				"cpu": props{"type": "x86-64-v2-AES", "numa": true, "cores": 8, "vcpus": 2}, "memory": 4096, "hotplug": []any{"disk", "network", "cpu", "memory"},
+				"cpu": props{"type": "x86-64-v2-AES", "numa": true, "cores": 8, "vcpus": 2}, "memory": 4096,
+				"hotplug": []any{"disk", "network", "cpu", "memory"},
 				"disks": props{"scsi0": props{"storage": "ceph", "size": "20G"}, "scsi1": props{
-					"volumeId": data.Outputs.Text("volumeId"), "backup": true, "serial": "pgdata", "iopsRead": 5000, "iopsWrite": 2500, "mbpsRead": 200, "mbpsWrite": 100,
+					"volumeId": data.Outputs.Text("volumeId"), "backup": true, "serial": "pgdata", "iopsRead": 5000,
+					"iopsWrite": 2500, "mbpsRead": 200, "mbpsWrite": 100,
 				}},
 				"ha": props{"state": "started", "nodes": props{node: 1, "pve3": 1}, "failback": false},
 			}))
@@ -160,7 +169,9 @@ func TestHADatabasePairIsResizedLiveAndRebuiltAroundItsData(t *testing.T) {
 
 		db, data := pair[1], w.VMDiskData(t, 202, "scsi1")
 		w.Do(t, "POST", "/nodes/pve2/qemu/202/migrate", pvesim.Params{"target": "pve3", "online": 1})
-		require.Eventually(t, func() bool { return w.Call("GET", "/nodes/pve3/qemu/202/config", nil, nil) == nil }, 30*time.Second, 10*time.Millisecond)
+		require.Eventually(t, func() bool {
+			return w.Call("GET", "/nodes/pve3/qemu/202/config", nil, nil) == nil
+		}, 30*time.Second, 10*time.Millisecond)
 		w.change(db, props{"memory": 8192, "cpu": with(w.programs[db]["cpu"].(props), props{"vcpus": 4})})
 		volume := w.order[3]
 		w.change(volume, props{"size": "100G"})

@@ -41,7 +41,9 @@ func clusterOfTerraformState(t *testing.T) *pvesim.Sim {
 		"ciuser": "ops", "cipassword": "hunter2-vm", "nameserver": "127.0.0.53", "start": 1,
 	})
 	post("/nodes/pve1/qemu/9000/clone", pvesim.Params{"newid": 101, "name": "pulumi"})
-	post("/nodes/pve2/qemu", pvesim.Params{"vmid": 103, "scsi0": "ceph:8", "net0": "e1000,bridge=vmbr0", "hotplug": "network,disk,usb", "start": 1})
+	post("/nodes/pve2/qemu", pvesim.Params{
+		"vmid": 103, "scsi0": "ceph:8", "net0": "e1000,bridge=vmbr0", "hotplug": "network,disk,usb", "start": 1,
+	})
 	post("/cluster/ha/resources", pvesim.Params{"sid": "vm:103"})
 	for id, settings := range map[int]pvesim.Params{
 		102: {"hostname": "db", "unprivileged": 1, "features": "nesting=1", "mp0": "local-lvm:5,mp=/data,backup=1", "start": 1},

@@ -93,7 +93,9 @@ func assertTrusted(t *testing.T, knownHosts string, server *sshdtest.Server) {
 	require.NoError(t, err)
 	key, err := ssh.NewSignerFromKey(server.Key)
 	require.NoError(t, err)
-	client, err := ssh.Dial("tcp", server.Address, &ssh.ClientConfig{User: server.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: check})
+	client, err := ssh.Dial("tcp", server.Address, &ssh.ClientConfig{
+		User: server.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(key)}, HostKeyCallback: check,
+	})
 	require.NoError(t, err)
 	require.NoError(t, client.Close())
 }

@@ -65,7 +65,9 @@ func assertLabDeployed(t *testing.T, sim *pvesim.Sim, password string) {
 func serviceContainer(t *testing.T, version pvesim.Version) (*pvesim.Sim, *engine.Stack) {
 	t.Helper()
 	sim := pvesim.Test(t, pvesim.Options{Version: version})
-	sim.Do(t, http.MethodPost, "/storage", pvesim.Params{"storage": "local-zfs", "type": "zfspool", "pool": "rpool/data", "content": "rootdir"})
+	sim.Do(t, http.MethodPost, "/storage", pvesim.Params{
+		"storage": "local-zfs", "type": "zfspool", "pool": "rpool/data", "content": "rootdir",
+	})
 	stack := engine.Example(t, nil, "service-container")
 	useReadmeRole(t, stack, sim, "service-container", "ServiceContainer")
 	stack.SetConfig(map[string]any{

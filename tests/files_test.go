@@ -29,7 +29,9 @@ func TestFileFromAnAssetSurvivesEditsReplacementAndRenaming(t *testing.T) {
 resources:
   before:
     type: proxmox:File
-    properties: {node: pve1, storage: local, contentType: snippets, fileName: web.yaml, source: {"fn::fileAsset": "` + filepath.ToSlash(source) + `"}}
+    properties: {
+node: pve1, storage: local, contentType: snippets, fileName: web.yaml, source: {"fn::fileAsset": "` + filepath.ToSlash(source) + `"},
+}
 `
 	save("one\r\n")
 	stack := engine.YAML(t, engine.WithSSH(t, sim), program)

@@ -103,7 +103,8 @@ func deployNewProjects(t *testing.T, from distribution) {
 			stack.Up()
 
 			assertQuickStartDeployed(t, sim, stack)
-			assert.Contains(t, stack.Resources()["web"].Provider, "default_"+strings.ReplaceAll(provider.Version, ".", "_"), "the SDK must ask for its own version")
+			assert.Contains(t, stack.Resources()["web"].Provider, "default_"+strings.ReplaceAll(provider.Version, ".", "_"),
+				"the SDK must ask for its own version")
 		})
 	}
 }

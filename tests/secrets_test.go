@@ -134,7 +134,8 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	// The plugin logs to standard error, as under a CLI that does not collect its log.
 	intercept(t, stack, pluginPath(), `unset PULUMI_LOG_OTLP_ENDPOINT; exec "$real" "$@"`)
 	// At this verbosity Pulumi's YAML host prints every value that it is given, whichever provider's it is.
-	intercept(t, stack, engine.Tool(t, "pulumi-language-yaml"), `for arg; do shift; [ "$arg" = -v=11 ] || set -- "$@" "$arg"; done; exec "$real" "$@"`)
+	intercept(t, stack, engine.Tool(t, "pulumi-language-yaml"),
+		`for arg; do shift; [ "$arg" = -v=11 ] || set -- "$@" "$arg"; done; exec "$real" "$@"`)
 	verbose := []string{"--debug", "--logtostderr", "--logflow", "--verbose=11"}
 	said := map[string]string{"preview": stack.Preview(append(verbose, "--diff")...).Text}
 	// A server may repeat what it was sent.

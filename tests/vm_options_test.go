@@ -72,7 +72,8 @@ func TestImportedVMOwnsOnlyWhatItsProgramDeclares(t *testing.T) {
 	sim := pvesim.Test(t, pvesim.Options{})
 	for _, id := range []int{120, 121} {
 		sim.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{
-			"vmid": id, "name": "firewall", "agent": "1", "memory": 2048, "description": "by hand", "tags": "edge", "scsi0": "local-lvm:8,discard=on",
+			"vmid": id, "name": "firewall", "agent": "1", "memory": 2048, "description": "by hand",
+			"tags": "edge", "scsi0": "local-lvm:8,discard=on",
 			"ide2": "none,media=cdrom", "net0": "virtio,bridge=vmbr0", "serial0": "socket", "start": 1,
 		})
 	}

@@ -43,8 +43,11 @@ var (
 	short     = pace{name: "short", clone: 500 * time.Millisecond, destroy: 200 * time.Millisecond, other: 100 * time.Millisecond}
 	realistic = pace{name: "realistic", clone: 5 * time.Second, destroy: 2 * time.Second, other: time.Second, allocate: 10 * time.Millisecond}
 	// Tasks of whole seconds end just as a client that polls once a second looks. These end between two looks.
-	uneven = pace{name: "uneven", clone: 5500 * time.Millisecond, destroy: 2500 * time.Millisecond, other: 1500 * time.Millisecond, allocate: realistic.allocate}
-	paces  = []pace{short, realistic, uneven}
+	uneven = pace{
+		name: "uneven", clone: 5500 * time.Millisecond, destroy: 2500 * time.Millisecond,
+		other: 1500 * time.Millisecond, allocate: realistic.allocate,
+	}
+	paces = []pace{short, realistic, uneven}
 )
 
 // A client manages the VMs of one run.

@@ -210,7 +210,9 @@ func TestMigrationAgainstHAsPreferenceIsToldInPreview(t *testing.T) {
 
 func TestMigrationThatFailsUnderHAIsReportedWithItsReason(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *subject) {
-		s.Lab.Do(t, "POST", "/storage", pvesim.Params{"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir"})
+		s.Lab.Do(t, "POST", "/storage", pvesim.Params{
+			"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir",
+		})
 		s.Up(s.program(underHA(nil), s.diskOn("only-here")))
 		s.awaitHA("pve1 running started")
 		_, err := s.TryApply(s.program(underHA(nil), s.diskOn("only-here"), props{"node": "pve2"}))
@@ -233,11 +235,14 @@ func TestMigrationThatFailsUnderHAIsReportedWithItsReason(t *testing.T) {
 
 // breakStart makes HA give up on the guest at its next start.
 func (s *subject) breakStart(broken bool) {
-	if s.kind == "Container" {
-		s.Lab.SetContainerBehavior(s.VMID(), pvesim.ContainerBehavior{StartFailure: map[bool]string{true: "no init"}[broken]})
+	bridge, failure := "vmbr0", ""
+	if broken {
+		bridge, failure = "vmbr9", "no init"
+	}
+	if s.IsContainer() {
+		s.Lab.SetContainerBehavior(s.VMID(), pvesim.ContainerBehavior{StartFailure: failure})
 		return
 	}
-	bridge := map[bool]string{true: "vmbr9", false: "vmbr0"}[broken]
 	if broken {
 		s.Lab.Do(s.Lab.T, "PUT", s.Path("/config"), pvesim.Params{"hotplug": "0"})
 	}
@@ -290,7 +295,9 @@ func TestRestartThatEndsInTheErrorStateIsTriedAgainByTheNextRun(t *testing.T) {
 func TestLoginWithNoSayInHAStillRestartsAndDestroysItsGuest(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *subject) {
 		s.upUnderHA(nil)
-		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/vms": {"VM.Audit", "VM.Allocate", "VM.PowerMgmt", "VM.Config.CPU", "VM.Config.Network"}})
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{
+			"/vms": {"VM.Audit", "VM.Allocate", "VM.PowerMgmt", "VM.Config.CPU", "VM.Config.Network"},
+		})
 		program := s.program(underHA(nil), s.needsRestart())
 		s.Up(program)
 		assert.Equal(t, "pve1 running started", s.state())
@@ -391,7 +398,8 @@ func TestImportedHAGuestPreviewsClean(t *testing.T) {
 func TestContradictingHAIsRefused(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *subject) {
 		assert.Contains(t, s.RequireRefused(s.program(underHA(nil), props{"started": false})), "started: contradicts ha.state")
-		assert.Contains(t, s.RequireRefused(s.program(underHA(props{"state": "disabled"}), props{"started": true})), "started: contradicts ha.state")
+		assert.Contains(t, s.RequireRefused(s.program(underHA(props{"state": "disabled"}), props{"started": true})),
+			"started: contradicts ha.state")
 		assert.Contains(t, s.RequireRefused(s.program(underHA(nil), props{"template": true})), "a template never runs")
 		assert.Contains(t, s.RequireRefused(s.program(underHA(props{"nodes": props{"pve9": 1}}))), `node "pve9" does not exist`)
 		for _, unknown := range []any{providertest.Unknown, props{"state": providertest.Unknown, "nodes": providertest.Unknown}} {
@@ -407,7 +415,9 @@ func TestInlineUserDataOfAnHAVMLivesOnSharedStorage(t *testing.T) {
 		assert.Contains(t, s.RequireRefused(s.program(seeded, underHA(nil))), "needs a shared storage")
 		s.Up(s.program(seeded))
 
-		s.Lab.Do(t, "POST", "/storage", pvesim.Params{"storage": "nas", "type": "nfs", "server": "127.0.0.9", "export": "/isos", "content": "iso"})
+		s.Lab.Do(t, "POST", "/storage", pvesim.Params{
+			"storage": "nas", "type": "nfs", "server": "127.0.0.9", "export": "/isos", "content": "iso",
+		})
 		program := s.program(seeded, underHA(nil))
 		s.Up(program)
 		isos := func(storage string) []map[string]string {

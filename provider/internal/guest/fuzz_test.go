@@ -14,7 +14,9 @@ import (
 
 // Whoever controls a guest controls what its agent says, and the addresses end up in commands and inventories.
 func FuzzAgentReply(f *testing.F) {
-	for _, address := range []string{`"192.0.2.7"`, `"fe80::1%eth0"`, `"2001:db8::1%$(id)"`, `"::ffff:192.0.2.7"`, `"0.0.0.0"`, `"-oProxyCommand=x"`, `7`, `null`, `{}`} {
+	for _, address := range []string{
+		`"192.0.2.7"`, `"fe80::1%eth0"`, `"2001:db8::1%$(id)"`, `"::ffff:192.0.2.7"`, `"0.0.0.0"`, `"-oProxyCommand=x"`, `7`, `null`, `{}`,
+	} {
 		f.Add(`[{"name":"eth0","hardware-address":"bc:24:11:00:00:01","ip-addresses":[{"ip-address":` + address + `}]}]`)
 	}
 	f.Add(`[{"hwaddr":"BC-24-11-00-00-01","inet":"192.0.2.7/24","inet6":"2001:db8::7/64","statistics":{"rx-bytes":1e40}}]`)
@@ -36,7 +38,9 @@ func FuzzAgentReply(f *testing.F) {
 }
 
 func FuzzMarker(f *testing.F) {
-	for _, description := range []string{"", "Web server\n", "<!-- note -->", "a\f", "<!-- being created by Pulumi: 0123456789abcdef01234567 -->"} {
+	for _, description := range []string{
+		"", "Web server\n", "<!-- note -->", "a\f", "<!-- being created by Pulumi: 0123456789abcdef01234567 -->",
+	} {
 		f.Add(description)
 	}
 	j := &Job{Guest: &Guest{VMID: 100}, Request: &lifecycle.Request{URN: "urn:pulumi:dev::site::proxmox:index:VirtualMachine::web"}}

@@ -15,7 +15,8 @@ import (
 
 func guestPrivileges() []string {
 	return []string{
-		"VM.Allocate", "VM.Audit", "VM.Clone", "VM.PowerMgmt", "VM.Migrate", "VM.Config.CPU", "VM.Config.Memory", "VM.Config.Disk", "VM.Config.Network",
+		"VM.Allocate", "VM.Audit", "VM.Clone", "VM.PowerMgmt", "VM.Migrate", "VM.Config.CPU",
+		"VM.Config.Memory", "VM.Config.Disk", "VM.Config.Network",
 		"VM.Config.Options", "VM.Config.HWType", "VM.Config.CDROM", "VM.Config.Cloudinit", "Datastore.AllocateSpace", "SDN.Use",
 	}
 }
@@ -53,12 +54,16 @@ func TestPreviewOfACloneNamesWhatItsSourceAndItsCDNeed(t *testing.T) {
 
 func TestPreviewFailsOnAMigrationToANodeWithoutTheStorage(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *subject) {
-		s.Lab.Do(t, "POST", "/storage", pvesim.Params{"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir"})
+		s.Lab.Do(t, "POST", "/storage", pvesim.Params{
+			"storage": "only-here", "type": "zfspool", "pool": "tank", "nodes": "pve1", "content": "images,rootdir",
+		})
 		s.Lab.Do(t, "POST", "/nodes/pve1/network", pvesim.Params{"iface": "vmbr5", "type": "bridge", "autostart": 1})
 		s.Lab.Do(t, "PUT", "/nodes/pve1/network", nil)
 		s.Up(s.program(s.diskOn("only-here"), props{"networks": nicOn("vmbr5")}))
-		assert.Contains(t, s.RequireRefused(s.program(s.diskOn("only-here"), props{"node": "pve2"})), `storage "only-here" is not available on node pve2`)
-		assert.Contains(t, s.Preview(s.program(props{"node": "pve2", "networks": nicOn("vmbr5")})).Warnings, `bridge "vmbr5" does not exist on node pve2`)
+		assert.Contains(t, s.RequireRefused(s.program(s.diskOn("only-here"), props{"node": "pve2"})),
+			`storage "only-here" is not available on node pve2`)
+		assert.Contains(t, s.Preview(s.program(props{"node": "pve2", "networks": nicOn("vmbr5")})).Warnings,
+			`bridge "vmbr5" does not exist on node pve2`)
 		s.Up(s.program(s.diskOn("only-here")))
 		s.Up(s.program(props{"node": "pve2"}))
 		assert.Equal(t, "pve2 running ", s.state())
@@ -110,7 +115,10 @@ func TestPreviewIsSilentOnWhatTheRunMakes(t *testing.T) {
 			{s.Lab.Resource("Bridge", "lan"), props{"node": "pve1", "name": "vmbr5"}},
 			{s.Lab.Resource("Pool", "dev"), props{"name": "dev"}},
 			{s.Lab.Resource("StorageContent", "disks"), props{"storage": "local", "contentType": byKind(s, "images", "rootdir")}},
-			{s.Lab.Resource(s.kind, "golden"), s.program(s.diskOn("local"), props{"vmId": 900, "template": true, "networks": nicOn("vmbr5"), "pool": "dev"})},
+			{
+				s.Lab.Resource(s.kind, "golden"),
+				s.program(s.diskOn("local"), props{"vmId": 900, "template": true, "networks": nicOn("vmbr5"), "pool": "dev"}),
+			},
 			{s.Resource, s.cloneOf(props{"name": "golden", "storage": "local"})},
 			{s.Lab.Resource(s.kind, "by-id"), s.cloneOf(props{"vmId": 900})},
 		}
@@ -208,7 +216,9 @@ func TestPreviewReadsDoNotGrowWithTheNumberOfNewGuests(t *testing.T) {
 	onBothKinds(t, func(t *testing.T, s *subject) {
 		s.Lab.Resource(s.kind, "golden").Up(s.program(props{"template": true}))
 		s.Lab.RefreshStats()
-		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/": append(guestPrivileges(), "Sys.Audit", "Sys.Console", "Pool.Audit")})
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{
+			"/": append(guestPrivileges(), "Sys.Audit", "Sys.Console", "Pool.Audit"),
+		})
 		readsFor := func(guests int) int {
 			s.Lab.ClearRequests()
 			var previews []func() error

@@ -23,7 +23,7 @@ type subject struct {
 	kind string
 }
 
-// withSubject runs a test on a fake clock, so that HA's rounds fall alike on any machine.
+// withSubject runs a test on a fake clock, so that HA's timing is the same on any machine.
 func withSubject(t *testing.T, kind string, version pvesim.Version, test func(*testing.T, *subject)) {
 	t.Parallel()
 	providertest.OnFakeClock(t, pvesim.Options{Version: version, HADelay: haRound}, func(l *providertest.Lab) {
@@ -95,7 +95,8 @@ func (s *subject) awaitHA(state string) {
 }
 
 func (s *subject) moveByHA(node string) {
-	s.Lab.Do(s.Lab.T, "POST", s.Path("/migrate"), byKind(s, pvesim.Params{"target": node, "online": 1}, pvesim.Params{"target": node, "restart": 1}))
+	s.Lab.Do(s.Lab.T, "POST", s.Path("/migrate"),
+		byKind(s, pvesim.Params{"target": node, "online": 1}, pvesim.Params{"target": node, "restart": 1}))
 }
 
 func (s *subject) haEntry() map[string]string {

@@ -33,17 +33,22 @@ func TestEverySettingOfTheSchemaHasAnInputOrAReason(t *testing.T) {
 func everything() props {
 	options := props{"acl": true, "mountOptions": []any{"noatime"}, "quota": true, "readOnly": true, "replicate": false, "shared": true}
 	return props{
-		"node": "pve1", "started": false, "osTemplate": debian, "unprivileged": false, "hostname": "all", "description": "all", "tags": []any{"all"},
+		"node": "pve1", "started": false, "osTemplate": debian, "unprivileged": false,
+		"hostname": "all", "description": "all", "tags": []any{"all"},
 		"onBoot": true, "protection": true, "startup": props{"order": 1, "upDelay": 2, "downTimeout": 3}, "hookScript": "local:snippets/hook.sh",
 		"osType": "unmanaged", "architecture": "arm64", "cpu": props{"cores": 2, "limit": 1.5, "units": 50}, "memory": 64, "swap": 0,
 		"rootfs": with(volume("1G"), options),
 		"mounts": props{"mp0": with(with(mount("/data", "1G"), options), props{"backup": true, "keepAttributes": true})},
 		"networks": props{"net0": props{
-			"bridge": "vmbr0", "name": "lan", "macAddress": "BC:24:11:00:00:02", "vlan": 2, "trunks": []any{"3", "10"}, "firewall": true, "linkDown": true,
-			"mtu": 1400, "rate": 1.5, "ipv4": "192.0.2.2/24", "gateway4": "192.0.2.1", "ipv6": "2001:db8::2/64", "gateway6": "2001:db8::1", "hostManaged": true,
+			"bridge": "vmbr0", "name": "lan", "macAddress": "BC:24:11:00:00:02", "vlan": 2,
+			"trunks": []any{"3", "10"}, "firewall": true, "linkDown": true,
+			"mtu": 1400, "rate": 1.5, "ipv4": "192.0.2.2/24", "gateway4": "192.0.2.1", "ipv6": "2001:db8::2/64",
+			"gateway6": "2001:db8::1", "hostManaged": true,
 		}},
 		"dnsServers": []any{"192.0.2.53"}, "searchDomains": []any{"lab.test"},
-		"features":   props{"nesting": true, "keyctl": true, "fuse": true, "mknod": true, "mount": []any{"nfs", "cifs"}, "forceWritableSys": true},
+		"features": props{
+			"nesting": true, "keyctl": true, "fuse": true, "mknod": true, "mount": []any{"nfs", "cifs"}, "forceWritableSys": true,
+		},
 		"devices":    props{"dev0": props{"path": "/dev/net/tun", "uid": 1, "gid": 2, "mode": "0666", "denyWrite": true}},
 		"entrypoint": "/bin/app", "timezone": "host", "console": false, "consoleMode": "shell", "ttyCount": 0, "debug": true,
 	}
@@ -69,6 +74,8 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 	assert.Empty(t, imported.Preview(program).Changes)
 
 	ct.Up(props{"started": false})
-	assert.Equal(t, []string{"arch", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0"}, slices.Sorted(maps.Keys(ct.Config())))
+	assert.Equal(t, []string{
+		"arch", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0",
+	}, slices.Sorted(maps.Keys(ct.Config())))
 	assert.Regexp(t, `^local-lvm:vm-\d+-disk-\d,size=1G$`, ct.Config()["rootfs"])
 }

@@ -34,7 +34,9 @@ func TestContainerIsMadeAsDeclaredAndDestroyedToNothing(t *testing.T) {
 			"net0": "name=eth0,bridge=vmbr0,gw=192.0.2.1,hwaddr=BC:24:11:AA:00:01,ip=192.0.2.10/24,tag=40,type=veth",
 		})
 		assert.Contains(t, ct.Config()["mp0"], "size=512M")
-		assert.Equal(t, pvesim.ContainerFacts{Boots: 1, OSTemplate: debian, Password: "correct horse", SSHKeys: firstKey + "\n" + secondKey + "\n"}, l.InspectContainer(101))
+		assert.Equal(t, pvesim.ContainerFacts{
+			Boots: 1, OSTemplate: debian, Password: "correct horse", SSHKeys: firstKey + "\n" + secondKey + "\n",
+		}, l.InspectContainer(101))
 		ct.RequireSettled(program)
 
 		ct.Destroy()
@@ -48,7 +50,9 @@ func TestNoUndeclaredKeyIsSent(t *testing.T) {
 	l.Container("My App_1").Up(plain(nil))
 	at := slices.IndexFunc(l.Requests(), func(r pvesim.Request) bool { return r.Method == http.MethodPost })
 	sent := l.Requests()[at].Params
-	assert.ElementsMatch(t, []string{"vmid", "hostname", "description", "ostemplate", "unprivileged", "rootfs", "net0"}, slices.Collect(maps.Keys(sent)))
+	assert.ElementsMatch(t, []string{
+		"vmid", "hostname", "description", "ostemplate", "unprivileged", "rootfs", "net0",
+	}, slices.Collect(maps.Keys(sent)))
 	assert.Equal(t, "My-App-1", sent.Get("hostname"))
 }
 
@@ -69,7 +73,9 @@ func TestOCIImageKeepsWhatTheProgramDoesNotOverride(t *testing.T) {
 	ct.RequireSettled(program)
 	assert.True(t, ct.Outputs.IsSecret("environment.TOKEN"))
 
-	program = with(program, props{"environment": props{"APP_VERSION": "3.0"}, "networks": with(nic(nil), props{"net1": props{"bridge": "vmbr0"}})})
+	program = with(program, props{
+		"environment": props{"APP_VERSION": "3.0"}, "networks": with(nic(nil), props{"net1": props{"bridge": "vmbr0"}}),
+	})
 	assert.Contains(t, ct.Up(program).Preview.Warnings, "will be restarted for: env")
 	assert.Equal(t, []string{"APP_VERSION=3.0"}, environment())
 	assert.Contains(t, ct.Config()["net1"], "host-managed=1")
@@ -103,7 +109,9 @@ func TestClonesOfOneTemplateAreMadeAtOnceOnAnyNode(t *testing.T) {
 	assert.Len(t, l.Volumes(), 7)
 	for i, ct := range boxes {
 		assert.Equal(t, l.Nodes()[i%3], ct.Node())
-		assert.Subset(t, ct.Config(), map[string]string{"hostname": fmt.Sprint("web", i), "memory": "1024", "description": "inherited\n", "features": "nesting=1"})
+		assert.Subset(t, ct.Config(), map[string]string{
+			"hostname": fmt.Sprint("web", i), "memory": "1024", "description": "inherited\n", "features": "nesting=1",
+		})
 		assert.Contains(t, ct.Config()["rootfs"], "size=8G")
 		assert.Equal(t, 1, ct.Boots())
 		ct.RequireSettled(programs[i])
@@ -114,7 +122,9 @@ func TestClonesOfOneTemplateAreMadeAtOnceOnAnyNode(t *testing.T) {
 }
 
 func TestContainersAreMadeAtOnceOnContendedStorage(t *testing.T) {
-	l := newLab(t, pvesim.Options{LockTimeout: 30 * time.Millisecond, TaskDurations: map[string]time.Duration{"allocate": 20 * time.Millisecond}})
+	l := newLab(t, pvesim.Options{
+		LockTimeout: 30 * time.Millisecond, TaskDurations: map[string]time.Duration{"allocate": 20 * time.Millisecond},
+	})
 	var steps []func() error
 	for i := range 4 {
 		steps = append(steps, func() error {
@@ -182,7 +192,8 @@ func TestFailedStartIsTrackedAndFinishedByTheNextRun(t *testing.T) {
 func TestDHCPAddressIsAwaited(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		l.SetContainerBehavior(pvesim.AllContainers, pvesim.ContainerBehavior{Addresses: [][]string{
-			{"fe80::1/64"}, {"fe80::1/64", "2001:db8::40/64"}, {"169.254.3.3/16", "2001:db8::40/64"}, {"192.0.2.40/24", "2001:db8::40/64", "fe80::1/64"},
+			{"fe80::1/64"}, {"fe80::1/64", "2001:db8::40/64"}, {"169.254.3.3/16", "2001:db8::40/64"},
+			{"192.0.2.40/24", "2001:db8::40/64", "fe80::1/64"},
 		}})
 		ct := up(l, plain(props{"waitFor": props{"ipv4": true}}))
 		assert.Equal(t, "192.0.2.40", ct.Outputs.Get("ipv4Address"))
@@ -206,7 +217,10 @@ func TestUnknownInputsPreviewWithoutFaultOrReplacement(t *testing.T) {
 	unknown := providertest.Unknown
 	for _, changes := range []props{
 		{"osTemplate": unknown, "password": unknown, "sshKeys": []any{unknown}, "hostname": unknown, "unprivileged": unknown},
-		{"rootfs": unknown, "mounts": unknown, "networks": unknown, "features": unknown, "environment": unknown, "idMaps": unknown, "devices": unknown},
+		{
+			"rootfs": unknown, "mounts": unknown, "networks": unknown, "features": unknown,
+			"environment": unknown, "idMaps": unknown, "devices": unknown,
+		},
 		{"mounts": props{"mp0": props{"path": unknown, "storage": unknown, "size": "1G"}, "mp1": props{"path": "/media", "hostPath": unknown}}},
 		{"networks": props{"net0": props{"bridge": unknown}, "net1": unknown}, "lxcConfig": []any{unknown}, "environment": props{"A": unknown}},
 		{"idMaps": []any{unknown, props{"type": "uid", "containerId": 0, "hostId": unknown, "count": 1}}},
@@ -219,24 +233,26 @@ func TestUnknownInputsPreviewWithoutFaultOrReplacement(t *testing.T) {
 func TestBadInputFailsInPreviewWithItsPath(t *testing.T) {
 	ct := newLab(t).Container("app")
 	for want, changes := range map[string]props{
-		"osTemplate: a new container needs":           {"osTemplate": nil},
-		"rootfs: a new container needs":               {"rootfs": nil},
-		`osTemplate: "local:iso/a.iso" is not`:        {"osTemplate": "local:iso/a.iso"},
-		"osTemplate: cannot be combined with clone":   {"clone": props{"vmId": 900}},
-		"password: must have at least 5":              {"password": "abcd"},
-		"sshKeys:":                                    {"sshKeys": []any{"not a key"}},
-		"hostname:":                                   {"hostname": "my_host"},
-		"memory: 8 is too small":                      {"memory": 8},
-		"rootfs.size: is needed":                      {"rootfs": props{"storage": "local-lvm"}},
-		"mounts.mp256:":                               {"mounts": props{"mp256": mount("/a", "1G")}},
-		"mounts.mp0.path: is needed":                  {"mounts": props{"mp0": volume("1G")}},
-		"mounts.mp0.path: must not hold a comma":      {"mounts": props{"mp0": mount("/a,ro=1", "1G")}},
-		"mounts.mp0.hostPath: must be an absolute":    {"mounts": props{"mp0": props{"path": "/a", "hostPath": "media"}}},
-		"mounts.mp0.hostPath: Proxmox cannot make":    {"template": true, "mounts": props{"mp0": props{"path": "/a", "hostPath": "/media"}}},
-		"devices.dev0.path:":                          {"devices": props{"dev0": props{"path": "/etc/shadow"}}},
-		"networks.net0.bridge: is needed":             {"networks": props{"net0": props{"ipv4": "dhcp"}}},
-		"networks.net0.gateway4: a gateway needs":     {"networks": nic(props{"gateway4": "192.0.2.1"})},
-		"networks.net1.name: net0 is called lan too":  {"networks": with(nic(props{"name": "lan"}), props{"net1": props{"bridge": "vmbr0", "name": "lan"}})},
+		"osTemplate: a new container needs":         {"osTemplate": nil},
+		"rootfs: a new container needs":             {"rootfs": nil},
+		`osTemplate: "local:iso/a.iso" is not`:      {"osTemplate": "local:iso/a.iso"},
+		"osTemplate: cannot be combined with clone": {"clone": props{"vmId": 900}},
+		"password: must have at least 5":            {"password": "abcd"},
+		"sshKeys:":                                  {"sshKeys": []any{"not a key"}},
+		"hostname:":                                 {"hostname": "my_host"},
+		"memory: 8 is too small":                    {"memory": 8},
+		"rootfs.size: is needed":                    {"rootfs": props{"storage": "local-lvm"}},
+		"mounts.mp256:":                             {"mounts": props{"mp256": mount("/a", "1G")}},
+		"mounts.mp0.path: is needed":                {"mounts": props{"mp0": volume("1G")}},
+		"mounts.mp0.path: must not hold a comma":    {"mounts": props{"mp0": mount("/a,ro=1", "1G")}},
+		"mounts.mp0.hostPath: must be an absolute":  {"mounts": props{"mp0": props{"path": "/a", "hostPath": "media"}}},
+		"mounts.mp0.hostPath: Proxmox cannot make":  {"template": true, "mounts": props{"mp0": props{"path": "/a", "hostPath": "/media"}}},
+		"devices.dev0.path:":                        {"devices": props{"dev0": props{"path": "/etc/shadow"}}},
+		"networks.net0.bridge: is needed":           {"networks": props{"net0": props{"ipv4": "dhcp"}}},
+		"networks.net0.gateway4: a gateway needs":   {"networks": nic(props{"gateway4": "192.0.2.1"})},
+		"networks.net1.name: net0 is called lan too": {
+			"networks": with(nic(props{"name": "lan"}), props{"net1": props{"bridge": "vmbr0", "name": "lan"}}),
+		},
 		"a variable's name may hold only":             {"environment": props{"A-B": "c"}},
 		"environment.A: Proxmox cannot store a line":  {"environment": props{"A": "b\nlxc.apparmor.profile: unconfined"}},
 		"environment.A: Proxmox cannot store white":   {"environment": props{"A": "b "}},

@@ -116,7 +116,9 @@ func TestImportedContainerPreviewsCleanAndOwnsOnlyWhatIsDeclared(t *testing.T) {
 		})
 		ct.RequireSettled(program)
 
-		own := props{"osTemplate": alpine, "password": "correct horse", "sshKeys": []any{firstKey}, "unprivileged": true, "rootfs": props{"size": "4"}}
+		own := props{
+			"osTemplate": alpine, "password": "correct horse", "sshKeys": []any{firstKey}, "unprivileged": true, "rootfs": props{"size": "4"},
+		}
 		assert.Equal(t, providertest.Same, ct.Up(own).Action)
 		assert.Empty(t, l.Writes())
 
@@ -143,7 +145,9 @@ func TestFunctionsSeeAContainerThatWasJustMade(t *testing.T) {
 	l := newLab(t)
 	golden(l, nil)
 	ct := up(l, plain(props{"node": "pve2", "tags": []any{"web"}, "environment": props{"TOKEN": "hunter22"}}))
-	for want, filter := range map[int]props{0: {"name": "ubuntu-template"}, 1: {"tags": []any{"WEB"}, "node": "pve2", "template": false}, 2: {}} {
+	for want, filter := range map[int]props{
+		0: {"name": "ubuntu-template"}, 1: {"tags": []any{"WEB"}, "node": "pve2", "template": false}, 2: {},
+	} {
 		found, err := l.Stack.Invoke("getContainers", filter)
 		require.NoError(t, err)
 		assert.Len(t, found.Get("containers"), want)

@@ -43,8 +43,11 @@ func (a *generator) next() props {
 	for _, slot := range volumeSlots {
 		if slot == "rootfs" || pick(a, slot, false, true, true) {
 			a.sizes[slot] = max(a.sizes[slot], pick(a, "size", 4, 5, 8))
-			declared := with(volume(fmt.Sprint(a.sizes[slot])), props{"storage": pick(a, "storage", "local-lvm", "local-lvm", "ceph"), "acl": pick[any](a, "acl", nil, true)})
-			if a.volumes[slot] = declared; slot != "rootfs" {
+			declared := with(volume(fmt.Sprint(a.sizes[slot])), props{
+				"storage": pick(a, "storage", "local-lvm", "local-lvm", "ceph"), "acl": pick[any](a, "acl", nil, true),
+			})
+			a.volumes[slot] = declared
+			if slot != "rootfs" {
 				declared["path"] = "/" + slot + pick(a, "path", "", "", "/inner")
 			}
 		}
@@ -52,11 +55,14 @@ func (a *generator) next() props {
 	networks := props{}
 	for _, slot := range []string{"net1", "net10"} {
 		if pick(a, slot, false, true) {
-			networks[slot] = with(nil, props{"bridge": "vmbr0", "vlan": pick[any](a, "vlan", nil, 5), "ipv4": pick[any](a, "ipv4", nil, "dhcp", "192.0.2.9/24")})
+			networks[slot] = with(nil, props{
+				"bridge": "vmbr0", "vlan": pick[any](a, "vlan", nil, 5), "ipv4": pick[any](a, "ipv4", nil, "dhcp", "192.0.2.9/24"),
+			})
 		}
 	}
 	return with(a.initial, props{
-		"node": pick(a, "node", "pve1", "pve1", "pve2"), "rootfs": a.volumes["rootfs"], "mounts": with(a.volumes, props{"rootfs": nil}), "networks": networks,
+		"node": pick(a, "node", "pve1", "pve1", "pve2"), "rootfs": a.volumes["rootfs"],
+		"mounts": with(a.volumes, props{"rootfs": nil}), "networks": networks,
 		"started": pick[any](a, "started", nil, true, false), "memory": pick[any](a, "memory", nil, 1024), "swap": pick[any](a, "swap", nil, 0),
 		"hostname": pick[any](a, "hostname", nil, "one", "two"), "tags": pick[any](a, "tags", nil, []any{}, []any{"b", "A"}),
 		"description": pick[any](a, "description", nil, "", "a,b=c\n"), "dnsServers": pick[any](a, "dnsServers", nil, []any{"192.0.2.53"}),
@@ -116,7 +122,10 @@ func TestAnySequenceOfProgramsConvergesAndLosesNoData(t *testing.T) {
 	t.Parallel()
 	providertest.CheckSequences(t, "Container", func(step providertest.Step) (func() props, func(props)) {
 		l := withOSTemplates(step.Lab)
-		a := &generator{T: step.T, ct: providertest.Guest{Resource: step.Resource, Lab: l}, initial: props{"osTemplate": debian}, sizes: map[string]int{}, data: map[string]pvesim.DataID{}}
+		a := &generator{
+			T: step.T, ct: providertest.Guest{Resource: step.Resource, Lab: l}, initial: props{"osTemplate": debian},
+			sizes: map[string]int{}, data: map[string]pvesim.DataID{},
+		}
 		if pick(a, "cloned", false, true) {
 			golden(l, nil)
 			a.initial = clone(nil)

@@ -23,19 +23,25 @@ func idMap(kind string, inside, outside, count int) props {
 
 func mediaServer() props {
 	return plain(props{
-		"unprivileged": true, "features": props{"nesting": true, "keyctl": true}, "cpu": props{"cores": 4, "limit": 2}, "memory": 4096, "swap": 512,
+		"unprivileged": true, "features": props{"nesting": true, "keyctl": true},
+		"cpu": props{"cores": 4, "limit": 2}, "memory": 4096, "swap": 512,
 		"rootfs": volume("20G"), "onBoot": true, "sshKeys": []any{firstKey}, "waitFor": props{"ipv4": true},
 		"networks": nic(props{"firewall": true, "macAddress": "BC:24:11:00:00:05"}),
 		"devices": props{
-			"dev0": props{"path": "/dev/dri/card0", "gid": 993}, "dev1": props{"path": "/dev/dri/renderD128", "gid": 993}, "dev2": props{"path": "/dev/net/tun"},
+			"dev0": props{"path": "/dev/dri/card0", "gid": 993}, "dev1": props{"path": "/dev/dri/renderD128", "gid": 993},
+			"dev2": props{"path": "/dev/net/tun"},
 		},
-		"mounts": props{"mp0": props{"path": "/media", "hostPath": oddFolder, "readOnly": true}, "mp1": props{"path": "/config", "hostPath": "/srv/config"}},
+		"mounts": props{
+			"mp0": props{"path": "/media", "hostPath": oddFolder, "readOnly": true}, "mp1": props{"path": "/config", "hostPath": "/srv/config"},
+		},
 		"idMaps": []any{idMap("uid", 0, 100000, 65536), idMap("gid", 0, 100000, 65536)}, "lxcConfig": []any{allowTun, mountTun},
 	})
 }
 
 func TestMediaServerDeploysAsRootAndWithATokenPlusSSH(t *testing.T) {
-	for name, login := range map[string]func(*providertest.Lab) *providertest.Lab{"root": asRoot, "token and SSH": (*providertest.Lab).WithSSH} {
+	for name, login := range map[string]func(*providertest.Lab) *providertest.Lab{
+		"root": asRoot, "token and SSH": (*providertest.Lab).WithSSH,
+	} {
 		t.Run(name, func(t *testing.T) {
 			onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 				program := mediaServer()
@@ -49,7 +55,9 @@ func TestMediaServerDeploysAsRootAndWithATokenPlusSSH(t *testing.T) {
 
 				addLineByHand(ct, handsOwn)
 				ct.RequireSettled(program)
-				program = with(program, props{"features": props{"nesting": true}, "devices": nil, "mounts": nil, "idMaps": nil, "lxcConfig": []any{mountTun}})
+				program = with(program, props{
+					"features": props{"nesting": true}, "devices": nil, "mounts": nil, "idMaps": nil, "lxcConfig": []any{mountTun},
+				})
 				ct.Up(program)
 				assert.Equal(t, []string{handsOwn, mountTun}, rawLines(ct))
 				assert.Equal(t, "nesting=1", ct.Config()["features"])
@@ -67,7 +75,9 @@ func TestTokenAloneIsRefusedBeforeAnythingIsMade(t *testing.T) {
 	assert.Empty(t, l.WritesDuring(func() {
 		for _, verb := range []func(props) (*providertest.Result, error){ct.TryPreview, ct.TryApply} {
 			_, err := verb(mediaServer())
-			for _, want := range []string{"features.keyctl", "mounts.mp0.hostPath", "devices.dev1", "idMaps, lxcConfig", "root@pam and its password", "configure ssh"} {
+			for _, want := range []string{
+				"features.keyctl", "mounts.mp0.hostPath", "devices.dev1", "idMaps, lxcConfig", "root@pam and its password", "configure ssh",
+			} {
 				require.ErrorContains(t, err, want)
 			}
 			assert.NotContains(t, err.Error(), "nesting")
@@ -120,7 +130,9 @@ func TestEditsOverSSHWaitForABackup(t *testing.T) {
 func TestRawLinesDriftAndFollowTheRestartPolicy(t *testing.T) {
 	l := newLab(t).WithSSH()
 	ct := up(l, plain(nil))
-	program := plain(props{"lxcConfig": []any{"lxc.cgroup2.devices.allow = c 10:200 rwm"}, "allowRestart": false, "dnsServers": []any{"192.0.2.53"}})
+	program := plain(props{
+		"lxcConfig": []any{"lxc.cgroup2.devices.allow = c 10:200 rwm"}, "allowRestart": false, "dnsServers": []any{"192.0.2.53"},
+	})
 	assert.Contains(t, ct.Up(program).Preview.Warnings, "needs a restart for: idMaps, lxcConfig")
 	assert.Equal(t, []any{"nameserver", "lxc"}, ct.Outputs.Get("pendingChanges"))
 	assert.Equal(t, 1, ct.Boots())

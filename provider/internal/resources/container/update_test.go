@@ -33,7 +33,8 @@ func TestVolumeGrowsWhileItsOptionsArePending(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ct := up(newLab(t), withData("4G", "1G"))
 			program := plain(props{
-				"allowRestart": allowed, "rootfs": with(volume("8G"), props{"mountOptions": []any{"noatime"}}), "mounts": props{"mp0": mount("/srv", "2G")},
+				"allowRestart": allowed, "rootfs": with(volume("8G"), props{"mountOptions": []any{"noatime"}}),
+				"mounts": props{"mp0": mount("/srv", "2G")},
 			})
 			ct.Up(program)
 			assert.Contains(t, ct.Config()["rootfs"], "mountoptions=noatime,size=8G")
@@ -86,7 +87,9 @@ func TestNewVolumeTakesTheSlotOfABindMount(t *testing.T) {
 func TestLiveSettingsChangeWithoutARestartAndDroppedOnesGoBack(t *testing.T) {
 	ct := up(newLab(t), plain(nil))
 	before := ct.Config()
-	program := plain(props{"memory": 1024, "swap": 0, "cpu": props{"cores": 2, "limit": 1}, "tags": []any{"a"}, "description": "b", "onBoot": true})
+	program := plain(props{
+		"memory": 1024, "swap": 0, "cpu": props{"cores": 2, "limit": 1}, "tags": []any{"a"}, "description": "b", "onBoot": true,
+	})
 	assert.Empty(t, ct.Up(program).Preview.Warnings)
 	assert.Equal(t, []string{"memory"}, ct.Preview(with(program, props{"memory": 2048})).Changes)
 	ct.Up(plain(nil))
@@ -199,7 +202,9 @@ func TestProtectionGuardsMountsAndTheContainer(t *testing.T) {
 	l := newLab(t)
 	ct := up(l, with(withData("4G", "1G"), props{"protection": true}))
 	ct.RequireRefused(plain(props{"protection": true}), "set protection to false")
-	ct.RequireRefused(plain(props{"protection": true, "mounts": props{"mp0": mount("/data", "1G"), "mp1": mount("/new", "1G")}}), "mp1 be added")
+	ct.RequireRefused(plain(props{
+		"protection": true, "mounts": props{"mp0": mount("/data", "1G"), "mp1": mount("/new", "1G")},
+	}), "mp1 be added")
 	ct.Up(with(withData("5G", "2G"), props{"protection": true}))
 	assert.Empty(t, l.WritesDuring(func() {
 		_, err := ct.TryDestroy()
@@ -212,10 +217,13 @@ func TestProtectionGuardsMountsAndTheContainer(t *testing.T) {
 
 func TestTokenOfOnePoolManagesItsContainer(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
-		guests := []string{"VM.Allocate", "VM.Audit", "VM.PowerMgmt", "VM.Config.Disk", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options"}
+		guests := []string{
+			"VM.Allocate", "VM.Audit", "VM.PowerMgmt", "VM.Config.Disk", "VM.Config.Memory", "VM.Config.Network", "VM.Config.Options",
+		}
 		l.Do(t, "POST", "/pools", pvesim.Params{"poolid": "dev"})
 		l.Stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{
-			"/pool/dev": guests, "/storage/local-lvm": {"Datastore.AllocateSpace"}, "/storage/local": {"Datastore.Audit"}, "/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
+			"/pool/dev": guests, "/storage/local-lvm": {"Datastore.AllocateSpace"}, "/storage/local": {"Datastore.Audit"},
+			"/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
 		})
 		program := plain(props{"pool": "dev", "tags": []any{"web"}, "features": props{"nesting": true}})
 		ct := up(l, program)

@@ -161,7 +161,8 @@ func TestRefreshDoesNotTakeStagedEditsForLiveOnes(t *testing.T) {
 	l := newLab(t)
 	deleted, edited, drifted := l.Resource("Bridge", "a"), l.Resource("Bridge", "b"), l.Resource("Bridge", "c")
 	require.NoError(t, l.Stack.Together(
-		applying(deleted, on("vmbr5", nil)), applying(edited, on("vmbr6", props{"comment": "b"})), applying(drifted, on("vmbr7", props{"comment": "c"})),
+		applying(deleted, on("vmbr5", nil)), applying(edited, on("vmbr6", props{"comment": "b"})),
+		applying(drifted, on("vmbr7", props{"comment": "c"})),
 	))
 	stageEdit(l, "vmbr7", pvesim.Params{"comments": "live"})
 	applyByHand(l)

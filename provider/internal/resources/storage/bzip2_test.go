@@ -54,7 +54,9 @@ func TestDamagedBzip2IsNotStored(t *testing.T) {
 
 func TestPreviewSaysThatAnOldNodeCannotUnpackBzip2(t *testing.T) {
 	l := newLab(t)
-	l.Inject(pvesim.Fault{Kind: pvesim.Respond, Path: "/version", Status: 200, Body: `{"data":{"version":"8.2.4","release":"8.2"}}`, Count: pvesim.Always})
+	l.Inject(pvesim.Fault{
+		Kind: pvesim.Respond, Path: "/version", Status: 200, Body: `{"data":{"version":"8.2.4","release":"8.2"}}`, Count: pvesim.Always,
+	})
 	image, inputs := l.Resource("Download", "image"), download("http://127.0.0.1/a.iso.bz2")
 	_, err := image.TryPreview(inputs)
 	require.ErrorContains(t, err, "8.3 or later is needed for unpacking bz2")

@@ -83,7 +83,10 @@ func TestContentTypeTurnedOffByHandComesBack(t *testing.T) {
 
 func TestConflictingEditOfTheStorageIsRetried(t *testing.T) {
 	l := newLab(t, stock).WithSSH()
-	l.Inject(pvesim.Fault{Kind: pvesim.Respond, Method: "PUT", Message: "update storage failed: detected modified configuration - file changed by other user? Try again."})
+	l.Inject(pvesim.Fault{
+		Kind: pvesim.Respond, Method: "PUT",
+		Message: "update storage failed: detected modified configuration - file changed by other user? Try again.",
+	})
 	l.Resource("StorageContent", "snippets").Up(snippetsOn)
 	assert.Contains(t, contentTypes(t, l), "snippets")
 }

@@ -62,7 +62,8 @@ func TestPreviewWorksOutTheVolumeIDFromTheURL(t *testing.T) {
 		preview := l.Resource("Download", "image").Preview(with(Props{"node": "pve1", "storage": "local"}, c.inputs))
 		assert.Equal(t, "local:"+c.want, preview.Outputs.Get("volumeId"), c.inputs)
 	}
-	assert.Equal(t, providertest.Unknown, l.Resource("Download", "image").Preview(with(download(""), Props{"url": providertest.Unknown})).Outputs.Get("volumeId"))
+	assert.Equal(t, providertest.Unknown,
+		l.Resource("Download", "image").Preview(with(download(""), Props{"url": providertest.Unknown})).Outputs.Get("volumeId"))
 }
 
 func TestBadDownloadsFailInPreview(t *testing.T) {
@@ -118,7 +119,8 @@ func TestCompressedFilesAreUnpackedByWhoeverCan(t *testing.T) {
 	disk := "boot" + strings.Repeat("\x00", 600<<10) + "data" + strings.Repeat("\x00", 600<<10)
 	web := serve(t, map[string]string{})
 	for name, endpoint := range map[string]string{
-		"a.raw.xz": "upload", "b.raw.gz": "upload", "c.raw.zst": "upload", "d.iso.xz": "upload", "e.iso.gz": "download-url", "f.iso.zst": "download-url",
+		"a.raw.xz": "upload", "b.raw.gz": "upload", "c.raw.zst": "upload", "d.iso.xz": "upload",
+		"e.iso.gz": "download-url", "f.iso.zst": "download-url",
 	} {
 		packed := pack(t, name[strings.LastIndex(name, ".")+1:], disk)
 		web.publish(name, packed)
@@ -193,7 +195,9 @@ func TestTwoDownloadsWithOneNameDoNotOverwriteEachOther(t *testing.T) {
 
 func TestNewURLIsFetchedOnlyIfItMayBeAnotherFile(t *testing.T) {
 	l := newLab(t)
-	web := serve(t, map[string]string{"v1/noble.img": qcow2("one"), "v2/noble.img": qcow2("two"), "mirror/noble.img": qcow2("two"), "plucky.img": qcow2("three")})
+	web := serve(t, map[string]string{
+		"v1/noble.img": qcow2("one"), "v2/noble.img": qcow2("two"), "mirror/noble.img": qcow2("two"), "plucky.img": qcow2("three"),
+	})
 	image := l.Resource("Download", "noble")
 	image.Up(download(web.URL + "v1/noble.img"))
 

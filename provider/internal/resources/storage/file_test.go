@@ -28,7 +28,8 @@ var (
 func TestSnippetLivesAndGoesWithTheQuickStartRole(t *testing.T) {
 	l := newLab(t).WithSSH()
 	l.Stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{"/": strings.Fields(`VM.Allocate VM.Audit VM.Clone VM.Config.Disk VM.Config.CPU
-		VM.Config.Memory VM.Config.Network VM.Config.Options VM.Config.Cloudinit VM.Config.CDROM VM.Config.HWType VM.PowerMgmt VM.Console VM.Migrate
+		VM.Config.Memory VM.Config.Network VM.Config.Options VM.Config.Cloudinit VM.Config.CDROM VM.Config.HWType
+		VM.PowerMgmt VM.Console VM.Migrate
 		VM.GuestAgent.Audit Datastore.Allocate Datastore.AllocateSpace Datastore.Audit Pool.Allocate Sys.Audit Sys.Modify SDN.Use`)})
 	file := l.Resource("File", "user-data")
 
@@ -51,7 +52,9 @@ func TestSnippetLivesAndGoesWithTheQuickStartRole(t *testing.T) {
 func TestSnippetSavedOnWindowsIsAWorkingCloudConfig(t *testing.T) {
 	l := newLab(t).WithSSH()
 	windows := "\ufeff" + strings.ReplaceAll(cloudConfig, "\n", "\r\n")
-	for _, inputs := range []Props{with(snippet, Props{"content": windows}), with(snippet, Props{"content": nil, "source": fileAsset(t, windows)})} {
+	for _, inputs := range []Props{
+		with(snippet, Props{"content": windows}), with(snippet, Props{"content": nil, "source": fileAsset(t, windows)}),
+	} {
 		file := l.Resource("File", "user-data")
 		file.Up(inputs)
 		assert.Equal(t, cloudConfig, l.FileText(snippetID))
@@ -330,7 +333,9 @@ func TestBadFilesFailInPreview(t *testing.T) {
 
 func TestImageInAnotherFormatIsNotStoredAsRaw(t *testing.T) {
 	l := newLab(t).WithSSH()
-	_, err := l.Resource("File", "disk").TryUp(with(iso, Props{"contentType": "import", "fileName": "a.raw", "content": nil, "source": fileAsset(t, qcow2(""))}))
+	_, err := l.Resource("File", "disk").TryUp(with(iso, Props{
+		"contentType": "import", "fileName": "a.raw", "content": nil, "source": fileAsset(t, qcow2("")),
+	}))
 	require.ErrorContains(t, err, "it is a qcow2 image")
 	assert.Empty(t, l.VolumesOn("pve1", "local"))
 }
@@ -338,7 +343,9 @@ func TestImageInAnotherFormatIsNotStoredAsRaw(t *testing.T) {
 func TestUnknownInputsHideOnlyWhatDependsOnThem(t *testing.T) {
 	l := newLab(t).WithSSH()
 	file := l.Resource("File", "file")
-	assert.Equal(t, snippetID, file.Preview(with(snippet, Props{"content": providertest.Unknown, "node": providertest.Unknown})).Outputs.Get("volumeId"))
+	assert.Equal(t, snippetID, file.Preview(with(snippet, Props{
+		"content": providertest.Unknown, "node": providertest.Unknown,
+	})).Outputs.Get("volumeId"))
 	assert.Equal(t, providertest.Unknown, file.Preview(with(snippet, Props{"storage": providertest.Unknown})).Outputs.Get("volumeId"))
 
 	file.Up(snippet)

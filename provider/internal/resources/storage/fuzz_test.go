@@ -8,7 +8,9 @@ import (
 )
 
 func FuzzChecksum(f *testing.F) {
-	for _, text := range []string{strings.Repeat("aB", 16), "sha256:" + strings.Repeat("0f", 32) + "  noble.img", "md5:" + strings.Repeat("0f", 32), "xyz", ""} {
+	for _, text := range []string{
+		strings.Repeat("aB", 16), "sha256:" + strings.Repeat("0f", 32) + "  noble.img", "md5:" + strings.Repeat("0f", 32), "xyz", "",
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

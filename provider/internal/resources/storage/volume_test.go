@@ -16,7 +16,8 @@ var dataDisk = Props{"node": "pve1", "storage": "local-lvm", "size": "64G"}
 
 func gibibytes(t *testing.T, l *providertest.Lab, disk *providertest.Resource) int {
 	t.Helper()
-	size, err := strconv.Atoi(l.Get(t, "/nodes/pve1/storage/"+disk.Outputs.Text("storage")+"/content/"+disk.Outputs.Text("volumeId"), nil)["size"])
+	size, err := strconv.Atoi(l.Get(t, "/nodes/pve1/storage/"+disk.Outputs.Text("storage")+"/content/"+disk.Outputs.Text("volumeId"),
+		nil)["size"])
 	require.NoError(t, err)
 	return size >> 30
 }
@@ -173,7 +174,8 @@ func TestBadVolumesFailInPreview(t *testing.T) {
 	l := newLab(t)
 	l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100})
 	for want, change := range map[string]Props{
-		"is not a size": {"size": "big"}, "a guest has VMID 100": {"ownerVmId": 100}, "a VMID is between": {"ownerVmId": 7}, "only raw disks": {"format": "qcow2"},
+		"is not a size": {"size": "big"}, "a guest has VMID 100": {"ownerVmId": 100},
+		"a VMID is between": {"ownerVmId": 7}, "only raw disks": {"format": "qcow2"},
 	} {
 		_, err := l.Resource("Volume", "data").TryPreview(with(dataDisk, change))
 		assert.ErrorContains(t, err, want)

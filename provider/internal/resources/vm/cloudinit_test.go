@@ -50,7 +50,9 @@ func TestInheritedDriveIsReusedWhereItIs(t *testing.T) {
 	l := newLab(t)
 	l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 800, "scsi0": "ceph:4", "ide0": "ceph:cloudinit", "net0": "virtio,bridge=vmbr0"})
 	program := func(address string) props {
-		return props{"clone": props{"vmId": 800}, "networks": props{"net0": props{"ipv4": address, "gateway4": "192.0.2.1"}}, "waitFor": props{"ipv4": true}}
+		return props{
+			"clone": props{"vmId": 800}, "networks": props{"net0": props{"ipv4": address, "gateway4": "192.0.2.1"}}, "waitFor": props{"ipv4": true},
+		}
 	}
 	vm := l.VM("web")
 	assert.Equal(t, "192.0.2.10", vm.Up(program("192.0.2.10/24")).Preview.Outputs.Text("ipv4Address"))

@@ -64,7 +64,8 @@ func everything() props {
 		"node": "pve1", "started": false, "name": "all", "description": "all", "tags": []any{"all"}, "onBoot": true, "protection": true,
 		"startup": props{"order": 1, "upDelay": 2, "downTimeout": 3}, "hookScript": "local:snippets/hook.sh",
 		"cpu": props{
-			"cores": 2, "sockets": 2, "type": "host", "flags": []any{"+aes", "-pcid"}, "vcpus": 3, "numa": true, "limit": 1.5, "units": 50, "affinity": "0-1,3",
+			"cores": 2, "sockets": 2, "type": "host", "flags": []any{"+aes", "-pcid"}, "vcpus": 3,
+			"numa": true, "limit": 1.5, "units": 50, "affinity": "0-1,3",
 			"hidden": true, "hypervisorVendorId": "acme", "physicalBits": "host", "guestPhysicalBits": 40,
 		},
 		"memory": 2048, "balloon": 1024, "balloonShares": 5, "hugePages": "2", "keepHugePages": true, "allowKsm": false,
@@ -72,23 +73,29 @@ func everything() props {
 		"osType":    "l26", "bios": "ovmf", "machine": "q35", "architecture": "x86_64", "scsiController": "virtio-scsi-pci",
 		"machineOptions": props{"viommu": "intel", "addressWidth": 39, "enableS3": true, "enableS4": true}, "bootOrder": []any{"ide2", "scsi0"},
 		"disks": props{
-			"scsi0": with(with(common, split), props{"iothread": true, "ssd": true, "readOnly": true, "queues": 2, "scsiBlock": true, "wwn": wwn, "vendor": "Acme", "product": "Disk"}),
-			"ide0":  with(with(common, joint), props{"model": "Old disk"}),
+			"scsi0": with(with(common, split), props{
+				"iothread": true, "ssd": true, "readOnly": true, "queues": 2, "scsiBlock": true, "wwn": wwn, "vendor": "Acme", "product": "Disk",
+			}),
+			"ide0": with(with(common, joint), props{"model": "Old disk"}),
 		},
 		"cdroms":  props{"ide2": props{"volumeId": installer}},
 		"efiDisk": props{"storage": "local-lvm", "type": "4m", "preEnrolledKeys": true}, "tpm": props{"storage": "local-lvm", "version": "v2.0"},
 		"networks": props{"net0": props{
-			"bridge": "vmbr0", "model": "virtio", "macAddress": "BC:24:11:00:00:02", "vlan": 2, "trunks": []any{"3", "10-20"}, "firewall": true, "linkDown": true,
-			"mtu": 1400, "queues": 2, "rate": 1.5, "ipv4": "192.0.2.2/24", "gateway4": "192.0.2.1", "ipv6": "2001:db8::2/64", "gateway6": "2001:db8::1",
+			"bridge": "vmbr0", "model": "virtio", "macAddress": "BC:24:11:00:00:02", "vlan": 2,
+			"trunks": []any{"3", "10-20"}, "firewall": true, "linkDown": true,
+			"mtu": 1400, "queues": 2, "rate": 1.5, "ipv4": "192.0.2.2/24", "gateway4": "192.0.2.1",
+			"ipv6": "2001:db8::2/64", "gateway6": "2001:db8::1",
 		}},
 		"cloudInit": props{
 			"user": "ops", "password": "hunter22", "sshKeys": []any{firstKey}, "dnsServers": []any{"192.0.2.53"}, "searchDomains": []any{"lab.test"},
-			"upgrade": false, "type": "nocloud", "storage": "ceph", "userDataVolumeId": "local:snippets/a.yaml", "vendorDataVolumeId": "local:snippets/a.yaml",
+			"upgrade": false, "type": "nocloud", "storage": "ceph", "userDataVolumeId": "local:snippets/a.yaml",
+			"vendorDataVolumeId":  "local:snippets/a.yaml",
 			"networkDataVolumeId": "local:snippets/a.yaml", "metaDataVolumeId": "local:snippets/a.yaml",
 		},
 		"agent": props{"enabled": true, "type": "isa", "trimClonedDisks": true, "freezeOnBackup": false},
 		"pciDevices": props{"hostpci0": props{"mapping": "gpu"}, "hostpci1": props{
-			"host": []any{"0000:01:00.0"}, "pcie": true, "romBar": false, "romFile": "a.rom", "primaryGpu": true, "legacyIgd": true, "mediatedType": "i915",
+			"host": []any{"0000:01:00.0"}, "pcie": true, "romBar": false, "romFile": "a.rom",
+			"primaryGpu": true, "legacyIgd": true, "mediatedType": "i915",
 			"driver": "keep", "vendorId": "0x10de", "deviceId": "0x1234", "subVendorId": "0x10de", "subDeviceId": "0x1234",
 		}},
 		"usbDevices":  props{"usb0": props{"host": "046d:c52b", "usb3": true}, "usb1": props{"mapping": "stick"}},
@@ -98,11 +105,13 @@ func everything() props {
 		"rng": props{"source": "/dev/hwrng", "maxBytes": 8, "period": 9}, "watchdog": props{"model": "ib700", "action": "pause"},
 		"sharedMemory": props{"size": 32, "name": "glass"}, "spice": props{"folderSharing": true, "videoStreaming": "all"},
 		"smbios": props{
-			"uuid": "7a4612e4-1b9c-47ab-b415-77876d7cf19a", "manufacturer": "A", "product": "B b", "version": "C,c", "serial": "D=d", "sku": "É", "family": "F",
+			"uuid": "7a4612e4-1b9c-47ab-b415-77876d7cf19a", "manufacturer": "A", "product": "B b",
+			"version": "C,c", "serial": "D=d", "sku": "É", "family": "F",
 		},
 		"amdSev":   props{"type": "es", "allowSmt": false, "kernelHashes": true, "noDebug": true, "noKeySharing": true},
 		"intelTdx": props{"attestation": true, "vsockCid": 3, "vsockPort": 4}, "hotplug": []any{"cpu", "disk"},
-		"kvm": false, "acpi": false, "tablet": false, "keyboard": "de", "localTime": true, "startDate": "2006-06-17", "timeDriftFix": true, "freeze": true,
+		"kvm": false, "acpi": false, "tablet": false, "keyboard": "de", "localTime": true,
+		"startDate": "2006-06-17", "timeDriftFix": true, "freeze": true,
 		"allowGuestReboot": false, "migrateDowntime": 0.5, "migrateSpeed": 100, "stateStorage": "ceph",
 		"generationId": "06a0dc73-265b-43af-8a05-e603e1bf7ddd", "qemuArgs": "-no-hpet",
 	}
@@ -111,7 +120,9 @@ func everything() props {
 func addMappings(l *providertest.Lab) {
 	l.Do(l.T, "POST", "/cluster/mapping/usb", pvesim.Params{"id": "stick", "map": []string{"node=pve1,id=046d:c52b"}})
 	l.Do(l.T, "POST", "/cluster/mapping/dir", pvesim.Params{"id": "media", "map": []string{"node=pve1,path=/srv/media"}})
-	l.Do(l.T, "POST", "/cluster/mapping/pci", pvesim.Params{"id": "gpu", "map": []string{"node=pve1,path=0000:01:00.0,id=10de:1234,iommugroup=1"}})
+	l.Do(l.T, "POST", "/cluster/mapping/pci", pvesim.Params{
+		"id": "gpu", "map": []string{"node=pve1,path=0000:01:00.0,id=10de:1234,iommugroup=1"},
+	})
 }
 
 func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {

@@ -26,7 +26,9 @@ func TestCloneIsConfiguredStartedAndDestroyed(t *testing.T) {
 		})
 		vm := up(l, program)
 		config := vm.Config()
-		assert.Subset(t, config, map[string]string{"name": "web", "cores": "2", "cpu": "x86-64-v2-AES", "memory": "2048", "tags": "demo;web", "ipconfig0": "ip=dhcp"})
+		assert.Subset(t, config, map[string]string{
+			"name": "web", "cores": "2", "cpu": "x86-64-v2-AES", "memory": "2048", "tags": "demo;web", "ipconfig0": "ip=dhcp",
+		})
 		assert.Contains(t, config["scsi0"], "discard=on,iothread=1,size=10G")
 		assert.NotContains(t, config["description"], "Pulumi")
 		assert.Regexp(t, `^127\.`, vm.Outputs.Text("ipv4Address"))
@@ -84,7 +86,8 @@ func TestCloneKeepsWhatItInherits(t *testing.T) {
 	l := newLab(t)
 	l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{
 		"vmid": 800, "name": "windows", "ostype": "win11", "machine": "q35", "bios": "ovmf", "scsihw": "lsi", "vga": "qxl", "cpu": "host",
-		"sata0": "ceph:8", "efidisk0": "ceph:1,efitype=4m", "tpmstate0": "ceph:1,version=v2.0", "ide0": "ceph:cloudinit", "description": "Golden\nimage",
+		"sata0": "ceph:8", "efidisk0": "ceph:1,efitype=4m", "tpmstate0": "ceph:1,version=v2.0",
+		"ide0": "ceph:cloudinit", "description": "Golden\nimage",
 	})
 	l.Do(t, "POST", "/nodes/pve1/qemu/800/template", nil)
 	template := l.Get(t, "/nodes/pve1/qemu/800/config", nil)
@@ -110,7 +113,9 @@ func TestCloneReachesAnyNodeAndStorage(t *testing.T) {
 		for _, to := range []string{"ceph", "local-lvm", "only-pve2"} {
 			t.Run(from+" to "+to, func(t *testing.T) {
 				l := newLab(t)
-				l.Do(t, "POST", "/storage", pvesim.Params{"storage": "only-pve2", "type": "zfspool", "pool": "tank", "content": "images", "nodes": "pve2"})
+				l.Do(t, "POST", "/storage", pvesim.Params{
+					"storage": "only-pve2", "type": "zfspool", "pool": "tank", "content": "images", "nodes": "pve2",
+				})
 				l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 800, "scsi0": from + ":4", "efidisk0": from + ":1"})
 				l.Do(t, "POST", "/nodes/pve1/qemu/800/template", nil)
 				before := l.Volumes()
@@ -231,9 +236,12 @@ func TestResizeThatTimesOutIsCheckedAndRepeated(t *testing.T) {
 func TestTokenConfinedToAPoolManagesAVMThere(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, l *providertest.Lab) {
 		l.Do(t, "POST", "/pools", pvesim.Params{"poolid": "dev"})
-		onPool := []string{"VM.Allocate", "VM.Audit", "VM.PowerMgmt", "VM.Config.Disk", "VM.Config.Network", "VM.Config.Options", "VM.Config.HWType"}
+		onPool := []string{
+			"VM.Allocate", "VM.Audit", "VM.PowerMgmt", "VM.Config.Disk", "VM.Config.Network", "VM.Config.Options", "VM.Config.HWType",
+		}
 		grants := pvesim.Grants{
-			"/pool/dev": append(onPool, "VM.Config.Memory"), "/storage/local-lvm": {"Datastore.AllocateSpace"}, "/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
+			"/pool/dev": append(onPool, "VM.Config.Memory"), "/storage/local-lvm": {"Datastore.AllocateSpace"},
+			"/sdn/zones/localnetwork/vmbr0": {"SDN.Use"},
 		}
 		allowed := l.NewToken(t, grants)
 		grants["/pool/dev"] = onPool
@@ -257,7 +265,9 @@ func TestTokenConfinedToAPoolManagesAVMThere(t *testing.T) {
 
 func TestRootOnlySettingsNeedRootOrSSH(t *testing.T) {
 	l := newLab(t)
-	program := blank(props{"started": false, "pciDevices": props{"hostpci0": props{"host": []any{"0000:01:00.0"}}}, "qemuArgs": "-name 'a;b' $(x)"})
+	program := blank(props{
+		"started": false, "pciDevices": props{"hostpci0": props{"host": []any{"0000:01:00.0"}}}, "qemuArgs": "-name 'a;b' $(x)",
+	})
 	_, err := l.VM("web").TryPreview(program)
 	for _, part := range []string{"pciDevices.hostpci0", "qemuArgs", "root@pam", "ssh", "mapping"} {
 		require.ErrorContains(t, err, part)

@@ -116,7 +116,9 @@ func TestDataVolumeSurvivesARebuildAndIsNeverShared(t *testing.T) {
 	l := newLab(t, pvesim.Options{TaskDurations: map[string]time.Duration{"qmdestroy": 100 * time.Millisecond}})
 	id, data := foreignVolume(l)
 	program := func(from string) props {
-		return blank(props{"vmId": 120, "disks": props{"scsi0": props{"storage": "local-lvm", "importFrom": from}, "scsi1": props{"volumeId": id}}})
+		return blank(props{
+			"vmId": 120, "disks": props{"scsi0": props{"storage": "local-lvm", "importFrom": from}, "scsi1": props{"volumeId": id}},
+		})
 	}
 	vm := up(l, program(image))
 	system := vm.Data("scsi0")
@@ -143,7 +145,9 @@ func TestFirmwareVolumesCannotBeRemadeByAnOption(t *testing.T) {
 	l := newLab(t)
 	vm := up(l, blank(props{"efiDisk": props{"storage": "local-lvm"}, "tpm": props{"storage": "local-lvm"}}))
 	assert.Contains(t, vm.Config()["efidisk0"], "efitype=4m")
-	_, err := vm.TryPreview(blank(props{"efiDisk": props{"storage": "local-lvm", "type": "2m"}, "tpm": props{"storage": "local-lvm", "version": "v1.2"}}))
+	_, err := vm.TryPreview(blank(props{
+		"efiDisk": props{"storage": "local-lvm", "type": "2m"}, "tpm": props{"storage": "local-lvm", "version": "v1.2"},
+	}))
 	require.ErrorContains(t, err, "efiDisk.type: cannot change from 4m")
 	require.ErrorContains(t, err, "tpm.version: cannot change from v2.0")
 

@@ -89,16 +89,22 @@ func TestImportedVMPreviewsCleanAndOwnsOnlyWhatIsDeclared(t *testing.T) {
 		l.Do(t, "POST", "/nodes/pve2/qemu", pvesim.Params{
 			"vmid": 100, "name": "firewall", "agent": "1", "memory": 2048, "cpu": "host,flags=+aes", "startup": "order=2,up=15", "tags": "edge",
 			"scsi0": "local-lvm:10,discard=on", "ide2": installer + ",media=cdrom", "ide0": "local-lvm:cloudinit", "efidisk0": "local-lvm:1",
-			"net0": "e1000,bridge=vmbr0,trunks=10;20-30", "ipconfig0": "ip=dhcp", "serial0": "socket", "ciuser": "ops", "cipassword": "hunter22", "start": 1,
+			"net0": "e1000,bridge=vmbr0,trunks=10;20-30", "ipconfig0": "ip=dhcp", "serial0": "socket",
+			"ciuser": "ops", "cipassword": "hunter22", "start": 1,
 		})
 		l.ClearRequests()
 		vm := l.VM("firewall")
 		program := vm.Import("100")
 		assert.Equal(t, program, l.VM("again").Import("pve1/100"))
-		assert.Subset(t, program, props{"node": "pve2", "vmId": 100, "agent": props{"enabled": true}, "cdroms": props{"ide2": props{"volumeId": installer}}})
+		assert.Subset(t, program, props{
+			"node": "pve2", "vmId": 100, "agent": props{"enabled": true}, "cdroms": props{"ide2": props{"volumeId": installer}},
+		})
 		vm.RequireSettled(program)
 
-		own := props{"memory": 2048, "onBoot": false, "clone": props{"vmId": 1234}, "cloudInit": props{"password": "hunter22"}, "disks": props{"scsi0": props{"size": "10"}}}
+		own := props{
+			"memory": 2048, "onBoot": false, "clone": props{"vmId": 1234}, "cloudInit": props{"password": "hunter22"},
+			"disks": props{"scsi0": props{"size": "10"}},
+		}
 		assert.Equal(t, providertest.Same, vm.Up(own).Action)
 		assert.Empty(t, l.Writes())
 

@@ -222,7 +222,9 @@ func TestDetachedDiskOnAStorageThatTheTargetLacksFailsThePreview(t *testing.T) {
 }
 
 func TestMigrationWaitsOutTheLockOnTheConfig(t *testing.T) {
-	l := newLab(t, pvesim.Options{LockTimeout: 20 * time.Millisecond, TaskDurations: map[string]time.Duration{"qmclone": 500 * time.Millisecond}})
+	l := newLab(t, pvesim.Options{
+		LockTimeout: 20 * time.Millisecond, TaskDurations: map[string]time.Duration{"qmclone": 500 * time.Millisecond},
+	})
 	vm := up(l, blank(props{"started": false}))
 	// A clone holds its source's lock without writing one into the config.
 	cloned := make(chan error)
@@ -275,7 +277,8 @@ func TestUnknownValuesAreNeitherEmptyNorAReplacement(t *testing.T) {
 	vm := up(l, program)
 	for _, changes := range []props{
 		{"disks": unknown}, {"networks": unknown}, {"vmId": unknown}, {"node": unknown}, {"cloudInit": unknown}, {"tags": []any{unknown}},
-		{"disks": props{"scsi0": unknown}}, {"disks": props{"scsi0": props{"storage": unknown, "size": unknown}, "scsi1": props{"volumeId": unknown}}},
+		{"disks": props{"scsi0": unknown}},
+		{"disks": props{"scsi0": props{"storage": unknown, "size": unknown}, "scsi1": props{"volumeId": unknown}}},
 		{"networks": props{"net0": props{"bridge": unknown, "ipv4": unknown, "gateway4": "192.0.2.1"}}}, {"clone": props{"vmId": unknown}},
 	} {
 		result := vm.Preview(with(program, changes))

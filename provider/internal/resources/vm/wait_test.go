@@ -29,7 +29,8 @@ func reply(addresses ...string) string {
 	return `[{"name":"Loopback","ip-addresses":[{"ip-address":"127.0.0.1"},{"ip-address":"::1"}]},
 		{"name":"isatap","hardware-address":"00:00:00:00:00:00","ip-addresses":[{"ip-address":"fe80::5efe:192.0.2.43%13"}]},
 		{"name":"docker0","hardware-address":"02:42:00:00:00:01","ip-addresses":[{"ip-address":"172.17.0.1"}]},
-		{"name":"Ethernet","hardware-address":"` + nicMAC + `","statistics":{"rx-packets":18446744073709550991},"ip-addresses":[` + strings.Join(entries, ",") + `]}]`
+		{"name":"Ethernet","hardware-address":"` + nicMAC + `","statistics":{"rx-packets":18446744073709550991},
+		"ip-addresses":[` + strings.Join(entries, ",") + `]}]`
 }
 
 func agentRequests(l *providertest.Lab) int {
@@ -111,7 +112,9 @@ func TestWaitThatCouldNeverEndFailsAtOnce(t *testing.T) {
 
 func TestWaitForCloudInitShowsItsErrors(t *testing.T) {
 	l := newLab(t)
-	l.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{CloudInitDuration: 50 * time.Millisecond, CloudInitErrors: []string{"package nginz not found"}})
+	l.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{
+		CloudInitDuration: 50 * time.Millisecond, CloudInitErrors: []string{"package nginz not found"},
+	})
 	vm := l.VM("web")
 	_, err := vm.TryUp(waiting(props{"cloudInit": true}))
 	require.ErrorContains(t, err, "package nginz not found")

@@ -23,7 +23,8 @@ func TestGoldenTemplateFeedsAFleetThatOutlivesIt(t *testing.T) {
 	template.Up(golden(image))
 	member := func(i int) props {
 		return props{
-			"node": fmt.Sprint("pve", i+1), "clone": props{"vmId": template.VMID()}, "cpu": props{"cores": 2, "sockets": 1, "numa": true}, "memory": 4096,
+			"node": fmt.Sprint("pve", i+1), "clone": props{"vmId": template.VMID()},
+			"cpu": props{"cores": 2, "sockets": 1, "numa": true}, "memory": 4096,
 			"disks": props{"scsi0": props{"size": "32G"}}, "hotplug": []any{"disk", "network", "usb"}, "bios": "ovmf", "machine": "q35",
 			"efiDisk":  props{"storage": "ceph"},
 			"networks": props{"net0": props{"vlan": 400, "firewall": true, "ipv4": fmt.Sprintf("192.0.2.%d/24", 10+i), "gateway4": "192.0.2.1"}},

@@ -7,12 +7,12 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-func (l *lab) networkPath(parts ...any) string {
+func (l *liveRun) networkPath(parts ...any) string {
 	return pve.Path(append([]any{"nodes", l.node, "network"}, parts...)...)
 }
 
 // testBridge gives the bridge no port and no address, so that it carries nothing of the node's.
-func testBridge(l *lab) {
+func testBridge(l *liveRun) {
 	l.needSetting(l.newBridge, "NEW_BRIDGE", "an unused name such as vmbr99, if the node's network may be reloaded")
 	l.needPrivileges("/nodes/"+l.node, "Sys.Audit", "Sys.Modify")
 	l.needPrivileges("/sdn/zones/localnetwork/"+l.newBridge, "SDN.Use")

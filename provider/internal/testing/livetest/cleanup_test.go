@@ -13,36 +13,36 @@ import (
 )
 
 // cleanUp destroys the scenario's resources. As the provider may be what is broken, plain API calls then
-// remove whatever still bears the run's name. No failure stops it.
-func (l *lab) cleanUp() {
+// remove whatever still has the run's name. No failure stops it.
+func (l *liveRun) cleanUp() {
 	for _, m := range slices.Backward(l.resources) {
 		_, err := m.TryDestroy()
 		assert.NoError(l, err, "destroying %s %s", m.typeName, m.name)
 	}
 	if l.usedIDs > 0 {
-		l.sweepGuests("qemu")
-		l.sweepGuests("lxc")
+		l.removeGuests("qemu")
+		l.removeGuests("lxc")
 	}
 	if len(l.resources) > 0 {
-		l.sweepVolumes()
+		l.removeVolumes()
 	}
 	if l.usedBridge {
-		l.sweepBridge()
+		l.removeBridge()
 	}
 }
 
-func (l *lab) rows(path string) (rows []pve.Values) {
+func (l *liveRun) rows(path string) (rows []pve.Values) {
 	assert.NoError(l, l.API.Get(context.Background(), path, nil, &rows), "looking for leftovers")
 	return rows
 }
 
-func (l *lab) sweep(what, path string, params pve.Params) {
+func (l *liveRun) removeLeftover(what, path string, params pve.Params) {
 	l.Errorf("%s was left behind, and is removed by hand", what)
 	assert.NoError(l, l.write(http.MethodDelete, path, params))
 }
 
-// sweepGuests goes by name as well as by id, as someone else may have taken an id since the run began.
-func (l *lab) sweepGuests(kind string) {
+// removeGuests goes by name as well as by id, as someone else may have taken an id since the run began.
+func (l *liveRun) removeGuests(kind string) {
 	guests := slices.DeleteFunc(l.rows(pve.Path("nodes", l.node, kind)), func(guest pve.Values) bool {
 		vmid, _ := strconv.Atoi(guest["vmid"])
 		return !l.inRange(vmid) || !strings.HasPrefix(guest["name"], l.prefix)
@@ -54,28 +54,28 @@ func (l *lab) sweepGuests(kind string) {
 		if guest["status"] == "running" {
 			assert.NoError(l, l.write(http.MethodPost, path+"/status/stop", nil))
 		}
-		l.sweep("guest "+guest["vmid"], path, pve.Params{"purge": true})
+		l.removeLeftover("guest "+guest["vmid"], path, pve.Params{"purge": true})
 	}
 }
 
-func (l *lab) sweepVolumes() {
+func (l *liveRun) removeVolumes() {
 	for _, storage := range l.storageIDs() {
 		for _, row := range l.rows(pve.Path("nodes", l.node, "storage", storage, "content")) {
 			if id := row["volid"]; strings.Contains(id, l.prefix) {
-				l.sweep(id, pve.Path("nodes", l.node, "storage", storage, "content", id), nil)
+				l.removeLeftover(id, pve.Path("nodes", l.node, "storage", storage, "content", id), nil)
 			}
 		}
 	}
 }
 
-// sweepBridge reloads the network only if that puts nobody else's staged changes live.
-func (l *lab) sweepBridge() {
+// removeBridge reloads the network only if that puts nobody else's staged changes live.
+func (l *liveRun) removeBridge() {
 	var interfaces []pve.Values
 	staged, err := l.read(l.networkPath(), &interfaces)
 	if !assert.NoError(l, err) || !strings.Contains(find(interfaces, "iface", l.newBridge)["comments"], l.prefix) {
 		return
 	}
-	l.sweep("bridge "+l.newBridge, l.networkPath(l.newBridge), nil)
+	l.removeLeftover("bridge "+l.newBridge, l.networkPath(l.newBridge), nil)
 	if assert.Empty(l, staged, "the node has staged network changes: review them, and apply or revert them") {
 		assert.NoError(l, l.write(http.MethodPut, l.networkPath(), nil))
 	}

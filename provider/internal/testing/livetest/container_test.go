@@ -12,21 +12,21 @@ import (
 )
 
 // osTemplate skips the scenario unless containers can be made.
-func (l *lab) osTemplate(privileges ...string) string {
+func (l *liveRun) osTemplate(privileges ...string) string {
 	l.Helper()
 	l.needSetting(l.template, "TEMPLATE", "a container template")
 	l.needGuests("rootdir", privileges...)
 	return l.provide("vztmpl", l.template)
 }
 
-func (l *lab) container(name, osTemplate string, inputs props) props {
+func (l *liveRun) container(name, osTemplate string, inputs props) props {
 	return l.guest(with(props{
 		"hostname": l.name(name), "osTemplate": osTemplate, "memory": 128, "rootfs": l.disk("2G"),
 		"networks": props{"net0": props{"bridge": l.bridge, "ipv4": "manual"}},
 	}, inputs))
 }
 
-func testContainer(l *lab) {
+func testContainer(l *liveRun) {
 	ct := l.create("Container", "ct", l.container("ct", l.osTemplate(), props{
 		"description": "Zürich: 100%", "password": providertest.Secret(rand.Text()), "sshKeys": []any{sshKey},
 	}))
@@ -56,7 +56,7 @@ func testContainer(l *lab) {
 	assert.Nil(l, l.volume(volumeIn(changed["mp0"])))
 }
 
-func testContainerPower(l *lab) {
+func testContainerPower(l *liveRun) {
 	if !l.runCTs {
 		l.Skipf("%sRUN_CONTAINERS is off", variablePrefix)
 	}
@@ -74,10 +74,12 @@ func testContainerPower(l *lab) {
 	ct.destroyGuest()
 }
 
-func testContainerClone(l *lab) {
+func testContainerClone(l *liveRun) {
 	template := l.create("Container", "template", l.container("template", l.osTemplate("VM.Clone"), props{"template": true, "started": nil}))
 	require.Equal(l, "1", template.config()["template"])
-	clone := l.create("Container", "clone", l.guest(props{"hostname": l.name("clone"), "clone": props{"vmId": template.program["vmId"]}, "memory": 192}))
+	clone := l.create("Container", "clone", l.guest(props{
+		"hostname": l.name("clone"), "clone": props{"vmId": template.program["vmId"]}, "memory": 192,
+	}))
 	assert.Subset(l, clone.config(), pve.Values{"hostname": l.name("clone"), "memory": "192"})
 	assert.NotEqual(l, template.Outputs.Text("macAddresses.net0"), clone.Outputs.Text("macAddresses.net0"))
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 )
 
-func testFiles(l *lab) {
+func testFiles(l *liveRun) {
 	l.needFiles("iso")
 	first, second := strings.Repeat("first\n", 1000), strings.Repeat("second\n", 1000)
 	file := l.create("File", "iso", l.file("iso", "test.iso", props{"content": first}))
@@ -44,7 +44,7 @@ func testFiles(l *lab) {
 	assert.Equal(l, providertest.Delete, imported.Refresh().Action)
 }
 
-func testSnippet(l *lab) {
+func testSnippet(l *liveRun) {
 	if !l.HasSSH() {
 		l.Skip("snippets need SSH: set PROXMOX_VE_SSH_USERNAME")
 	}
@@ -57,7 +57,8 @@ func testSnippet(l *lab) {
 	id := snippet.Outputs.Text("volumeId")
 	const changed = "#cloud-config\nhostname: 'two $HOME é'\n"
 	snippet.update("write other content", props{"content": changed})
-	stored, err := l.SSH.ReadFile(context.Background(), l.node, l.get(pve.Path("nodes", l.node, "storage", l.fileStorage, "content", id), nil)["path"])
+	stored, err := l.SSH.ReadFile(context.Background(), l.node,
+		l.get(pve.Path("nodes", l.node, "storage", l.fileStorage, "content", id), nil)["path"])
 	require.NoError(l, err)
 	assert.Equal(l, changed, string(stored))
 
@@ -65,7 +66,7 @@ func testSnippet(l *lab) {
 	assert.Nil(l, l.volume(id))
 }
 
-func testDownload(l *lab) {
+func testDownload(l *liveRun) {
 	l.needSetting(l.url, "URL", "the URL of a small ISO image that the node can fetch")
 	l.needFiles("iso")
 	if !l.mayFetch() {

@@ -10,7 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-func testImportVM(l *lab) {
+func testImportVM(l *liveRun) {
 	l.needGuests("images")
 	l.importGuest("VirtualMachine", "qemu", pve.Params{
 		"name": l.name("by-hand"), "ostype": "l26", "scsihw": "virtio-scsi-pci", "boot": "order=scsi0;ide2", "ide2": "none,media=cdrom",
@@ -18,14 +18,14 @@ func testImportVM(l *lab) {
 	})
 }
 
-func testImportContainer(l *lab) {
+func testImportContainer(l *liveRun) {
 	l.importGuest("Container", "lxc", pve.Params{
 		"hostname": l.name("by-hand"), "ostemplate": l.osTemplate(), "unprivileged": true, "swap": 0,
 		"rootfs": l.diskStorage + ":2", "net0": "name=eth0,ip=dhcp,bridge=" + l.bridge,
 	})
 }
 
-func (l *lab) importGuest(typeName, kind string, params pve.Params) {
+func (l *liveRun) importGuest(typeName, kind string, params pve.Params) {
 	vmid := l.nextID()
 	params["vmid"], params["memory"], params["description"] = vmid, 128, "Made by hand"
 	l.byHand("create a guest", http.MethodPost, pve.Path("nodes", l.node, kind), params)

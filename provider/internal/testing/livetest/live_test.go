@@ -25,7 +25,7 @@ var live = flag.Bool("live", false, "run TestLive against the cluster that the e
 
 var scenarios = []struct {
 	name string
-	run  func(*lab)
+	run  func(*liveRun)
 }{
 	{"files", testFiles},
 	{"snippet", testSnippet},
@@ -64,7 +64,8 @@ func TestLive(t *testing.T) {
 	require.NoError(t, err, "reading the cluster")
 	s.refuseWhatIsInUse(t, before)
 	s.catchSignals()
-	t.Logf("testing node %s at %s as %s; VMIDs %d-%d, names %s-*", s.node, s.API.Endpoint().Host, s.API.Identity(), s.firstID, s.lastID, s.prefix)
+	t.Logf("testing node %s at %s as %s; VMIDs %d-%d, names %s-*", s.node, s.API.Endpoint().Host, s.API.Identity(), s.firstID, s.lastID,
+		s.prefix)
 
 	var passed, failed, skipped int
 	for _, scenario := range scenarios {
@@ -83,7 +84,7 @@ func TestLive(t *testing.T) {
 					passed++
 				}
 			})
-			scenario.run(newLab(t, s))
+			scenario.run(newLiveRun(t, s))
 		})
 	}
 	t.Logf("%d passed, %d failed, %d skipped", passed, failed, skipped)
@@ -107,7 +108,9 @@ func connect(t *testing.T) *session {
 	c, err := cluster.Open(cluster.Config{}, os.Getenv)
 	must(t, err)
 	t.Cleanup(c.Close)
-	s := &session{settings: settings, Cluster: c, prefix: "pulumi-live-" + strings.ToLower(rand.Text()[:8]), storages: map[string]pve.Storage{}}
+	s := &session{
+		settings: settings, Cluster: c, prefix: "pulumi-live-" + strings.ToLower(rand.Text()[:8]), storages: map[string]pve.Storage{},
+	}
 
 	nodes, err := c.API.Nodes(t.Context())
 	must(t, err)
@@ -158,7 +161,8 @@ func (s *session) refuseWhatIsInUse(t *testing.T, before snapshot) {
 		}
 	}
 	if slices.Sort(used); len(used) > 0 {
-		t.Fatalf("VMIDs %d-%d are in use by %s; set %sVMIDS to a free range", s.firstID, s.lastID, strings.Join(slices.Compact(used), ", "), variablePrefix)
+		t.Fatalf("VMIDs %d-%d are in use by %s; set %sVMIDS to a free range", s.firstID, s.lastID, strings.Join(slices.Compact(used), ", "),
+			variablePrefix)
 	}
 	if _, exists := before["interface "+s.newBridge]; exists {
 		t.Fatalf("node %s already has %s; set %sNEW_BRIDGE to an unused name", s.node, s.newBridge, variablePrefix)

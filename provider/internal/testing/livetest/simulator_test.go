@@ -3,7 +3,6 @@ package livetest
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"net/http"
@@ -23,63 +22,65 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
 
-// rehearsal runs the suite as `make test-live` does, in a process whose whole environment is env.
-type rehearsal struct {
-	*pvesim.Sim
-	t     *testing.T
+// simulatedRun runs the suite as `make test-live` does, in a process whose whole environment is env.
+type simulatedRun struct {
+	*providertest.Lab
 	env   map[string]string
 	place settings
 }
 
-// rehearse starts a simulator with a bystander: a running VM and a file that the suite must not touch.
-func rehearse(t *testing.T, options pvesim.Options) *rehearsal {
+// newSimulatedRun starts a simulator with a running VM and a file that the suite must not touch.
+func newSimulatedRun(t *testing.T, options pvesim.Options) *simulatedRun {
 	t.Parallel()
 	// This also shortens the wait for a VM that ignores its shutdown.
 	options.LockTimeout = time.Second
-	sim := pvesim.Test(t, options)
-	place := settings{node: sim.Nodes()[0], diskStorage: "local-lvm", secondStorage: "ceph", fileStorage: "local"}
+	l := providertest.NewLab(t, options)
+	place := settings{node: l.Nodes()[0], diskStorage: "local-lvm", secondStorage: "ceph", fileStorage: "local"}
 	switch options.Preset {
 	case pvesim.PresetRecorded:
 		place.diskStorage, place.secondStorage = "data", "data2"
 	case pvesim.PresetStock:
 		place.secondStorage = ""
 	}
-	sim.Do(t, http.MethodPost, "/nodes/"+place.node+"/qemu", pvesim.Params{"vmid": 9899, "kvm": 0, "scsi0": place.diskStorage + ":1", "start": 1})
-	sim.StoreFile(t, place.node, "local:iso/bystander.iso", []byte("an image"))
+	l.Do(t, http.MethodPost, "/nodes/"+place.node+"/qemu", pvesim.Params{
+		"vmid": 9899, "kvm": 0, "scsi0": place.diskStorage + ":1", "start": 1,
+	})
+	l.StoreFile(t, place.node, "local:iso/bystander.iso", []byte("an image"))
 
-	r := &rehearsal{Sim: sim, t: t, env: sim.Env(), place: place}
+	r := &simulatedRun{Lab: l, env: l.Env(), place: place}
 	r.env["HOME"], r.env["USERPROFILE"], r.env["GORACE"] = t.TempDir(), t.TempDir(), "atexit_sleep_ms=0"
 	r.set("CONFIRM", "yes", "NODE", place.node, "VMIDS", "9900-9909", "DISK_STORAGE", place.diskStorage, "SECOND_STORAGE", place.secondStorage)
 	return r
 }
 
-func (r *rehearsal) set(namesAndValues ...string) {
+func (r *simulatedRun) set(namesAndValues ...string) {
 	for i := 0; i < len(namesAndValues); i += 2 {
 		r.env[variablePrefix+namesAndValues[i]] = namesAndValues[i+1]
 	}
 }
 
-// equip gives the suite all that it can use.
-func (r *rehearsal) equip() {
-	image := append([]byte("QFI\xfb\x00\x00\x00\x03"), make([]byte, 2<<20)...)
-	binary.BigEndian.PutUint64(image[24:], 32<<20)
-	dir := r.t.TempDir()
-	for name, content := range map[string][]byte{"Cloud Image.img": image, "debian.tar.gz": []byte("a template"), "tiny.iso": []byte("an image")} {
-		require.NoError(r.t, os.WriteFile(filepath.Join(dir, name), content, 0o600))
+// setOptionalSettings gives the suite all that it can use.
+func (r *simulatedRun) setOptionalSettings() {
+	image := append(providertest.Qcow2(32<<20), make([]byte, 2<<20)...)
+	dir := r.T.TempDir()
+	for name, content := range map[string][]byte{
+		"Cloud Image.img": image, "debian.tar.gz": []byte("a template"), "tiny.iso": []byte("an image"),
+	} {
+		require.NoError(r.T, os.WriteFile(filepath.Join(dir, name), content, 0o600))
 	}
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
-	r.t.Cleanup(web.Close)
+	r.T.Cleanup(web.Close)
 	r.set("IMAGE", filepath.Join(dir, "Cloud Image.img"), "TEMPLATE", filepath.Join(dir, "debian.tar.gz"),
 		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99")
 	ssh, err := r.SSHEnv()
-	require.NoError(r.t, err)
+	require.NoError(r.T, err)
 	maps.Copy(r.env, ssh)
 }
 
-func (r *rehearsal) command(args ...string) *exec.Cmd {
+func (r *simulatedRun) command(args ...string) *exec.Cmd {
 	self, err := os.Executable()
-	require.NoError(r.t, err)
-	cmd := exec.CommandContext(r.t.Context(), self, append([]string{"-test.v"}, args...)...)
+	require.NoError(r.T, err)
+	cmd := exec.CommandContext(r.T.Context(), self, append([]string{"-test.v"}, args...)...)
 	for name, value := range r.env {
 		cmd.Env = append(cmd.Env, name+"="+value)
 	}
@@ -90,18 +91,18 @@ func only(scenarios string) []string {
 	return []string{"-live", "-test.run", "^TestLive$/(" + scenarios + ")"}
 }
 
-func (r *rehearsal) run(scenarios string) (output string, passed bool) {
+func (r *simulatedRun) run(scenarios string) (output string, passed bool) {
 	text, err := r.command(only(scenarios)...).CombinedOutput()
-	r.t.Log(string(text))
+	r.T.Log(string(text))
 	return string(text), err == nil
 }
 
 // runUntil calls act when the suite first prints each of the cues, in turn.
-func (r *rehearsal) runUntil(scenarios string, act func(cue string, suite *os.Process), cues ...string) (output string, passed bool) {
+func (r *simulatedRun) runUntil(scenarios string, act func(cue string, suite *os.Process), cues ...string) (output string, passed bool) {
 	cmd := r.command(only(scenarios)...)
 	stdout, err := cmd.StdoutPipe()
-	require.NoError(r.t, err)
-	require.NoError(r.t, cmd.Start())
+	require.NoError(r.T, err)
+	require.NoError(r.T, cmd.Start())
 	var text bytes.Buffer
 	for lines := bufio.NewScanner(stdout); lines.Scan(); {
 		fmt.Fprintln(&text, lines.Text())
@@ -111,17 +112,17 @@ func (r *rehearsal) runUntil(scenarios string, act func(cue string, suite *os.Pr
 		}
 	}
 	err = cmd.Wait()
-	r.t.Log(text.String())
-	require.Empty(r.t, cues, "the suite never printed this")
+	r.T.Log(text.String())
+	require.Empty(r.T, cues, "the suite never printed this")
 	return text.String(), err == nil
 }
 
 // snapshot reads the simulator as root, without the provider's client.
-func (r *rehearsal) snapshot() snapshot {
+func (r *simulatedRun) snapshot() snapshot {
 	r.AwaitTasks()
 	objects, err := takeSnapshot(func(path string, out any) (string, error) { return "", r.Call(http.MethodGet, path, nil, out) }, r.place)
-	require.NoError(r.t, err)
-	assert.False(r.t, r.HasStagedNetwork(r.place.node))
+	require.NoError(r.T, err)
+	assert.False(r.T, r.HasStagedNetwork(r.place.node))
 	return objects
 }
 
@@ -129,21 +130,23 @@ func (r *rehearsal) snapshot() snapshot {
 var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/((qemu|lxc)(/990\d(/.*)? .*| .*vmid=990\d.*)|network(/vmbr99 .*| .*iface=vmbr99.*| )|` +
 	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-).*)$`)
 
-func (r *rehearsal) assertOnlyOwnWrites() {
+func (r *simulatedRun) assertOnlyOwnWrites() {
 	for _, request := range r.Requests() {
 		if request.Method != http.MethodGet && request.Path != "/access/ticket" {
-			assert.Regexp(r.t, ownTarget, request.Method+" "+request.Path+" "+request.Params.Encode())
-			assert.Regexp(r.t, `^(990\d)?$`, request.Params.Get("newid"))
+			assert.Regexp(r.T, ownTarget, request.Method+" "+request.Path+" "+request.Params.Encode())
+			assert.Regexp(r.T, `^(990\d)?$`, request.Params.Get("newid"))
 		}
 	}
 }
 
 func TestSuitePassesAndLeavesNoTrace(t *testing.T) {
 	t.Parallel()
-	for name, options := range map[string]pvesim.Options{"cluster": {}, "version 8": {Version: pvesim.V8}, "no KVM": {Preset: pvesim.PresetRecorded}} {
+	for name, options := range map[string]pvesim.Options{
+		"cluster": {}, "version 8": {Version: pvesim.V8}, "no KVM": {Preset: pvesim.PresetRecorded},
+	} {
 		t.Run(name, func(t *testing.T) {
-			r := rehearse(t, options)
-			r.equip()
+			r := newSimulatedRun(t, options)
+			r.setOptionalSettings()
 			if options.Preset == pvesim.PresetRecorded {
 				r.set("KVM", "no", "TEMPLATE", "local:vztmpl/tiny.tar.gz")
 			}
@@ -159,40 +162,43 @@ func TestSuitePassesAndLeavesNoTrace(t *testing.T) {
 }
 
 func TestWhatTheSettingsDoNotAllowIsSkippedWithAReason(t *testing.T) {
-	r := rehearse(t, pvesim.Options{Preset: pvesim.PresetStock})
+	r := newSimulatedRun(t, pvesim.Options{Preset: pvesim.PresetStock})
 	r.set("RUN_VMS", "no", "RUN_CONTAINERS", "no")
 	output, passed := r.run("")
 	require.True(t, passed)
-	for _, reason := range []string{"snippets need SSH", "_URL to", "_SECOND_STORAGE to", "_RUN_VMS is off", "_IMAGE to", "_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to"} {
+	for _, reason := range []string{
+		"snippets need SSH", "_URL to", "_SECOND_STORAGE to", "_RUN_VMS is off", "_IMAGE to",
+		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to",
+	} {
 		assert.Contains(t, output, reason)
 	}
-	for _, write := range providertest.Writes(r.Sim) {
+	for _, write := range r.Writes() {
 		assert.NotRegexp(t, "/status/start|/network", write)
 	}
 }
 
 func TestLoginThatCanOnlyReadTestsNothingAndFails(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
-	r.equip()
+	r := newSimulatedRun(t, pvesim.Options{})
+	r.setOptionalSettings()
 	r.env["PROXMOX_VE_API_TOKEN"] = r.NewToken(t, pvesim.Grants{"/storage": {"Datastore.Audit"}})
 	output, passed := r.run("")
 	assert.False(t, passed)
 	assert.Contains(t, output, "the login lacks Datastore.AllocateSpace on /storage/local-lvm")
 	assert.Contains(t, output, fmt.Sprintf("0 passed, 0 failed, %d skipped", len(scenarios)))
-	assert.Empty(t, providertest.Writes(r.Sim))
+	assert.Empty(t, r.Writes())
 }
 
 func TestSomeoneElsesStagedNetworkChangesStayStaged(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	r.set("NEW_BRIDGE", "vmbr99")
 	r.Do(t, http.MethodPost, "/nodes/pve1/network", pvesim.Params{"iface": "vmbr7", "type": "bridge"})
 	output, _ := r.run("bridge")
 	assert.Contains(t, output, "has staged network changes")
-	assert.Empty(t, providertest.Writes(r.Sim))
+	assert.Empty(t, r.Writes())
 }
 
 func TestEnvironmentAloneNeverReachesTheCluster(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	r.env["GOFLAGS"] = "-live"
 	output, err := r.command("-test.run", "^TestLive$").CombinedOutput()
 	require.NoError(t, err)
@@ -215,20 +221,20 @@ func TestBadSettingsAreRefusedBeforeAnyWrite(t *testing.T) {
 		"by volume local-lvm:vm-777-disk": {"VMIDS", "700-799"},
 	} {
 		t.Run(want, func(t *testing.T) {
-			r := rehearse(t, pvesim.Options{})
+			r := newSimulatedRun(t, pvesim.Options{})
 			r.Do(t, http.MethodPost, "/nodes/pve1/storage/local-lvm/content", pvesim.Params{"vmid": 777, "filename": "vm-777-disk-0", "size": "4M"})
 			r.Do(t, http.MethodPut, "/access/acl", pvesim.Params{"path": "/vms/666", "roles": "PVEAuditor", "users": "pulumi@pve"})
 			r.set(setting...)
 			output, passed := r.run("")
 			assert.False(t, passed)
 			assert.Contains(t, output, want)
-			assert.Empty(t, providertest.Writes(r.Sim))
+			assert.Empty(t, r.Writes())
 		})
 	}
 }
 
 func TestGuestThatTheLoginCannotSeeStillBlocksItsID(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	r.env["PROXMOX_VE_API_TOKEN"] = r.NewToken(t, pvesim.Grants{"/storage": {"Datastore.Audit"}})
 	r.set("VMIDS", "9899-9909")
 	output, _ := r.run("")
@@ -249,8 +255,8 @@ func TestFailedScenarioIsCleanedUp(t *testing.T) {
 		"bridge stays":       {"bridge", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/network/vmbr99", Count: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			r := rehearse(t, pvesim.Options{})
-			r.equip()
+			r := newSimulatedRun(t, pvesim.Options{})
+			r.setOptionalSettings()
 			before, fault := r.snapshot(), r.Inject(c.fault)
 			output, passed := r.run(c.scenario)
 			assert.False(t, passed)
@@ -262,7 +268,7 @@ func TestFailedScenarioIsCleanedUp(t *testing.T) {
 }
 
 // hold makes the suite wait at a request, by refusing it in a way that is retried, until the fault is removed.
-func (r *rehearsal) hold(method, path string) *pvesim.Injection {
+func (r *simulatedRun) hold(method, path string) *pvesim.Injection {
 	return r.Inject(pvesim.Fault{Kind: pvesim.LockTimeout, Method: method, Path: path, Count: pvesim.Always})
 }
 
@@ -271,7 +277,7 @@ func awaitHit(t *testing.T, fault *pvesim.Injection) {
 }
 
 func TestCtrlCInTheMiddleOfCloningCleansUp(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	before, held := r.snapshot(), r.hold("PUT", "*/resize")
 	output, passed := r.runUntil("^clone|import-vm", func(cue string, suite *os.Process) {
 		if cue == "cleaning up" {
@@ -288,7 +294,7 @@ func TestCtrlCInTheMiddleOfCloningCleansUp(t *testing.T) {
 }
 
 func TestSecondCtrlCQuitsAndSaysWhatToLookFor(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	held := r.hold("POST", "*/qemu")
 	output, passed := r.runUntil("^vm$", func(_ string, suite *os.Process) {
 		awaitHit(t, held)
@@ -299,7 +305,7 @@ func TestSecondCtrlCQuitsAndSaysWhatToLookFor(t *testing.T) {
 }
 
 func TestChangesByOthersAreReportedAndLeftAlone(t *testing.T) {
-	r := rehearse(t, pvesim.Options{})
+	r := newSimulatedRun(t, pvesim.Options{})
 	held := r.hold("POST", "*/qemu")
 	output, passed := r.runUntil("vm-move", func(string, *os.Process) {
 		r.Do(t, http.MethodPost, "/nodes/pve1/qemu", pvesim.Params{"vmid": 9900, "name": "stranger", "scsi0": "local-lvm:1"})

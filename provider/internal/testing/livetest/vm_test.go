@@ -19,11 +19,11 @@ import (
 const sshKey = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq live+test@example.test"
 
 // guest is a stopped guest's program. One without a system ignores a shutdown, hence the short timeout.
-func (l *lab) guest(inputs props) props {
+func (l *liveRun) guest(inputs props) props {
 	return with(props{"node": l.node, "vmId": l.nextID(), "started": false, "shutdownTimeout": "5s"}, inputs)
 }
 
-func (l *lab) vm(name string, inputs props) props {
+func (l *liveRun) vm(name string, inputs props) props {
 	program := l.guest(props{
 		"name": l.name(name), "memory": 128, "cpu": props{"cores": 1},
 		"disks": props{"scsi0": l.disk("64M")}, "networks": props{"net0": props{"bridge": l.bridge}},
@@ -34,9 +34,9 @@ func (l *lab) vm(name string, inputs props) props {
 	return with(program, inputs)
 }
 
-func (l *lab) disk(size string) props { return props{"storage": l.diskStorage, "size": size} }
+func (l *liveRun) disk(size string) props { return props{"storage": l.diskStorage, "size": size} }
 
-func (l *lab) needRunningVMs() {
+func (l *liveRun) needRunningVMs() {
 	l.Helper()
 	if !l.runVMs {
 		l.Skipf("%sRUN_VMS is off", variablePrefix)
@@ -49,16 +49,16 @@ func volumeIn(value string) string {
 }
 
 func (m *managed) destroyGuest() {
-	m.lab.Helper()
+	m.run.Helper()
 	vmid, err := strconv.Atoi(m.ID)
-	require.NoError(m.lab, err)
+	require.NoError(m.run, err)
 	m.destroy()
-	taken, err := m.lab.API.IDTaken(context.Background(), vmid)
-	require.NoError(m.lab, err)
-	assert.False(m.lab, taken, "guest %d still exists", vmid)
+	taken, err := m.run.API.IDTaken(context.Background(), vmid)
+	require.NoError(m.run, err)
+	assert.False(m.run, taken, "guest %d still exists", vmid)
 }
 
-func testVM(l *lab) {
+func testVM(l *liveRun) {
 	l.needGuests("images")
 	const description = "Zürich: 100% \"quoted\"\n\n#second paragraph"
 	vm := l.create("VirtualMachine", "vm", l.vm("vm", props{"description": description}))
@@ -95,7 +95,7 @@ func testVM(l *lab) {
 	assert.Nil(l, l.volume(volumeIn(changed["scsi1"])))
 }
 
-func testDiskMove(l *lab) {
+func testDiskMove(l *liveRun) {
 	l.needSetting(l.secondStorage, "SECOND_STORAGE", "another storage for disks")
 	l.needGuests("images")
 	l.needContent(l.secondStorage, "images", "Datastore.AllocateSpace")
@@ -106,7 +106,7 @@ func testDiskMove(l *lab) {
 	assert.Nil(l, l.volume(old))
 }
 
-func testVMPower(l *lab) {
+func testVMPower(l *liveRun) {
 	l.needRunningVMs()
 	l.needGuests("images")
 	vm := l.create("VirtualMachine", "vm", l.vm("vm", props{"started": true}))
@@ -132,7 +132,7 @@ func testVMPower(l *lab) {
 	vm.destroyGuest()
 }
 
-func testVMFromImage(l *lab) {
+func testVMFromImage(l *liveRun) {
 	l.needSetting(l.image, "IMAGE", "a disk image")
 	l.needGuests("images")
 	disk := props{"storage": l.diskStorage, "importFrom": l.provide("import", l.image)}
@@ -163,7 +163,7 @@ func testVMFromImage(l *lab) {
 	assert.Contains(l, l.get(vm.path("agent", "network-get-interfaces"), nil)["result"], strconv.Quote(address))
 }
 
-func testUserData(l *lab) {
+func testUserData(l *liveRun) {
 	l.needGuests("images")
 	l.needFiles("iso")
 	cloudInit := func(hostname string) props {
@@ -188,7 +188,7 @@ func testUserData(l *lab) {
 	assert.Nil(l, l.volume(second))
 }
 
-func testVolume(l *lab) {
+func testVolume(l *liveRun) {
 	l.needGuests("images")
 	l.needPrivileges("/storage/"+l.diskStorage, "Datastore.Allocate")
 	l.needPrivileges("/vms", "VM.Audit")
@@ -208,7 +208,7 @@ func testVolume(l *lab) {
 	assert.Nil(l, l.volume(id))
 }
 
-func testClone(l *lab) {
+func testClone(l *liveRun) {
 	l.needGuests("images", "VM.Clone")
 	template := l.create("VirtualMachine", "template", l.vm("template", props{"template": true, "started": nil}))
 	require.Equal(l, "1", template.config()["template"])

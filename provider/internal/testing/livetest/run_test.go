@@ -24,8 +24,8 @@ type props = providertest.Props
 
 var with = providertest.With
 
-// lab is what one scenario works with. Whatever it makes is removed when the scenario ends.
-type lab struct {
+// liveRun is what one scenario works with. Whatever it makes is removed when the scenario ends.
+type liveRun struct {
 	*session
 	*testing.T
 	stack     *providertest.Stack
@@ -35,8 +35,8 @@ type lab struct {
 	usedBridge bool
 }
 
-func newLab(t *testing.T, s *session) *lab {
-	l := &lab{session: s, T: t, stack: providertest.New(t, props{})}
+func newLiveRun(t *testing.T, s *session) *liveRun {
+	l := &liveRun{session: s, T: t, stack: providertest.New(t, props{})}
 	l.stack.Env = map[string]string{}
 	for _, variable := range os.Environ() {
 		name, value, _ := strings.Cut(variable, "=")
@@ -46,16 +46,16 @@ func newLab(t *testing.T, s *session) *lab {
 	return l
 }
 
-func (l *lab) name(suffix string) string { return l.prefix + "-" + suffix }
+func (l *liveRun) name(suffix string) string { return l.prefix + "-" + suffix }
 
-func (l *lab) nextID() int {
+func (l *liveRun) nextID() int {
 	require.Less(l, l.usedIDs, idsNeeded, "the scenario needs more VMIDs than are known to be free")
 	l.usedIDs++
 	return l.firstID + l.usedIDs - 1
 }
 
 // step says what comes next, and is where an interrupted run stops.
-func (l *lab) step(what string) {
+func (l *liveRun) step(what string) {
 	l.Helper()
 	if l.interrupted.Load() {
 		l.Fatal("interrupted")
@@ -63,14 +63,14 @@ func (l *lab) step(what string) {
 	l.Log(what)
 }
 
-func (l *lab) needSetting(value, name, what string) {
+func (l *liveRun) needSetting(value, name, what string) {
 	l.Helper()
 	if value == "" {
 		l.Skipf("set %s%s to %s", variablePrefix, name, what)
 	}
 }
 
-func (l *lab) missingPrivileges(path string, privileges ...string) []string {
+func (l *liveRun) missingPrivileges(path string, privileges ...string) []string {
 	var grants map[string]map[string]pve.Bool
 	require.NoError(l, l.API.Get(context.Background(), "/access/permissions", pve.Params{"path": path}, &grants))
 	return slices.DeleteFunc(slices.Clone(privileges), func(privilege string) bool {
@@ -79,14 +79,14 @@ func (l *lab) missingPrivileges(path string, privileges ...string) []string {
 	})
 }
 
-func (l *lab) needPrivileges(path string, privileges ...string) {
+func (l *liveRun) needPrivileges(path string, privileges ...string) {
 	l.Helper()
 	if missing := l.missingPrivileges(path, privileges...); len(missing) > 0 {
 		l.Skipf("the login lacks %s on %s", strings.Join(missing, ", "), path)
 	}
 }
 
-func (l *lab) needContent(storage, contentType string, privileges ...string) {
+func (l *liveRun) needContent(storage, contentType string, privileges ...string) {
 	l.Helper()
 	if !l.storages[storage].Holds(contentType) {
 		l.Skipf("storage %s does not hold %s content", storage, contentType)
@@ -95,12 +95,12 @@ func (l *lab) needContent(storage, contentType string, privileges ...string) {
 }
 
 // needFiles includes the privilege to delete, without which a file could not be cleaned up.
-func (l *lab) needFiles(contentType string) {
+func (l *liveRun) needFiles(contentType string) {
 	l.Helper()
 	l.needContent(l.fileStorage, contentType, "Datastore.Audit", "Datastore.AllocateTemplate", "Datastore.Allocate")
 }
 
-func (l *lab) needGuests(contentType string, more ...string) {
+func (l *liveRun) needGuests(contentType string, more ...string) {
 	l.Helper()
 	l.needContent(l.diskStorage, contentType, "Datastore.Audit", "Datastore.AllocateSpace")
 	l.needPrivileges("/sdn/zones/localnetwork/"+l.bridge, "SDN.Use")
@@ -111,12 +111,13 @@ func (l *lab) needGuests(contentType string, more ...string) {
 }
 
 // mayFetch reports whether the login may have the node download a URL or hash a file.
-func (l *lab) mayFetch() bool {
-	return len(l.missingPrivileges("/nodes/"+l.node, "Sys.AccessNetwork")) == 0 || len(l.missingPrivileges("/", "Sys.Audit", "Sys.Modify")) == 0
+func (l *liveRun) mayFetch() bool {
+	return len(l.missingPrivileges("/nodes/"+l.node, "Sys.AccessNetwork")) == 0 || len(l.missingPrivileges("/", "Sys.Audit",
+		"Sys.Modify")) == 0
 }
 
 // provide returns the volume id of an image that the settings name, after uploading a local one.
-func (l *lab) provide(contentType, source string) string {
+func (l *liveRun) provide(contentType, source string) string {
 	l.Helper()
 	if volumeIDPattern.MatchString(source) {
 		return source
@@ -137,25 +138,25 @@ func (l *lab) provide(contentType, source string) string {
 	return l.create("File", contentType, l.file(contentType, name, props{"source": asset})).Outputs.Text("volumeId")
 }
 
-func (l *lab) file(contentType, name string, inputs props) props {
+func (l *liveRun) file(contentType, name string, inputs props) props {
 	return with(props{"node": l.node, "storage": l.fileStorage, "contentType": contentType, "fileName": l.name(name)}, inputs)
 }
 
 // get and list read the cluster without the provider's resources.
-func (l *lab) get(path string, params pve.Params) (object pve.Values) {
+func (l *liveRun) get(path string, params pve.Params) (object pve.Values) {
 	l.Helper()
 	require.NoError(l, l.API.Get(context.Background(), path, params, &object))
 	return object
 }
 
-func (l *lab) list(path string) (rows []pve.Values) {
+func (l *liveRun) list(path string) (rows []pve.Values) {
 	l.Helper()
 	require.NoError(l, l.API.Get(context.Background(), path, nil, &rows))
 	return rows
 }
 
 // volume returns a volume's row in its storage's listing, or nil.
-func (l *lab) volume(volumeID string) pve.Values {
+func (l *liveRun) volume(volumeID string) pve.Values {
 	l.Helper()
 	storage, _, _ := strings.Cut(volumeID, ":")
 	return find(l.list(pve.Path("nodes", l.node, "storage", storage, "content")), "volid", volumeID)
@@ -168,11 +169,11 @@ func find(rows []pve.Values, field, value string) pve.Values {
 	return nil
 }
 
-func (l *lab) write(method, path string, params pve.Params) error {
+func (l *liveRun) write(method, path string, params pve.Params) error {
 	return l.API.Run(context.Background(), pve.Call{Method: method, Path: path, Params: params, Timeout: stepTimeout})
 }
 
-func (l *lab) byHand(what, method, path string, params pve.Params) {
+func (l *liveRun) byHand(what, method, path string, params pve.Params) {
 	l.Helper()
 	l.step(what + " by hand")
 	require.NoError(l, l.write(method, path, params))
@@ -181,19 +182,19 @@ func (l *lab) byHand(what, method, path string, params pve.Params) {
 // managed is a resource with the program that it was last given.
 type managed struct {
 	*providertest.Resource
-	lab            *lab
+	run            *liveRun
 	typeName, name string
 	program        props
 }
 
-func (l *lab) declare(typeName, name string) *managed {
-	m := &managed{Resource: l.stack.Resource(typeName, l.name(name)), lab: l, typeName: typeName, name: name}
+func (l *liveRun) declare(typeName, name string) *managed {
+	m := &managed{Resource: l.stack.Resource(typeName, l.name(name)), run: l, typeName: typeName, name: name}
 	m.Timeout = stepTimeout
 	l.resources = append(l.resources, m)
 	return m
 }
 
-func (l *lab) create(typeName, name string, program props) *managed {
+func (l *liveRun) create(typeName, name string, program props) *managed {
 	l.Helper()
 	m := l.declare(typeName, name)
 	m.apply("create "+typeName+" "+name, providertest.Create, program)
@@ -202,40 +203,40 @@ func (l *lab) create(typeName, name string, program props) *managed {
 
 // update lays changes over the program, and requires them to be made in place.
 func (m *managed) update(what string, changes props) *providertest.Result {
-	m.lab.Helper()
+	m.run.Helper()
 	return m.apply(what, providertest.Update, with(m.program, changes))
 }
 
 func (m *managed) apply(what string, action providertest.Action, program props) *providertest.Result {
-	m.lab.Helper()
-	m.lab.step(what)
+	m.run.Helper()
+	m.run.step(what)
 	m.program = program
 	result := m.Up(program)
-	require.Equal(m.lab, action, result.Preview.Action, "the preview")
-	require.Equal(m.lab, action, result.Action)
+	require.Equal(m.run, action, result.Preview.Action, "the preview")
+	require.Equal(m.run, action, result.Action)
 	m.RequireSettled(program)
 	return result
 }
 
 func (m *managed) destroy() {
-	m.lab.Helper()
-	m.lab.step("destroy " + m.typeName + " " + m.name)
+	m.run.Helper()
+	m.run.step("destroy " + m.typeName + " " + m.name)
 	m.Destroy()
 }
 
 func (m *managed) path(parts ...any) string {
 	kind := map[string]string{"VirtualMachine": "qemu", "Container": "lxc"}[m.typeName]
-	return pve.Path(append([]any{"nodes", m.lab.node, kind, m.ID}, parts...)...)
+	return pve.Path(append([]any{"nodes", m.run.node, kind, m.ID}, parts...)...)
 }
 
 // config is what the guest runs with, without pending changes.
 func (m *managed) config() pve.Values {
-	return m.lab.get(m.path("config"), pve.Params{"current": true})
+	return m.run.get(m.path("config"), pve.Params{"current": true})
 }
 
-func (m *managed) status() pve.Values { return m.lab.get(m.path("status", "current"), nil) }
+func (m *managed) status() pve.Values { return m.run.get(m.path("status", "current"), nil) }
 
 func (m *managed) setByHand(params pve.Params) {
-	m.lab.Helper()
-	m.lab.byHand("change the config", http.MethodPut, m.path("config"), params)
+	m.run.Helper()
+	m.run.byHand("change the config", http.MethodPut, m.path("config"), params)
 }
