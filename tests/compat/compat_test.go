@@ -73,7 +73,7 @@ func restore(t *testing.T, dir string) (*pvesim.Sim, *engine.Stack) {
 
 func TestFixturesOfThisVersionCoverTheProvider(t *testing.T) {
 	t.Parallel()
-	const advice = "add it to a program in testdata/programs, and run `make compat-fixture`"
+	const advice = "give it a file in examples/resources, and run `make compat-fixture`"
 	schema := currentSchema(t)
 	var types []string
 	var hasSecret, hasImport, hasFailure bool

@@ -30,11 +30,11 @@ func TestRecord(t *testing.T) {
 	if isReleased(t, version) {
 		t.Fatalf("%s is released, so its fixtures must stay as they are; raise Version in provider/provider.go", version)
 	}
-	for _, program := range glob(t, "testdata/programs/*.yaml") {
-		name := strings.TrimSuffix(filepath.Base(program), ".yaml")
+	for _, release := range []pvesim.Version{pvesim.V8, pvesim.V9} {
+		name := "pve-" + string(release)
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			recordFixture(t, readText(t, program), pvesim.Version(strings.TrimPrefix(name, "pve-")), filepath.Join("testdata", version, name))
+			recordFixture(t, programOn(t, release), release, filepath.Join("testdata", version, name))
 		})
 	}
 }

@@ -96,19 +96,19 @@ func TestReferenceKeepsEachFieldOnOneRow(t *testing.T) {
 func TestCheckFindsEditedAndLeftoverFilesAndWriteMendsThem(t *testing.T) {
 	t.Parallel()
 	root := t.TempDir()
-	files, err := render(sampleWith(t), []byte("licence"))
+	files, err := render(sampleWith(t), nil, []byte("licence"))
 	require.NoError(t, err)
 	require.ErrorContains(t, files.check(root), "schema.json")
 	require.NoError(t, files.write(root))
 
-	again, err := render(sampleWith(t), []byte("licence"))
+	again, err := render(sampleWith(t), nil, []byte("licence"))
 	require.NoError(t, err)
 	require.NoError(t, again.check(root), "a second run must give the same bytes")
 
 	installed := filepath.Join(root, "sdk/nodejs/node_modules/semver.js")
 	require.NoError(t, os.MkdirAll(filepath.Dir(installed), 0o755))
 	require.NoError(t, os.WriteFile(installed, nil, 0o644))
-	renamed, err := render(sampleWith(t, "index:Box", "index:Crate"), []byte("licence"))
+	renamed, err := render(sampleWith(t, "index:Box", "index:Crate"), nil, []byte("licence"))
 	require.NoError(t, err)
 	err = renamed.check(root)
 	assert.ErrorContains(t, err, "sdk/nodejs/box.ts")

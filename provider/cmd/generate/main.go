@@ -15,6 +15,7 @@ import (
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi/pkg/v3/codegen/schema"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/internal/example"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
 )
 
@@ -36,7 +37,11 @@ func run(ctx context.Context, check bool) error {
 	if err != nil {
 		return err
 	}
-	files, err := render(spec, license)
+	examples, err := example.Load(".")
+	if err != nil {
+		return err
+	}
+	files, err := render(spec, examples, license)
 	if err != nil {
 		return err
 	}
@@ -67,8 +72,8 @@ func providerSchema(ctx context.Context) (schema.PackageSpec, error) {
 	return p.GetSchema(ctx, provider.Name, provider.Version, plugin)
 }
 
-func render(spec schema.PackageSpec, license []byte) (fileSet, error) {
-	encoded, err := json.MarshalIndent(spec, "", "  ")
+func render(spec schema.PackageSpec, examples []example.Example, license []byte) (fileSet, error) {
+	encoded, err := json.MarshalIndent(withExamples(spec, examples, schemaLayout), "", "  ")
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +83,7 @@ func render(spec schema.PackageSpec, license []byte) (fileSet, error) {
 	}
 	files := fileSet{
 		"schema.json":       append(encoded, '\n'),
-		"docs/reference.md": renderReference(spec),
+		"docs/reference.md": renderReference(withExamples(spec, examples, referenceLayout)),
 	}
 	maps.Copy(files, sdks)
 	return files, nil

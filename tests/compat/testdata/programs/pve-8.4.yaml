@@ -1,9 +1,7 @@
+# What examples/resources does not show. The recorder adds those examples, whose resources this may use.
 outputs:
   node: ${grouped.currentNode}
 resources:
-  front:
-    type: proxmox:HaGroup
-    properties: {name: front, nodes: {pve1: 2, pve2: 1}, strict: true, comment: Front row}
   grouped:
     type: proxmox:VirtualMachine
     properties:

@@ -1,8 +1,8 @@
+# What examples/resources does not show. The recorder adds those examples, whose resources this may use.
 variables:
   sshKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq ops+ci@example.test
 outputs:
-  token: ${token.value}
-  address: ${web.ipv4Address}
+  address: ${rich.ipv4Address}
   data: ${data.volumeId}
 resources:
   gateway:
@@ -15,63 +15,34 @@ resources:
     type: proxmox:Role
     properties: {name: Operator, privileges: [VM.Audit, VM.PowerMgmt]}
     options: {provider: "${gateway}"}
-  team:
-    type: proxmox:Group
-    properties: {name: team, comment: Operators}
   ops:
     type: proxmox:User
     properties:
       name: ops@pve
       password: {fn::secret: user-secret}
-      groups: ["${team.name}"]
       email: ops@example.test
-  token:
-    type: proxmox:ApiToken
-    properties: {user: "${ops.name}", name: ci, comment: Deployments, privilegeSeparation: false}
-  dev:
-    type: proxmox:Pool
-    properties: {name: dev, comment: Development, storages: [ceph]}
-  grant:
-    type: proxmox:Acl
-    properties: {path: "/pool/${dev.name}", role: "${operator.name}", group: "${team.name}"}
 
-  lan:
-    type: proxmox:Bridge
-    properties: {node: pve1, name: vmbr5, ports: [eno2], vlanAware: true, vlanIds: [10, 20-30], comment: LAN}
-  trunk:
-    type: proxmox:Bond
-    properties: {node: pve2, name: bond0, ports: [eno2, eno3], mode: active-backup, primary: eno2}
-  iot:
-    type: proxmox:Vlan
-    properties: {node: pve2, name: "${trunk.name}.40", ipv4: 127.40.0.1/24, mtu: 1400}
+  # It takes over an interface that exists.
   uplink:
     type: proxmox:NetworkLayout
     properties:
-      node: pve3
+      node: pve2
       bonds:
-        bond0: {ports: [eno1, eno2], mode: 802.3ad, hashPolicy: layer3+4}
+        bond1: {ports: [eno1, eno4], mode: 802.3ad, hashPolicy: layer3+4}
       bridges:
-        vmbr0: {ports: [bond0]}
-      vlans:
-        vmbr0.10: {ipv4: 127.10.0.1/24}
+        vmbr0: {ports: [bond1]}
 
-  disks:
-    type: proxmox:StorageContent
-    properties: {storage: local, contentType: images}
-  # The simulator makes these two up, and connects to nothing.
+  # The simulator makes this up, and connects to nothing.
   image:
     type: proxmox:Download
-    properties: {node: pve1, storage: local, url: "https://images.invalid/noble.img?signature=url-secret"}
-  system:
-    type: proxmox:Download
-    properties: {node: pve1, storage: local, url: "https://images.invalid/debian-13.tar.zst"}
+    properties: {node: pve1, storage: local, url: "https://images.invalid/signed.img?signature=url-secret"}
   snippet:
     type: proxmox:File
     properties:
       node: pve1
       storage: local
       contentType: snippets
-      fileName: vendor.yaml
+      fileName: secret.yaml
       content: {fn::secret: "#cloud-config\nruncmd: [echo snippet-secret]\n"}
   tools:
     type: proxmox:File
@@ -83,15 +54,15 @@ resources:
       source: {fn::stringAsset: an image}
   data:
     type: proxmox:Volume
-    properties: {node: pve1, storage: "${disks.storage}", size: 5G, format: qcow2}
+    properties: {node: pve1, storage: "${local-disks.storage}", size: 5G, format: qcow2}
 
-  web:
+  rich:
     type: proxmox:VirtualMachine
     properties:
       node: pve1
       description: "Zürich: 100%\n\nSecond paragraph"
       tags: [web, Prod]
-      pool: ${dev.name}
+      pool: ${development.name}
       bios: ovmf
       machine: q35
       efiDisk: {storage: local-lvm}
@@ -139,20 +110,11 @@ resources:
       node: pve2
       clone: {vmId: "${golden.vmId}", full: false}
       ha: {state: started, nodes: {pve2: 2, pve3: 1}}
-  ruled:
-    type: proxmox:VirtualMachine
-    properties:
-      node: pve3
-      clone: {vmId: "${golden.vmId}"}
-      ha: {state: started}
-  preference:
-    type: proxmox:HaRule
-    properties: {name: prefer-pve3, vmIds: ["${ruled.vmId}"], nodes: {pve3: 1}}
   db:
     type: proxmox:Container
     properties:
       node: pve1
-      osTemplate: ${system.volumeId}
+      osTemplate: ${debian.volumeId}
       password: {fn::secret: container-secret}
       sshKeys: ["${sshKey}"]
       memory: 1024

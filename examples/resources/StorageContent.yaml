@@ -1,0 +1,14 @@
+resources:
+  local-disks:
+    type: proxmox:StorageContent
+    properties:
+      storage: local
+      contentType: images
+---
+privilege: Datastore.Allocate
+path: /storage/local
+stored: { content: "images,iso,vztmpl,backup" }
+someInputs: true
+adopts: true
+changes:
+  - { set: { contentType: rootdir }, replaces: true, stored: { content: "rootdir,iso,vztmpl,backup" } }
