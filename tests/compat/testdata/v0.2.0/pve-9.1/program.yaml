@@ -1,0 +1,453 @@
+variables:
+  sshKey: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIKqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqqq ops+ci@example.test
+resources:
+  ada:
+    type: proxmox:User
+    properties:
+      email: ada@example.com
+      expiresAt: "2033-05-18T05:33:20+02:00"
+      firstName: Ada
+      groups:
+        - ${operators.name}
+      lastName: Lovelace
+      name: ada@pve
+  audit:
+    type: proxmox:Acl
+    properties:
+      group: ${operators.name}
+      path: /storage
+      propagate: false
+      role: PVEAuditor
+  backbone:
+    type: proxmox:NetworkLayout
+    properties:
+      bonds:
+        bond0:
+          mode: active-backup
+          ports:
+            - eno2
+            - eno3
+      bridges:
+        vmbr1:
+          ports:
+            - bond0
+          vlanAware: true
+      node: pve3
+      vlans:
+        vmbr1.10:
+          ipv4: 203.0.113.13/24
+  builder:
+    type: proxmox:User
+    properties:
+      name: builder@pve
+  data:
+    type: proxmox:Volume
+    properties:
+      format: qcow2
+      node: pve1
+      size: 5G
+      storage: ${local-disks.storage}
+  databases:
+    type: proxmox:HaRule
+    properties:
+      comment: The nodes with fast disks
+      name: databases
+      nodes:
+        pve1: 1
+        pve2: 1
+      strict: true
+      vmIds:
+        - ${primary.vmId}
+        - ${replica.vmId}
+  db:
+    type: proxmox:Container
+    properties:
+      features:
+        nesting: true
+      memory: 1024
+      mounts:
+        mp0:
+          path: /data
+          size: 10G
+          storage: local-lvm
+      networks:
+        net0:
+          bridge: vmbr0
+          ipv4: dhcp
+      node: pve1
+      osTemplate: ${debian.volumeId}
+      password:
+        fn::secret: container-secret
+      rootfs:
+        size: 8G
+        storage: local-lvm
+      sshKeys:
+        - ${sshKey}
+      swap: 0
+  debian:
+    type: proxmox:Download
+    properties:
+      node: pve1
+      storage: local
+      url: https://images.example.com/debian-13-standard_amd64.tar.zst
+  deployments:
+    type: proxmox:ApiToken
+    properties:
+      comment: For the build server
+      expiresAt: "2033-05-18T03:33:20Z"
+      name: deployments
+      privilegeSeparation: false
+      user: ${builder.name}
+  development:
+    type: proxmox:Pool
+    properties:
+      comment: Guests that developers may break
+      name: development
+      storages:
+        - ceph
+      vmIds:
+        - ${sandbox.vmId}
+  dns:
+    type: proxmox:Container
+    properties:
+      cpu:
+        cores: 1
+      features:
+        nesting: true
+      hostname: dns
+      memory: 1024
+      networks:
+        net0:
+          bridge: vmbr0
+          ipv4: dhcp
+      node: pve1
+      onBoot: true
+      osTemplate: ${debian.volumeId}
+      rootfs:
+        size: 8G
+        storage: local-lvm
+      vmId: 202
+  gateway:
+    type: pulumi:providers:proxmox
+    properties:
+      headers:
+        X-Gateway-Key: gateway-secret
+      previewChecks: true
+  golden:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: "4"
+          storage: ceph
+      networks:
+        net0:
+          bridge: vmbr0
+      node: pve1
+      template: true
+      vmId: 900
+  image:
+    type: proxmox:Download
+    properties:
+      node: pve1
+      storage: local
+      url: https://images.invalid/signed.img?signature=url-secret
+  imported:
+    type: proxmox:VirtualMachine
+    properties:
+      bootOrder:
+        - scsi0
+      disks:
+        scsi0:
+          size: 8G
+          storage: local-lvm
+      memory: 512
+      name: legacy
+      networks:
+        net0:
+          bridge: vmbr0
+          model: e1000
+      node: pve1
+      started: false
+      vmId: 150
+  lan:
+    type: proxmox:Bridge
+    properties:
+      comment: LAN
+      name: vmbr1
+      node: pve1
+      ports:
+        - eno2
+      vlanAware: true
+      vlanIds:
+        - "10"
+        - 20-30
+  local-disks:
+    type: proxmox:StorageContent
+    properties:
+      contentType: images
+      storage: local
+  migration:
+    type: proxmox:Vlan
+    properties:
+      comment: Migration traffic
+      ipv4: 198.51.100.11/24
+      name: eno4.40
+      node: pve1
+  noble:
+    type: proxmox:Download
+    properties:
+      checksum: 834af9cd766d1fd86eca156db7dff34c3713fbbc7f5507a3269be2a72d2d1820
+      fileName: noble.qcow2
+      node: pve1
+      storage: local
+      url: https://images.example.com/noble-server-cloudimg-amd64.img
+  operator:
+    type: proxmox:Role
+    properties:
+      name: Operator
+      privileges:
+        - VM.Audit
+        - VM.PowerMgmt
+    options:
+      provider: ${gateway}
+  operators:
+    type: proxmox:Group
+    properties:
+      comment: People on call
+      name: operators
+  ops:
+    type: proxmox:User
+    properties:
+      email: ops@example.test
+      name: ops@pve
+      password:
+        fn::secret: user-secret
+  placed:
+    type: proxmox:VirtualMachine
+    properties:
+      clone:
+        full: false
+        vmId: ${golden.vmId}
+      ha:
+        nodes:
+          pve2: 2
+          pve3: 1
+        state: started
+      node: pve2
+  power:
+    type: proxmox:Role
+    properties:
+      name: PowerUser
+      privileges:
+        - VM.Audit
+        - VM.Console
+        - VM.PowerMgmt
+  primary:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: 8G
+          storage: ceph
+      ha:
+        state: started
+      node: pve1
+      vmId: 221
+  records:
+    type: proxmox:Volume
+    properties:
+      node: pve1
+      size: 64G
+      storage: local-lvm
+    options:
+      protect: true
+  replica:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: 8G
+          storage: ceph
+      ha:
+        state: started
+      node: pve2
+      vmId: 222
+  rich:
+    type: proxmox:VirtualMachine
+    properties:
+      agent:
+        enabled: true
+      bios: ovmf
+      cdroms:
+        sata0:
+          volumeId: ${tools.volumeId}
+      cloudInit:
+        dnsServers:
+          - 127.0.0.53
+        password:
+          fn::secret: vm-secret
+        sshKeys:
+          - ${sshKey}
+        user: ops
+        vendorDataVolumeId: ${snippet.volumeId}
+      cpu:
+        cores: 2
+        type: x86-64-v2-AES
+      description: |-
+        Zürich: 100%
+
+        Second paragraph
+      disks:
+        scsi0:
+          importFrom: ${image.volumeId}
+          size: 20G
+          ssd: true
+          storage: local-lvm
+        scsi1:
+          volumeId: ${data.volumeId}
+      efiDisk:
+        storage: local-lvm
+      machine: q35
+      memory: 2048
+      networks:
+        net0:
+          bridge: ${lan.name}
+          gateway4: 127.20.0.1
+          ipv4: 127.20.0.31/24
+          vlan: 20
+      node: pve1
+      pool: ${development.name}
+      tags:
+        - web
+        - Prod
+      tpm:
+        storage: local-lvm
+  robot:
+    type: proxmox:User
+    properties:
+      groups:
+        - ${operators.name}
+      name: robot@pve
+  sandbox:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: 8G
+          storage: ceph
+      node: pve1
+      vmId: 210
+  seeded:
+    type: proxmox:VirtualMachine
+    properties:
+      clone:
+        name: ubuntu-template
+      cloudInit:
+        userData:
+          fn::secret: |
+            #cloud-config
+            runcmd: [echo seed-secret]
+      networks:
+        net0:
+          bridge: vmbr0
+          ipv4: dhcp
+        net1:
+          bridge: vmbr0
+          ipv4: dhcp
+      node: pve1
+      waitFor:
+        ipv4: true
+  snippet:
+    type: proxmox:File
+    properties:
+      content:
+        fn::secret: |
+          #cloud-config
+          runcmd: [echo snippet-secret]
+      contentType: snippets
+      fileName: secret.yaml
+      node: pve1
+      storage: local
+  tools:
+    type: proxmox:File
+    properties:
+      contentType: iso
+      fileName: tools.iso
+      node: pve1
+      source:
+        fn::stringAsset: an image
+      storage: local
+  trunk:
+    type: proxmox:Bond
+    properties:
+      comment: To the core switch
+      hashPolicy: layer3+4
+      mode: 802.3ad
+      name: bond0
+      node: pve2
+      ports:
+        - eno2
+        - eno3
+  unfinished:
+    type: proxmox:VirtualMachine
+    properties:
+      clone:
+        vmId: 9000
+      memory: 1024
+      node: pve1
+      vmId: 160
+  uplink:
+    type: proxmox:NetworkLayout
+    properties:
+      bonds:
+        bond1:
+          hashPolicy: layer3+4
+          mode: 802.3ad
+          ports:
+            - eno1
+            - eno4
+      bridges:
+        vmbr0:
+          ports:
+            - bond1
+      node: pve2
+  vendor-data:
+    type: proxmox:File
+    properties:
+      content: |
+        #cloud-config
+        packages: [qemu-guest-agent]
+      contentType: snippets
+      fileName: vendor.yaml
+      node: pve1
+      storage: local
+  web:
+    type: proxmox:VirtualMachine
+    properties:
+      clone:
+        name: ubuntu-template
+      cloudInit:
+        user: ops
+      cpu:
+        cores: 2
+      disks:
+        scsi0:
+          size: 20G
+      memory: 4096
+      name: web
+      networks:
+        net0:
+          bridge: vmbr0
+          ipv4: dhcp
+      node: pve1
+      tags:
+        - production
+      vmId: 201
+      waitFor:
+        ipv4: true
+outputs:
+  address: ${rich.ipv4Address}
+  apiToken: ${deployments.value}
+  data: ${data.volumeId}
+  webAddress: ${web.ipv4Address}
