@@ -63,3 +63,11 @@ func TestApartRuleIsRefusedUntilTheHAManagerRuns(t *testing.T) {
 		requireOutcome(t, sim, "/cluster/ha/rules", rule, "")
 	})
 }
+
+func TestReplicatedContainerTakesOnlyReplicableMounts(t *testing.T) {
+	sim := withStorages(t, withContainer(t, pvesim.Options{}, nil))
+	sim.Do(t, "POST", containerPath+"/move_volume", vmParams{"volume": "rootfs", "storage": "zfspool", "delete": 1})
+	sim.Do(t, "POST", "/cluster/replication", vmParams{"id": "200-0", "type": "local", "target": "pve2"})
+	require.ErrorContains(t, sim.Call("PUT", containerPath+"/config", vmParams{"mp0": "lvmthin:1,mp=/m"}, nil), "non-replicatable")
+	sim.Do(t, "PUT", containerPath+"/config", vmParams{"mp0": "lvmthin:1,mp=/m,replicate=0"})
+}

@@ -262,3 +262,10 @@ func TestNodeLimitsVCPUsAndListsModels(t *testing.T) {
 	require.Contains(t, models, map[string]string{"name": "EPYC-Rome", "vendor": "AuthenticAMD", "custom": "0"})
 	require.Contains(t, models, map[string]string{"name": "x86-64-v2-AES", "vendor": "default", "custom": "0"})
 }
+
+func TestVNCClipboardPreventsLiveMigration(t *testing.T) {
+	t.Parallel()
+	sim := withVM(t, vmParams{"vga": "std,clipboard=vnc", "start": 1})
+	require.JSONEq(t, `["clipboard=vnc"]`, sim.Get(t, vm100+"/migrate", nil)["local_resources"])
+	requireOutcome(t, sim, vm100+"/migrate", vmParams{"target": "pve2", "online": 1}, "migration aborted")
+}

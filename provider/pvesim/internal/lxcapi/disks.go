@@ -167,7 +167,7 @@ func reassign(r *api.Request) (any, error) {
 	case other.Config.Has(otherKey):
 		return nil, core.Errorf("target volume key '%s' is already in use for container '%d'", otherKey, otherID)
 	case usedBySnapshot(g, sourceOf(g.Config, key)):
-		return nil, core.Errorf("cannot move volume used in a snapshot to another container")
+		return nil, core.Errorf("Cannot move volume used by a snapshot to another container")
 	case g.Running && isMount(key):
 		return nil, core.Errorf("cannot move in-use volume while the source CT is running - detach or shutdown first")
 	}

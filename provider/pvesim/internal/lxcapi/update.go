@@ -124,7 +124,13 @@ func checkSettable(p *core.Proc, g *core.Guest, key, value string) error {
 	case "unprivileged":
 		return core.Errorf("unable to modify read-only option: '%s'", key)
 	case "rootfs", "mp":
-		return firstOf(checkProtection(g, "can't update CT "+g.ID()+" drive '"+key+"'"), checkMountStorage(p, options(key, value)["volume"]))
+		mount := options(key, value)
+		err := firstOf(checkProtection(g, "can't update CT "+g.ID()+" drive '"+key+"'"), checkMountStorage(p, mount["volume"]))
+		if err != nil || mountType(mount["volume"]) != volumeMount || !mount.BoolOr("replicate", true) {
+			return err
+		}
+		storage, _, _ := strings.Cut(mount["volume"], ":")
+		return p.Cluster.CheckReplicable(g.VMID, storage)
 	case "hookscript":
 		return p.CheckHookScript(value)
 	case "net":

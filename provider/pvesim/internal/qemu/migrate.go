@@ -144,6 +144,9 @@ func (m *migration) run(a actor) error {
 
 func (m *migration) checkDevices(v vm) error {
 	uses := m.resourcesOf(v)
+	if slices.Contains(uses.local, vncClipboard) {
+		return core.Errorf("VMs with 'clipboard' set to 'vnc' are not live migratable")
+	}
 	unmapped := slices.DeleteFunc(uses.local, func(key string) bool { return uses.mapped[key] != nil })
 	if len(unmapped) > 0 && (v.Running || !m.request.Bool("force")) {
 		return core.Errorf("can't migrate VM which uses local devices: %s", strings.Join(unmapped, ", "))

@@ -12,6 +12,9 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 )
 
+// vncClipboard counts as a local device of a running VM before machine version 10.1.
+const vncClipboard = "clipboard=vnc"
+
 // resources are the devices that tie a VM to a node.
 type resources struct {
 	local  []string
@@ -37,6 +40,9 @@ func (a actor) resourcesOf(v vm) resources {
 		if device && !virtual || key == "ivshmem" || v.Running && (key == "amd-sev" || key == "intel-tdx") {
 			uses.local = append(uses.local, key)
 		}
+	}
+	if v.Running && params.Split(v.Config["vga"], "type")["clipboard"] == "vnc" {
+		uses.local = append(uses.local, vncClipboard)
 	}
 	return uses
 }
