@@ -110,8 +110,8 @@ type reading struct {
 	dirty bool
 	// staged names the interfaces that staged edits may have touched.
 	staged []string
-	// stagedKeys holds, for each of those, the settings that may have been touched.
-	stagedKeys map[string][]string
+	// stagedLines holds, for each of those, the lines that may be its own.
+	stagedLines map[string][]stagedLine
 }
 
 // read lists a node's interfaces. It asks for the named ones singly if the list lacks them,
@@ -138,8 +138,8 @@ func read(ctx context.Context, api *pve.Client, node string, names []string) (re
 			return reading{}, fmt.Errorf("read interface %s of %s: %w", name, node, err)
 		}
 	}
-	keys := stagedEdits(envelope.Changes, found)
-	return reading{interfaces: found, dirty: envelope.Changes != "", staged: slices.Sorted(maps.Keys(keys)), stagedKeys: keys}, nil
+	lines := stagedEdits(envelope.Changes, found)
+	return reading{interfaces: found, dirty: envelope.Changes != "", staged: slices.Sorted(maps.Keys(lines)), stagedLines: lines}, nil
 }
 
 // explains reports whether the edit, had it been staged, would account for all that is staged on its interface.
@@ -150,14 +150,44 @@ func (r reading) explains(e edit) bool {
 	}
 	owned := config{}
 	maps.Copy(owned, e.want)
-	for _, key := range r.stagedKeys[e.name] {
-		if _, wanted := owned[key]; !wanted && key != "" {
-			if owned[key] = e.initial[key]; owned[key] == "" {
+	for _, line := range r.stagedLines[e.name] {
+		if _, wanted := owned[line.key]; !wanted && line.key != "" {
+			owned[line.key] = e.initial[line.key]
+			if owned[line.key] == "" {
 				return false
 			}
 		}
 	}
 	return staged.satisfies(owned)
+}
+
+// showsFirstStep reports whether all that is staged on an interface is that it gives up ports or gateways
+// that the edit takes from it. That is how a change of several interfaces begins; see [steps].
+func (r reading) showsFirstStep(e edit) bool {
+	staged, wantedPorts := r.interfaces[e.name], e.want.ports()
+	for _, line := range r.stagedLines[e.name] {
+		wanted, owned := e.want[line.key]
+		switch line.key {
+		case "":
+		case keyPrimary:
+			// It goes with its port.
+			if !line.removed || len(common(line.words, staged.ports())) > 0 {
+				return false
+			}
+		case keyBridgePorts, keyBondPorts:
+			lacksWanted := line.removed && len(without(common(line.words, wantedPorts), staged.ports())) > 0
+			if !owned || lacksWanted || len(without(staged.ports(), wantedPorts)) > 0 {
+				return false
+			}
+		case keyGateway4, keyGateway6:
+			if !owned || wanted != "" || !line.removed {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return staged != nil && slices.ContainsFunc(r.stagedLines[e.name], func(line stagedLine) bool { return line.key != "" })
 }
 
 func isMissing(err error) bool { return pve.Mentions(err, "interface does not exist") }

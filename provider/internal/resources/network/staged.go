@@ -15,10 +15,17 @@ var (
 	hunkAtTop   = regexp.MustCompile(`^@@ -[01][, ]`)
 )
 
-// stagedEdits names the interfaces, and their keys, that a unified diff of the interfaces file may touch.
+// stagedLine is a line that the staged file adds or removes.
+type stagedLine struct {
+	key     string
+	words   []string // what follows the option's name
+	removed bool
+}
+
+// stagedEdits names the interfaces that a unified diff of the interfaces file may touch, each with its changed lines.
 // The diff is the only sign of staged edits. Blank lines and the banner that Proxmox adds do not count.
-func stagedEdits(diff string, shown interfaces) map[string][]string {
-	touched := map[string][]string{}
+func stagedEdits(diff string, shown interfaces) map[string][]stagedLine {
+	touched := map[string][]stagedLine{}
 	for _, hunk := range strings.Split("\n"+diff, "\n@@")[1:] {
 		header, body, _ := strings.Cut(hunk, "\n")
 		lines := slices.DeleteFunc(strings.Split(body, "\n"), func(line string) bool { return line == "" || line[0] == '\\' })
@@ -45,7 +52,7 @@ func stagedEdits(diff string, shown interfaces) map[string][]string {
 				current = []string{elsewhere}
 			}
 			for _, name := range current {
-				touched[name] = append(touched[name], keyOfLine(text))
+				touched[name] = append(touched[name], stagedLine{key: keyOfLine(text), words: strings.Fields(text)[1:], removed: mark == '-'})
 			}
 		}
 	}

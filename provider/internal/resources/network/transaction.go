@@ -195,7 +195,7 @@ func readWhenFree(
 		ours := slices.Clone(written)
 		for _, c := range changes {
 			for _, e := range c.edits {
-				if found.explains(e) {
+				if found.explains(e) || found.showsFirstStep(e) {
 					ours = append(ours, e.name)
 				}
 			}

@@ -92,6 +92,18 @@ func TestSomeoneElsesStagedEditsAreNeitherAppliedNorDiscarded(t *testing.T) {
 	}
 }
 
+func TestSomeoneElsesStagedRemovalOfADeclaredPortIsNotTakenForOurs(t *testing.T) {
+	l := newLab(t)
+	bridge, inputs := l.Resource("Bridge", "lan"), on("vmbr5", props{"ports": []any{"eno2", "eno3"}})
+	bridge.Up(inputs)
+	l.Do(t, "PUT", networkPath+"/vmbr5", pvesim.Params{"type": "bridge", "bridge_ports": "eno2"})
+
+	_, err := bridge.TryApply(with(inputs, props{"comment": "LAN"}))
+
+	require.ErrorContains(t, err, "(vmbr5)")
+	assert.Equal(t, "eno2", shown(l, "vmbr5")["bridge_ports"])
+}
+
 func TestSomeoneElsesStagedEditsGoLiveWhenAllowed(t *testing.T) {
 	l := newLab(t)
 	stageBridge(l, "vmbr9", pvesim.Params{"autostart": true})

@@ -24,9 +24,6 @@ type scenario struct {
 	needsPassword bool
 	// usesSockets keeps a scenario off the fake clock.
 	usesSockets bool
-	// revertsByHand scenarios stage an interface in two steps. No later run can tell the first step from someone
-	// else's edit, so after a lasting fault the user must revert it.
-	revertsByHand bool
 	// touches is where the cluster may change.
 	touches    area
 	moreFaults []fault
@@ -226,7 +223,7 @@ func networkScenarios() []*scenario {
 		updates: []update{{"swap", props{"bridges": props{"vmbr6": props{"ports": []any{"bond0"}}}}, []string{"iface vmbr6"}}},
 	}, {
 		// It takes over the bridge that carries the API, and gives it back when it is deleted.
-		name: "management-bridge", resourceType: "NetworkLayout", revertsByHand: true,
+		name: "management-bridge", resourceType: "NetworkLayout",
 		program: props{
 			"node": "pve1", "bonds": props{"bond0": props{"ports": []any{"eno1", "eno2"}, "mode": "802.3ad"}},
 			"bridges": props{"vmbr0": props{"ports": []any{"bond0"}}},

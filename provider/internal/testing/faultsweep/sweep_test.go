@@ -146,9 +146,6 @@ func (tr *trial) secondRun(f fault, refresh bool) {
 		points, _ := tr.interceptor.seen()
 		tr.T.Logf("then: %v", points)
 	}()
-	if tr.revertsByHand && f.lasting && tr.HasStagedNetwork("pve1") {
-		tr.Do(tr.T, http.MethodDelete, "/nodes/pve1/network", nil)
-	}
 	if refresh {
 		tr.resource.Refresh()
 	}
