@@ -101,9 +101,14 @@ func (r *reference) table(heading string, f fields) {
 func (r *reference) specs() {
 	r.WriteString("\n| Resource | Import id | The login needs |\n|---|---|---|\n")
 	for _, t := range section.Types(resources.All()) {
-		var needs []string
+		// A spec names Proxmox's keys, and the reference the inputs.
+		var pairs, needs []string
+		for _, at := range t.Table().Settings() {
+			pairs = append(pairs, "{"+at.Key+"}", "{"+at.Path.String()+"}")
+		}
+		placeholders := strings.NewReplacer(pairs...)
 		for _, need := range t.Spec().Needs {
-			text := fmt.Sprintf("`%s` on `%s`", need.Privilege, need.On)
+			text := fmt.Sprintf("`%s` on `%s`", need.Privilege, placeholders.Replace(need.On))
 			if need.When != "" {
 				text += " (" + need.When + ")"
 			}

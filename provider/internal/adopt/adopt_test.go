@@ -173,7 +173,9 @@ func TestOutReplacesAnImportFileButNeverAState(t *testing.T) {
 }
 
 func TestMistakenFlagsShowTheUsage(t *testing.T) {
-	for _, args := range [][]string{{"a.tfstate"}, {"--state", "a", "--tag", "b"}, {"--tag", ""}, {"--state", ""}, {"--provider", "a"}, {"--nod"}} {
+	for _, args := range [][]string{
+		{"a.tfstate"}, {"--state", "a", "--tag", "b"}, {"--tag", ""}, {"--state", ""}, {"--provider", "a"}, {"--nod"},
+	} {
 		got := adopt(t, nil, "", args...)
 		assert.Equal(t, 2, got.status, args)
 		assert.Contains(t, got.stderr, "Usage:")
@@ -189,7 +191,9 @@ func TestLiveClusterIsFilteredAndOnlyRead(t *testing.T) {
 	sim.Do(t, http.MethodPost, "/nodes/pve2/qemu", pvesim.Params{"vmid": 102})
 	sim.Do(t, http.MethodPost, "/nodes/pve3/qemu", pvesim.Params{"vmid": 103})
 	sim.StoreFile(t, "pve1", "local:vztmpl/debian.tar.zst", []byte("template"))
-	sim.Do(t, http.MethodPost, "/nodes/pve1/lxc", pvesim.Params{"vmid": 104, "hostname": "db", "ostemplate": "local:vztmpl/debian.tar.zst", "rootfs": "local-lvm:1"})
+	sim.Do(t, http.MethodPost, "/nodes/pve1/lxc", pvesim.Params{
+		"vmid": 104, "hostname": "db", "ostemplate": "local:vztmpl/debian.tar.zst", "rootfs": "local-lvm:1",
+	})
 	sim.SetNodeDown("pve3", true)
 	live := func(args ...string) outcome { return adopt(t, sim.Env(), "", args...) }
 

@@ -43,7 +43,9 @@ func TestHealthyClusterPassesAndSeesNoWrite(t *testing.T) {
 func TestWhatWorksRaisesNoAlarm(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{})
-	sim.Do(t, http.MethodPost, "/storage", pvesim.Params{"storage": "spare", "type": "dir", "path": "/spare", "content": "images", "nodes": "pve2"})
+	sim.Do(t, http.MethodPost, "/storage", pvesim.Params{
+		"storage": "spare", "type": "dir", "path": "/spare", "content": "images", "nodes": "pve2",
+	})
 	token := sim.NewToken(t, pvesim.Grants{"/": {"Sys.Audit", "Sys.Modify", "Datastore.Audit"}})
 	_, output := examine(t, sim, env{"PROXMOX_VE_API_TOKEN": token})
 	assert.Contains(t, output, "may download images")

@@ -175,7 +175,7 @@ func TestBadVolumesFailInPreview(t *testing.T) {
 	l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100})
 	for want, change := range map[string]Props{
 		"is not a size": {"size": "big"}, "a guest has VMID 100": {"ownerVmId": 100},
-		"a VMID is between": {"ownerVmId": 7}, "only raw disks": {"format": "qcow2"},
+		"7 is not a VMID": {"ownerVmId": 7}, "only raw disks": {"format": "qcow2"},
 	} {
 		_, err := l.Resource("Volume", "data").TryPreview(with(dataDisk, change))
 		assert.ErrorContains(t, err, want)
