@@ -24,7 +24,8 @@ const (
 	faultTLS
 	faultOffline // the cluster says that the node is down
 	faultCancelled
-	faultLocal // an upload's source could not be read
+	faultLocal        // an upload's source could not be read
+	faultOtherCluster // the endpoint is not of the cluster that the others are
 )
 
 // Error is a failed request or task. Its exported fields hold no secrets.
@@ -39,6 +40,7 @@ type Error struct {
 
 	raw     string // Reason and Params before scrubbing, which could hide a word that a predicate needs
 	fault   fault
+	bare    bool // came without the API's JSON, so not from the handler of the request
 	unknown bool
 	cause   error
 }
@@ -108,29 +110,44 @@ func answer(err error) *Error {
 // Mentions reports whether Proxmox's reason or a parameter's error contains any of the texts.
 func Mentions(err error, texts ...string) bool {
 	e := asError(err)
-	if e == nil {
+	if e == nil || e.fault != faultNone {
 		return false
 	}
 	said := e.text()
 	return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(said, text) })
 }
 
-// IsNotFound reports that Proxmox says that an object does not exist. A guest that moved to another node gives the same answer.
+// IsMissing reports that the API itself answered with one of the texts, which must say that one particular object
+// does not exist. Nothing else may be taken to mean that an object is gone.
+func IsMissing(err error, texts ...string) bool {
+	e := verdict(err)
+	return e != nil && Mentions(e, texts...)
+}
+
+// IsNotFound reports that the guest in the request's path is not on that node: it is gone, or has moved.
+// For any other object, including those below a guest, use [IsMissing].
 func IsNotFound(err error) bool {
-	e := answer(err)
-	switch {
-	case e == nil || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
+	e := verdict(err)
+	if e == nil {
 		return false
-	case guestPath.MatchString(e.Path):
-		// A call on a guest also fails for a missing storage, volume or bridge, which does not mean that the guest is gone.
-		return guestMissing.MatchString(e.text())
 	}
-	return Mentions(e, "does not exist", "no such ", "not HA managed")
+	guest, missing := guestPath.FindString(e.Path), guestMissing.FindStringSubmatch(e.text())
+	return missing != nil && strings.HasSuffix(guest, "/"+strings.Join(missing[1:], ""))
+}
+
+// verdict returns the error if the handler of the request, or its task, gave it.
+func verdict(err error) *Error {
+	e := answer(err)
+	if e == nil || e.bare || !slices.Contains([]int{0, http.StatusBadRequest, http.StatusInternalServerError}, e.Status) {
+		return nil
+	}
+	return e
 }
 
 var (
 	guestPath    = regexp.MustCompile(`^/nodes/[^/]+/(qemu|lxc)/\d+`)
-	guestMissing = regexp.MustCompile(`Configuration file '[^']*' does not exist|unable to find configuration file|no such VM`)
+	guestMissing = regexp.MustCompile(`Configuration file '[^']*/(\d+)\.conf' does not exist|` +
+		`unable to find configuration file for (?:VM|CT) (\d+)|no such VM \('(\d+)'\)`)
 )
 
 // IsForbidden reports a missing privilege.

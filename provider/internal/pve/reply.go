@@ -71,7 +71,7 @@ func (c *Client) interpret(to *endpoint, req request, response *http.Response, b
 		c.down.clear(nodeOf(req.path))
 		return rep, nil
 	}
-	if !isEnvelope && (isHTML(body) || !sentByProxmox(status)) {
+	if !isEnvelope && !isHTTPLayerError(response, body) {
 		return nil, c.foreignError(to, req, response, body)
 	}
 	reason := strings.TrimSpace(string(rep.Message))
@@ -79,6 +79,7 @@ func (c *Client) interpret(to *endpoint, req request, response *http.Response, b
 		reason = strings.TrimSpace(strings.TrimPrefix(response.Status, strconv.Itoa(status)))
 	}
 	e := &Error{Method: req.method, Path: req.path, Status: status, Reason: c.Scrub(shorten(reason, maxReason)), raw: reason}
+	e.bare = !isEnvelope
 	for name, problem := range rep.Errors {
 		if e.Params == nil {
 			e.Params = map[string]string{}
@@ -91,14 +92,19 @@ func (c *Client) interpret(to *endpoint, req request, response *http.Response, b
 	return nil, e
 }
 
-// sentByProxmox lists the statuses that Proxmox may send without a JSON body.
-func sentByProxmox(status int) bool {
-	switch status {
-	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusInternalServerError,
-		http.StatusNotImplemented, http.StatusVariantAlsoNegotiates:
+// isHTTPLayerError reports whether a reply without the API's JSON can be Proxmox's. Its web server sends plain text
+// or nothing, with few statuses, and gives the reason for a 500 in the status line.
+func isHTTPLayerError(response *http.Response, body []byte) bool {
+	if isHTML(body) || json.Valid(body) {
+		return false
+	}
+	switch response.StatusCode {
+	case http.StatusInternalServerError:
+		return !strings.HasSuffix(response.Status, http.StatusText(http.StatusInternalServerError))
+	case http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusNotImplemented, http.StatusVariantAlsoNegotiates:
 		return true
 	}
-	return status >= statusHopRefused && status <= statusHopLast
+	return response.StatusCode >= statusHopRefused && response.StatusCode <= statusHopLast
 }
 
 func isHTML(body []byte) bool {
@@ -114,6 +120,8 @@ func (c *Client) foreignError(to *endpoint, req request, response *http.Response
 		if title := pageTitle.FindSubmatch(body); title != nil {
 			what += fmt.Sprintf(" titled %q", shorten(c.Scrub(html.UnescapeString(strings.TrimSpace(string(title[1])))), 80))
 		}
+	} else if response.StatusCode >= http.StatusBadRequest && len(body) > 0 {
+		what += fmt.Sprintf(": %q", shorten(c.Scrub(strings.TrimSpace(string(body))), 200))
 	}
 	e := &Error{
 		Method: req.method, Path: req.path, Status: response.StatusCode, fault: faultForeign, Advice: gatewayAdvice,

@@ -43,7 +43,7 @@ func (o *Object) String() string { return fmt.Sprintf("%s %q", o.Noun, o.ID()) }
 // IsMissing reports whether an error is Proxmox saying that this very object does not exist.
 func (o *Object) IsMissing(err error) bool {
 	for _, template := range o.Missing {
-		if pve.Mentions(err, fill(template, o.Names, verbatim)) {
+		if pve.IsMissing(err, fill(template, o.Names, verbatim)) {
 			return true
 		}
 	}

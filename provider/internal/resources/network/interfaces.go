@@ -190,7 +190,7 @@ func (r reading) showsFirstStep(e edit) bool {
 	return staged != nil && slices.ContainsFunc(r.stagedLines[e.name], func(line stagedLine) bool { return line.key != "" })
 }
 
-func isMissing(err error) bool { return pve.Mentions(err, "interface does not exist") }
+func isMissing(err error) bool { return pve.IsMissing(err, "interface does not exist") }
 
 func common(a, b []string) []string { return without(a, without(a, b)) }
 

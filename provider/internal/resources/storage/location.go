@@ -95,10 +95,16 @@ func (l location) find(ctx context.Context, api *pve.Client, filter pve.Params) 
 		return &entry{VolID: pve.String(l.volumeID), Format: info.Format}, nil
 	case pve.Mentions(err, "missing privileges"):
 		return nil, fmt.Errorf("%w\nGrant Datastore.Allocate on /storage/%s to see %s", err, l.storage(), l.volumeID)
-	case pve.IsNotFound(err) || pve.Mentions(err, "volume_size_info", "Failed to find logical volume", "No such file or directory"):
+	case l.isMissing(err):
 		return nil, nil
 	}
 	return nil, err
+}
+
+// isMissing wants the volume's name too, as a storage has the same words for a missing pool, directory or keyring.
+func (l location) isMissing(err error) bool {
+	return pve.Mentions(err, l.fileName()) &&
+		pve.IsMissing(err, "does not exist", "no such ", "volume_size_info", "Failed to find logical volume", "No such file or directory")
 }
 
 func (l location) findFile(ctx context.Context, api *pve.Client) (*entry, error) {
@@ -106,7 +112,7 @@ func (l location) findFile(ctx context.Context, api *pve.Client) (*entry, error)
 }
 
 func isStorageMissing(err error, id string) bool {
-	return pve.Mentions(err, "storage '"+id+"' does not exist")
+	return pve.IsMissing(err, "storage '"+id+"' does not exist")
 }
 
 func definition(ctx context.Context, api *pve.Client, id string) (pve.Storage, error) {
