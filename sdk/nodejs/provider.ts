@@ -34,6 +34,10 @@ export class Provider extends pulumi.ProviderResource {
      */
     declare public readonly caCert: pulumi.Output<string | undefined>;
     /**
+     * Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+     */
+    declare public readonly clusterChange: pulumi.Output<string | undefined>;
+    /**
      * The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
      */
     declare public readonly endpoint: pulumi.Output<string | undefined>;
@@ -71,6 +75,7 @@ export class Provider extends pulumi.ProviderResource {
         {
             resourceInputs["apiToken"] = args?.apiToken ? pulumi.secret(args.apiToken) : undefined;
             resourceInputs["caCert"] = args?.caCert;
+            resourceInputs["clusterChange"] = args?.clusterChange;
             resourceInputs["endpoint"] = args?.endpoint;
             resourceInputs["failoverEndpoints"] = pulumi.output(args?.failoverEndpoints).apply(JSON.stringify);
             resourceInputs["headers"] = pulumi.output(args?.headers ? pulumi.secret(args.headers) : undefined).apply(JSON.stringify);
@@ -102,6 +107,10 @@ export interface ProviderArgs {
      * The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
      */
     caCert?: pulumi.Input<string | undefined>;
+    /**
+     * Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+     */
+    clusterChange?: pulumi.Input<string | undefined>;
     /**
      * The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
      */

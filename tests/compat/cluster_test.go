@@ -19,8 +19,10 @@ import (
 // cluster says how to bring a new simulator to the state that goes with a stack export, without the provider.
 type cluster struct {
 	Version pvesim.Version `json:"version"`
-	Files   []file         `json:"files"`
-	Calls   []call         `json:"calls"`
+	// Identity decides the root CA, by which resources know their cluster from 0.2.0 on.
+	Identity string `json:"identity,omitempty"`
+	Files    []file `json:"files"`
+	Calls    []call `json:"calls"`
 	// Guests holds, by API path, the configs that the calls must lead to.
 	Guests map[string]map[string]string `json:"guests"`
 }
@@ -38,7 +40,7 @@ type call struct {
 }
 
 func (c cluster) restore(t *testing.T) *pvesim.Sim {
-	sim := pvesim.Test(t, pvesim.Options{Version: c.Version})
+	sim := pvesim.Test(t, pvesim.Options{Version: c.Version, Identity: c.Identity})
 	for _, f := range c.Files {
 		reader, err := gzip.NewReader(bytes.NewReader(f.Gzipped))
 		require.NoError(t, err)
@@ -80,7 +82,7 @@ var (
 // capture describes a simulator by the calls that were made on it, first by hand and then through its API.
 func capture(t *testing.T, sim *pvesim.Sim, byHand []call) cluster {
 	sim.AwaitTasks()
-	c := cluster{Version: sim.Version(), Files: filesOf(t, sim), Guests: guestsOf(t, sim)}
+	c := cluster{Version: sim.Version(), Identity: sim.Identity(), Files: filesOf(t, sim), Guests: guestsOf(t, sim)}
 	made := map[string]bool{}
 	for _, call := range slices.Concat(byHand, writesTo(t, sim)) {
 		if match := configPath.FindStringSubmatch(call.Path); match != nil {

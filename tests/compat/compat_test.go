@@ -47,6 +47,11 @@ func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
 			assert.Zero(t, refreshed["delete"])
 			assert.Equal(t, want, stack.Preview().Steps, "after a refresh")
 			assert.Empty(t, writesTo(t, sim))
+			for name, r := range stack.Resources() {
+				if strings.HasPrefix(string(r.Type), "proxmox:") {
+					assert.NotEmpty(t, r.Outputs["__cluster"], "%s has not learned its cluster", name)
+				}
+			}
 
 			if len(want) > 0 {
 				assert.Equal(t, want, stack.Up().Steps)

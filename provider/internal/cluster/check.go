@@ -66,6 +66,8 @@ func validate(key, text string) (err error) {
 		_, err = pve.ParseTOTPSecret(text)
 	case "tlsFingerprint":
 		_, err = pve.ParseFingerprints(text)
+	case "clusterChange":
+		_, err = lifecycle.ParseClusterChange(text)
 	}
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -29,8 +30,9 @@ type Cluster struct {
 	SSH           *nodessh.Pool
 	PreviewChecks bool
 
-	hasSSH bool
-	locals sync.Map
+	binding *lifecycle.Binding
+	hasSSH  bool
+	locals  sync.Map
 }
 
 // From returns the cluster of the provider that serves ctx.
@@ -86,12 +88,17 @@ func Open(config Config, getenv func(string) string) (*Cluster, error) {
 		return nil, err
 	}
 	c := &Cluster{API: api, PreviewChecks: !isFalse(config.PreviewChecks), hasSSH: config.SSH != nil || config.linuxUser() != ""}
+	accepted, err := lifecycle.ParseClusterChange(config.ClusterChange)
+	if err != nil {
+		return nil, err
+	}
+	c.binding = &lifecycle.Binding{API: api, Accepted: accepted, PreviewChecks: c.PreviewChecks}
 	options := config.sshOptions()
 	if err := options.Validate(); err != nil {
 		return nil, err
 	}
 	api.Redact(options.Password, options.Passphrase, options.PrivateKey)
-	options.Discover = c.NodeAddresses
+	options.Discover, options.ClusterID = c.NodeAddresses, api.ClusterID
 	options.Warn = func(ctx context.Context, message string) { pve.Report(ctx).Warn(message) }
 	c.SSH = nodessh.NewPool(options)
 	return c, nil

@@ -25,6 +25,7 @@ type Config struct {
 	Headers           map[string]string `pulumi:"headers,optional"           provider:"secret"`
 	SSH               *SSH              `pulumi:"ssh,optional"`
 	PreviewChecks     *bool             `pulumi:"previewChecks,optional"`
+	ClusterChange     string            `pulumi:"clusterChange,optional"`
 
 	cluster   *Cluster
 	transport http.RoundTripper
@@ -81,6 +82,9 @@ func (c *Config) Annotate(a infer.Annotator) {
 		"It connects only when something needs it.")
 	a.Describe(&c.PreviewChecks, "Whether a preview checks privileges, nodes, storages and bridges against the cluster. "+
 		"Turn it off to preview offline. Defaults to `PROXMOX_VE_PREVIEW_CHECKS`, else true.")
+	a.Describe(&c.ClusterChange, "Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints "+
+		"of its former and its present root CA. The error that refuses the cluster shows the value. "+
+		"Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.")
 }
 
 // Annotate describes the settings.

@@ -71,6 +71,7 @@ func (c *Config) WithEnvironment(getenv func(string) string) (Config, error) {
 		e.text(&filled.TLSFingerprint, "tlsFingerprint", "TLS_FINGERPRINT")
 	}
 	e.flag(&filled.PreviewChecks, "PREVIEW_CHECKS")
+	e.text(&filled.ClusterChange, "clusterChange", "CLUSTER_CHANGE")
 	if filled.Headers == nil {
 		filled.Headers = e.headers()
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	contexts "github.com/pulumi/pulumi-go-provider/middleware/context"
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -14,8 +15,9 @@ import (
 const Namespace = "proxmox"
 
 // Wrap replaces infer's handling of the configuration, which silently drops misspelt keys and
-// replaces every resource when a setting changes.
+// replaces every resource when a setting changes. It also binds the resources to the configured cluster.
 func Wrap(provider p.Provider) p.Provider {
+	provider = contexts.Wrap(provider, func(ctx context.Context) context.Context { return lifecycle.WithBinding(ctx, bindingFrom) })
 	configure := provider.Configure
 	provider.CheckConfig = checkConfig
 	provider.DiffConfig = diffConfig
@@ -29,6 +31,14 @@ func Wrap(provider p.Provider) p.Provider {
 		return configure(ctx, req)
 	}
 	return provider
+}
+
+func bindingFrom(ctx context.Context) *lifecycle.Binding {
+	c, err := From(ctx)
+	if err != nil {
+		return nil // the resource reports it
+	}
+	return c.binding
 }
 
 func checkConfig(_ context.Context, req p.CheckRequest) (p.CheckResponse, error) {

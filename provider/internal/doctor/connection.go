@@ -58,7 +58,21 @@ func (e *exam) describeTLS() {
 	}
 }
 
-func (e *exam) checkFailover(ctx context.Context) {
+// checkIdentity returns "" if the cluster cannot be identified.
+func (e *exam) checkIdentity(ctx context.Context) string {
+	id, err := e.cluster.API.ClusterID(ctx)
+	if err != nil {
+		e.fail("cluster", "%v", err)
+		return ""
+	}
+	e.pass("cluster", "its root CA is %s", id)
+	if e.config.ClusterChange != "" {
+		e.warn("cluster", "clusterChange is set; remove it once a refresh has recorded the new root CA")
+	}
+	return id
+}
+
+func (e *exam) checkFailover(ctx context.Context, clusterID string) {
 	if len(e.config.FailoverEndpoints) > 0 && e.config.APIToken == "" && e.config.TOTPSecret+e.config.OTP != "" {
 		e.note("failover", "not checked, as each login would use up a TOTP code")
 		return
@@ -67,13 +81,17 @@ func (e *exam) checkFailover(ctx context.Context) {
 		alone := e.config
 		alone.Endpoint, alone.FailoverEndpoints = endpoint, []string{}
 		other, err := cluster.Open(alone, e.getenv)
+		var id string
 		if err == nil {
-			_, err = other.API.Version(ctx)
+			id, err = other.API.ClusterID(ctx)
 			other.Close()
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			e.fail("failover", "%v", err)
-		} else {
+		case clusterID != "" && id != clusterID:
+			e.fail("failover", "%s belongs to another cluster, with the root CA %s; take it out of failoverEndpoints", other.API.Endpoint(), id)
+		default:
 			e.pass("failover", "%s accepts the login", other.API.Endpoint())
 		}
 	}

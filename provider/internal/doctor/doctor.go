@@ -15,8 +15,9 @@ import (
 
 const usage = `Usage: pulumi-resource-proxmox doctor [--stack NAME] [--ssh]
 
-Checks the endpoint, TLS, login, privileges, storages and SSH, and says how to mend what fails.
-It changes nothing on the cluster. The exit status is 1 if a check failed.
+Checks the endpoint, TLS, login, privileges, storages and SSH, and that all lead to one cluster.
+It says how to mend what fails. It changes nothing on the cluster.
+The exit status is 1 if a check failed.
 
   --stack NAME  Use the proxmox:* config of this stack of the project in the current directory.
                 As in the provider, the environment (PROXMOX_VE_*) fills in what it leaves out.
@@ -69,7 +70,7 @@ func (e *exam) examine(ctx context.Context, stack string, forceSSH bool) {
 	if !ok {
 		return
 	}
-	e.checkFailover(ctx)
+	e.checkFailover(ctx, e.checkIdentity(ctx))
 	online := e.checkNodes(ctx)
 	e.checkPrivileges(ctx, version)
 	e.checkStorages(ctx, online)

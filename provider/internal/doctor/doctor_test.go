@@ -105,3 +105,18 @@ func TestHelpSucceedsAndAMistakeShowsTheUsage(t *testing.T) {
 	}
 	assert.Empty(t, sim.Requests())
 }
+
+func TestSSHOrFailoverThatLeadsToAnotherClusterFails(t *testing.T) {
+	t.Parallel()
+	sim, other := pvesim.Test(t, pvesim.Options{}), pvesim.Test(t, pvesim.Options{})
+	variables, err := other.SSHEnv()
+	require.NoError(t, err)
+	maps.Copy(variables, env{
+		"PROXMOX_VE_FAILOVER_ENDPOINTS": other.Endpoint(), "PROXMOX_VE_API_TOKEN": "",
+		"PROXMOX_VE_USERNAME": "root@pam", "PROXMOX_VE_PASSWORD": pvesim.RootPassword,
+	})
+	status, output := examine(t, sim, variables)
+	assert.Equal(t, 1, status)
+	assert.Regexp(t, `FAIL +failover .* belongs to another cluster`, output)
+	assert.Regexp(t, `FAIL +ssh +pve1: .* of another cluster`, output)
+}

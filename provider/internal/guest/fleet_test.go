@@ -164,7 +164,7 @@ func TestRefreshCostsOneRequestPerGuestAndOneForEachAddressAsked(t *testing.T) {
 		assert.Equal(l.T, map[string]int{
 			"GET /nodes/*/qemu/*/pending": 27, "GET /nodes/*/qemu/*/agent/network-get-interfaces": 12,
 			"GET /nodes/*/lxc/*/pending": 6, "GET /nodes/*/lxc/*/interfaces": 6,
-			"GET /nodes/*/qemu": 3, "GET /nodes/*/lxc": 3, "GET /cluster/resources": 1,
+			"GET /nodes/*/qemu": 3, "GET /nodes/*/lxc": 3, "GET /cluster/resources": 1, "GET /nodes/localhost/certificates/info": 1,
 		}, f.count(refresh, providertest.Same))
 	})
 }

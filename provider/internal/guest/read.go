@@ -42,6 +42,7 @@ func (k *Kind) Read(ctx context.Context, driver Driver, id string, previous Outp
 		return Result{}, nil
 	case !r.Importing && (errors.Is(err, errCreating) || j.IsNodeDown(ctx, err)):
 		pve.Report(ctx).Warn(fmt.Sprintf("%s keeps its recorded state: %v", j, err))
+		r.MarkUnconfirmed()
 		return Result{Outputs: previous, ID: id, Name: name, Inputs: r.Inputs}, nil
 	default:
 		return Result{}, j.explain(err)

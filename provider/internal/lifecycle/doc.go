@@ -26,6 +26,8 @@
 //     is known unless it is named to [Request.MarkUnknown].
 //   - An error wrapped in [Partial] keeps the returned state, and the resource keeps differing,
 //     even after a refresh, until an Update succeeds.
+//   - A hidden output records the resource's cluster, and no call succeeds against another; see [Binding].
+//     A Read that returns its state without having seen the object calls [Request.MarkUnconfirmed].
 //   - Errors and messages sent to pve.Report lose the resource's secrets. A panic fails one call.
 //
 // # Ownership

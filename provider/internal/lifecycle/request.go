@@ -33,6 +33,7 @@ type Request struct {
 	flush          func()
 	unknown        []Path
 	pending        []string
+	unconfirmed    bool
 }
 
 type requestKey struct{}
@@ -70,6 +71,10 @@ func (r *Request) MarkUnknown(outputs ...string) {
 		r.unknown = append(r.unknown, strings.Split(output, "."))
 	}
 }
+
+// MarkUnconfirmed says that a Read returns the state it was given without having seen the object.
+// Such a Read is no evidence of which cluster the object is on.
+func (r *Request) MarkUnconfirmed() { r.unconfirmed = true }
 
 // IsSecret reports whether the input at path is or holds a secret.
 func (r *Request) IsSecret(path ...string) bool {

@@ -81,6 +81,9 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	_, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
 	defer r.flush()
+	if err := noteCluster(ctx, req.Urn, req.State); err != nil {
+		return p.DiffResponse{}, err
+	}
 	outputs := treeOf(req.State)
 	d := &Diff{Context: ctx, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
@@ -109,8 +112,12 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 	defer r.flush()
 	r.Creating = true
 	req.Properties = w.inputs.decodableTree(r.Inputs).properties()
-	response, err := w.InferredResource.Create(ctx, req)
-	if err != nil && response.PartialState == nil {
+	var response p.CreateResponse
+	cluster, err := onCluster(ctx, property.Map{}, accessOf(req.DryRun), func(ctx context.Context) (err error) {
+		response, err = w.InferredResource.Create(ctx, req)
+		return err
+	})
+	if err != nil && (req.DryRun || response.PartialState == nil) {
 		return p.CreateResponse{}, err
 	}
 	r.warnOfSecretID(ctx, response.ID)
@@ -123,7 +130,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 			}
 		}
 	}
-	response.Properties = w.restoreMarks(r, outputs, req.DryRun, response.PartialState)
+	response.Properties = cluster.record(w.restoreMarks(r, outputs, req.DryRun, response.PartialState), !req.DryRun)
 	return response, err
 }
 
@@ -149,12 +156,17 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 	// infer would apply ignoreChanges a second time, from the outputs.
 	req.IgnoreChanges = nil
 	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
-	req.State = w.outputs.decodableTree(state).properties()
-	response, err := w.InferredResource.Update(ctx, req)
-	if err != nil && response.PartialState == nil {
+	var response p.UpdateResponse
+	cluster, err := onCluster(ctx, req.State, accessOf(req.DryRun), func(ctx context.Context) (err error) {
+		req.State = w.outputs.decodableTree(state).properties()
+		response, err = w.InferredResource.Update(ctx, req)
+		return err
+	})
+	if err != nil && (req.DryRun || response.PartialState == nil) {
 		return p.UpdateResponse{}, err
 	}
-	response.Properties = w.restoreMarks(r, treeOf(response.Properties), req.DryRun, response.PartialState)
+	outputs := w.restoreMarks(r, treeOf(response.Properties), req.DryRun, response.PartialState)
+	response.Properties = cluster.record(outputs, err == nil && cluster.written)
 	return response, err
 }
 
@@ -168,8 +180,12 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	work := unfinishedIn(state)
 	r.Creating = work != nil && work.creating
 	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
-	req.Properties = w.outputs.decodableTree(state).properties()
-	response, err := w.InferredResource.Read(ctx, req)
+	var response p.ReadResponse
+	cluster, err := onCluster(ctx, req.Properties, reading, func(ctx context.Context) (err error) {
+		req.Properties = w.outputs.decodableTree(state).properties()
+		response, err = w.InferredResource.Read(ctx, req)
+		return err
+	})
 	if err != nil || response.ID == "" {
 		return p.ReadResponse{}, err
 	}
@@ -183,7 +199,7 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	}
 	response.Inputs = r.secrets.mark(w.inputs, inputs)
 	r.secrets.markDerived(r.Inputs, outputs)
-	response.Properties = r.secrets.mark(w.outputs, outputs)
+	response.Properties = cluster.record(r.secrets.mark(w.outputs, outputs), !r.unconfirmed)
 	return response, nil
 }
 
@@ -195,8 +211,11 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	state := treeOf(req.Properties)
 	work := unfinishedIn(state)
 	r.Imported, r.Creating = !isDeclared(req.OldInputs), work != nil && work.creating
-	req.Properties = w.outputs.decodableTree(state).properties()
-	return w.InferredResource.Delete(ctx, req)
+	_, err = onCluster(ctx, req.Properties, writing, func(ctx context.Context) error {
+		req.Properties = w.outputs.decodableTree(state).properties()
+		return w.InferredResource.Delete(ctx, req)
+	})
+	return err
 }
 
 // collectState adds the secrets of the old outputs. Those that echo inputs take their marks from

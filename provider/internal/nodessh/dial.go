@@ -22,23 +22,6 @@ type unreachableError struct{ error }
 
 func (e unreachableError) Unwrap() error { return e.error }
 
-// dialNode logs in at the first of a node's addresses that answers.
-func (p *Pool) dialNode(ctx context.Context, node string) (*ssh.Client, error) {
-	targets, err := p.options.targets(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	var failures []error
-	for _, t := range targets {
-		client, err := p.dial(ctx, t)
-		if _, unreachable := errors.AsType[unreachableError](err); !unreachable {
-			return client, err
-		}
-		failures = append(failures, err)
-	}
-	return nil, fmt.Errorf("%w. If the node has another address or port, give it in ssh.nodes", errors.Join(failures...))
-}
-
 func (p *Pool) dial(ctx context.Context, t *target) (*ssh.Client, error) {
 	var jump *ssh.Client
 	if t.via != nil {

@@ -46,6 +46,9 @@ type Options struct {
 	// Discover finds the addresses of a node that neither Nodes nor the ssh config locates. They are tried in order.
 	// Without it, the node's name is its address.
 	Discover func(ctx context.Context, node string) ([]string, error)
+	// ClusterID, if set, gives the fingerprint of the root CA that a host must have. Each new connection then shows
+	// that it has reached that cluster, and the node that was meant, before it is used.
+	ClusterID func(ctx context.Context) (string, error)
 	// DialTimeout bounds connecting and logging in to one host. The default is 15 s.
 	DialTimeout time.Duration
 	// Warn, if set, is told of problems that are not errors.

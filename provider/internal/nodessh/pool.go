@@ -95,23 +95,47 @@ func (p *Pool) ensureConnected(ctx context.Context, node string) (*connection, e
 	state.conn = conn
 	_, loginRefused := errors.AsType[*refusedError](err)
 	_, sudoRefused := errors.AsType[*sudoError](err)
-	if loginRefused || sudoRefused {
+	_, wrongHost := errors.AsType[wrongHostError](err)
+	if loginRefused || sudoRefused || wrongHost {
 		state.refusal, state.refusedAt = err, time.Now()
 	}
 	return conn, err
 }
 
+// connect uses the first of a node's addresses at which that node answers.
 func (p *Pool) connect(ctx context.Context, node string) (*connection, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(p.open, cancel)()
-	client, err := p.dialNode(ctx, node)
+	targets, err := p.options.targets(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	var failures []error
+	for _, t := range targets {
+		conn, err := p.connectTo(ctx, t)
+		_, unreachable := errors.AsType[unreachableError](err)
+		_, wrongHost := errors.AsType[wrongHostError](err)
+		if !unreachable && !wrongHost {
+			return conn, err
+		}
+		failures = append(failures, err)
+	}
+	return nil, fmt.Errorf("%w. If the node has another address or port, give it in ssh.nodes", errors.Join(failures...))
+}
+
+func (p *Pool) connectTo(ctx context.Context, t *target) (*connection, error) {
+	client, err := p.dial(ctx, t)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(p.open, func() { _ = client.Close() })
 	conn := &connection{Client: client}
-	if conn.elevation, err = p.findElevation(ctx, client); err != nil {
+	conn.elevation, err = p.findElevation(ctx, client)
+	if err == nil {
+		err = p.verifyHost(ctx, conn, t)
+	}
+	if err != nil {
 		_ = client.Close()
 		return nil, err
 	}

@@ -16,6 +16,7 @@ const (
 	// A ticket lasts two hours, and renewing it while it is valid needs no second factor.
 	renewAfter = time.Hour
 	totpStep   = 30 * time.Second
+	ticketPath = "/access/ticket"
 )
 
 type ticket struct {
@@ -173,12 +174,12 @@ func (s *session) codes(now time.Time) ([]string, error) {
 }
 
 func loginError(reason, advice string) error {
-	return &Error{Method: http.MethodPost, Path: "/access/ticket", Status: http.StatusUnauthorized, Reason: reason, Advice: advice}
+	return &Error{Method: http.MethodPost, Path: ticketPath, Status: http.StatusUnauthorized, Reason: reason, Advice: advice}
 }
 
 func (c *Client) requestTicket(ctx context.Context, params Params) (*ticket, error) {
 	params["username"] = c.session.username
-	req := request{method: http.MethodPost, path: "/access/ticket", params: params, harmless: true}
+	req := request{method: http.MethodPost, path: ticketPath, params: params, harmless: true}
 	rep, err := c.sendAnywhere(ctx, req, nil)
 	if err != nil {
 		return nil, err

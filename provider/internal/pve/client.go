@@ -68,6 +68,7 @@ type Client struct {
 	endpoints []*endpoint
 	current   atomic.Int64 // index of the endpoint in use
 	headers   http.Header
+	clusterID atomic.Pointer[string] // of the first endpoint that answered, if there are several
 	timeouts  Timeouts
 	created   time.Time
 

@@ -35,6 +35,7 @@ type endpoint struct {
 	base        *url.URL
 	answered    atomic.Bool
 	certificate atomic.Pointer[x509.Certificate]
+	identity    Memo[*reply]
 }
 
 // ParseEndpoint turns an address as people type it into the URL under which /api2/json lies.

@@ -53,11 +53,18 @@ func (r *reply) decode(req request, out any) error {
 func (c *Client) sendAnywhere(ctx context.Context, req request, t *ticket) (*reply, error) {
 	start, count := c.current.Load(), int64(len(c.endpoints))
 	var first *Error
+	var refusal error
 	for i := range count {
 		index := (start + i) % count
-		rep, err := c.exchange(ctx, c.endpoints[index], req, t)
+		rep, err := c.exchangeInCluster(ctx, c.endpoints[index], req, t)
 		failure := asError(err)
-		if failure == nil || !failure.endpointFailed() && (i == 0 || failure.fault != faultTLS) {
+		// An endpoint that refuses the login before it has shown its cluster may belong to another one.
+		if IsUnauthorized(err) && failure.Path == certificatesPath && c.clusterID.Load() != nil {
+			refusal = withAdvice(err, "Check that "+c.endpoints[index].base.Host+" is a node of the same cluster as the other endpoints.")
+			continue
+		}
+		unusable := failure != nil && (failure.endpointFailed() || failure.fault == faultOtherCluster || i > 0 && failure.fault == faultTLS)
+		if !unusable {
 			if i > 0 && ctx.Err() == nil {
 				c.failOver(ctx, start, index)
 			}
@@ -68,10 +75,13 @@ func (c *Client) sendAnywhere(ctx context.Context, req request, t *ticket) (*rep
 			return nil, err
 		}
 		if first == nil {
-			first = failure
+			first = new(*failure) // other requests may hold the same error
 		} else {
 			first.Advice += "\nThe failover endpoint failed too: " + failure.Reason
 		}
+	}
+	if refusal != nil {
+		return nil, refusal
 	}
 	return nil, first
 }

@@ -20,8 +20,9 @@ const (
 )
 
 type sharedReads struct {
-	version Memo[Version]
-	nodes   Memo[[]Node]
+	clusterID Memo[string]
+	version   Memo[Version]
+	nodes     Memo[[]Node]
 
 	mu sync.Mutex
 	// These hold the count of writes at each guest's last write, and at the last conversion to a template.

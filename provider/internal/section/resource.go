@@ -160,6 +160,7 @@ func (r Resource[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (
 	live, err := o.Read(ctx)
 	if (pve.IsForbidden(err) || errors.Is(err, ErrHidden)) && !request.Importing {
 		pve.Report(ctx).Warn("not refreshed: " + err.Error())
+		request.MarkUnconfirmed()
 		return infer.ReadResponse[A, S](req), nil
 	}
 	if err != nil || live == nil {

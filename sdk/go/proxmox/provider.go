@@ -19,6 +19,8 @@ type Provider struct {
 	ApiToken pulumi.StringPtrOutput `pulumi:"apiToken"`
 	// The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
 	CaCert pulumi.StringPtrOutput `pulumi:"caCert"`
+	// Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+	ClusterChange pulumi.StringPtrOutput `pulumi:"clusterChange"`
 	// The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
 	Endpoint pulumi.StringPtrOutput `pulumi:"endpoint"`
 	// One TOTP code, good for one login. Defaults to `PROXMOX_VE_OTP` or `PM_OTP`.
@@ -76,6 +78,8 @@ type providerArgs struct {
 	ApiToken *string `pulumi:"apiToken"`
 	// The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
 	CaCert *string `pulumi:"caCert"`
+	// Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+	ClusterChange *string `pulumi:"clusterChange"`
 	// The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
 	Endpoint *string `pulumi:"endpoint"`
 	// Other nodes of the same cluster, tried in order when `endpoint` stops answering. Defaults to `PROXMOX_VE_FAILOVER_ENDPOINTS`, separated by commas.
@@ -106,6 +110,8 @@ type ProviderArgs struct {
 	ApiToken pulumi.StringPtrInput
 	// The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
 	CaCert pulumi.StringPtrInput
+	// Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+	ClusterChange pulumi.StringPtrInput
 	// The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
 	Endpoint pulumi.StringPtrInput
 	// Other nodes of the same cluster, tried in order when `endpoint` stops answering. Defaults to `PROXMOX_VE_FAILOVER_ENDPOINTS`, separated by commas.
@@ -175,6 +181,11 @@ func (o ProviderOutput) ApiToken() pulumi.StringPtrOutput {
 // The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
 func (o ProviderOutput) CaCert() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.CaCert }).(pulumi.StringPtrOutput)
+}
+
+// Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+func (o ProviderOutput) ClusterChange() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Provider) pulumi.StringPtrOutput { return v.ClusterChange }).(pulumi.StringPtrOutput)
 }
 
 // The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.

@@ -33,6 +33,17 @@ Object.defineProperty(exports, "caCert", {
 });
 
 /**
+ * Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+ */
+export declare const clusterChange: string | undefined;
+Object.defineProperty(exports, "clusterChange", {
+    get() {
+        return __config.get("clusterChange");
+    },
+    enumerable: true,
+});
+
+/**
  * The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
  */
 export declare const endpoint: string | undefined;

@@ -23,6 +23,7 @@ class ProviderArgs:
     def __init__(__self__, *,
                  api_token: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_change: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint: pulumi.Input[Optional[_builtins.str]] = None,
                  failover_endpoints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -39,6 +40,7 @@ class ProviderArgs:
 
         :param pulumi.Input[_builtins.str] api_token: An API token as `user@realm!name=secret`. It takes precedence over `username` and `password`. Defaults to `PROXMOX_VE_API_TOKEN`, or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`.
         :param pulumi.Input[_builtins.str] ca_cert: The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
+        :param pulumi.Input[_builtins.str] cluster_change: Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
         :param pulumi.Input[_builtins.str] endpoint: The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] failover_endpoints: Other nodes of the same cluster, tried in order when `endpoint` stops answering. Defaults to `PROXMOX_VE_FAILOVER_ENDPOINTS`, separated by commas.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: Extra HTTP headers for every request, for a gateway in front of the API. Defaults to `PROXMOX_VE_HEADERS` (a JSON object) or `PM_HTTP_HEADERS`.
@@ -55,6 +57,8 @@ class ProviderArgs:
             pulumi.set(__self__, "api_token", api_token)
         if ca_cert is not None:
             pulumi.set(__self__, "ca_cert", ca_cert)
+        if cluster_change is not None:
+            pulumi.set(__self__, "cluster_change", cluster_change)
         if endpoint is not None:
             pulumi.set(__self__, "endpoint", endpoint)
         if failover_endpoints is not None:
@@ -101,6 +105,18 @@ class ProviderArgs:
     @ca_cert.setter
     def ca_cert(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "ca_cert", value)
+
+    @_builtins.property
+    @pulumi.getter(name="clusterChange")
+    def cluster_change(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+        """
+        return pulumi.get(self, "cluster_change")
+
+    @cluster_change.setter
+    def cluster_change(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "cluster_change", value)
 
     @_builtins.property
     @pulumi.getter
@@ -243,6 +259,7 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  api_token: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_change: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint: pulumi.Input[Optional[_builtins.str]] = None,
                  failover_endpoints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -262,6 +279,7 @@ class Provider(pulumi.ProviderResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] api_token: An API token as `user@realm!name=secret`. It takes precedence over `username` and `password`. Defaults to `PROXMOX_VE_API_TOKEN`, or `PM_API_TOKEN_ID` with `PM_API_TOKEN_SECRET`.
         :param pulumi.Input[_builtins.str] ca_cert: The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
+        :param pulumi.Input[_builtins.str] cluster_change: Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
         :param pulumi.Input[_builtins.str] endpoint: The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] failover_endpoints: Other nodes of the same cluster, tried in order when `endpoint` stops answering. Defaults to `PROXMOX_VE_FAILOVER_ENDPOINTS`, separated by commas.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: Extra HTTP headers for every request, for a gateway in front of the API. Defaults to `PROXMOX_VE_HEADERS` (a JSON object) or `PM_HTTP_HEADERS`.
@@ -300,6 +318,7 @@ class Provider(pulumi.ProviderResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  api_token: pulumi.Input[Optional[_builtins.str]] = None,
                  ca_cert: pulumi.Input[Optional[_builtins.str]] = None,
+                 cluster_change: pulumi.Input[Optional[_builtins.str]] = None,
                  endpoint: pulumi.Input[Optional[_builtins.str]] = None,
                  failover_endpoints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  headers: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
@@ -322,6 +341,7 @@ class Provider(pulumi.ProviderResource):
 
             __props__.__dict__["api_token"] = None if api_token is None else pulumi.Output.secret(api_token)
             __props__.__dict__["ca_cert"] = ca_cert
+            __props__.__dict__["cluster_change"] = cluster_change
             __props__.__dict__["endpoint"] = endpoint
             __props__.__dict__["failover_endpoints"] = pulumi.Output.from_input(failover_endpoints).apply(pulumi.runtime.to_json) if failover_endpoints is not None else None
             __props__.__dict__["headers"] = pulumi.Output.secret(headers).apply(pulumi.runtime.to_json) if headers is not None else None
@@ -356,6 +376,14 @@ class Provider(pulumi.ProviderResource):
         The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
         """
         return pulumi.get(self, "ca_cert")
+
+    @_builtins.property
+    @pulumi.getter(name="clusterChange")
+    def cluster_change(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+        """
+        return pulumi.get(self, "cluster_change")
 
     @_builtins.property
     @pulumi.getter

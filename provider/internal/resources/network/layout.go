@@ -193,6 +193,9 @@ func (*Layout) Read(
 		return response, fmt.Errorf("%q is not the id of a NetworkLayout; use the node and the interfaces, such as pve1/bond0,vmbr0", req.ID)
 	}
 	live, settled, err := readSettled(ctx, node, names)
+	if !settled || !slices.ContainsFunc(names, func(name string) bool { return live[name].kind() != "" }) {
+		r.MarkUnconfirmed()
+	}
 	if err != nil || !settled {
 		return response, err
 	}

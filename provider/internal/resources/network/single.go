@@ -136,6 +136,7 @@ func (s single[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (re
 	case err != nil:
 		return response, err
 	case !settled:
+		r.MarkUnconfirmed()
 		return infer.ReadResponse[A, S](req), nil
 	case live[name].kind() != d.kind && r.Importing:
 		return response, notFound(node, name, d.kind, live)

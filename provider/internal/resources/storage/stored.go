@@ -297,6 +297,7 @@ func observe(ctx context.Context, l location, state *StoredFile) (found *entry, 
 	switch {
 	case pve.IsUnreachable(err) && !r.Importing:
 		pve.Report(ctx).Warn(fmt.Sprintf("%s cannot be reached and keeps its state: %v", l, err))
+		lifecycle.Current(ctx).MarkUnconfirmed()
 		return nil, true, nil
 	case err != nil || found == nil:
 		// The task of an interrupted Create may yet deliver the file.

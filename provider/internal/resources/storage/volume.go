@@ -305,6 +305,7 @@ func (*Volume) Read(
 	switch {
 	case pve.IsUnreachable(err) && !r.Importing:
 		pve.Report(ctx).Warn(fmt.Sprintf("%s cannot be reached and keeps its state: %v", state.location(), err))
+		r.MarkUnconfirmed()
 	case err != nil || found == nil:
 		return response, err
 	case found.Size != 0 && !propstr.Size(found.Size).Satisfies(args.size()):

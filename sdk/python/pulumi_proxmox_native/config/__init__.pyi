@@ -25,6 +25,11 @@ caCert: Optional[str]
 The CA to trust instead of the system's: PEM text, or the path of a PEM file. A cluster's own CA is `/etc/pve/pve-root-ca.pem`. Defaults to `PROXMOX_VE_CA_CERT`.
 """
 
+clusterChange: Optional[str]
+"""
+Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+"""
+
 endpoint: Optional[str]
 """
 The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.

@@ -36,6 +36,13 @@ class _ExportableConfig(types.ModuleType):
         return __config__.get('caCert')
 
     @_builtins.property
+    def cluster_change(self) -> Optional[str]:
+        """
+        Accepts a cluster that was reinstalled or has joined another, as `OLD=NEW`: the SHA-256 fingerprints of its former and its present root CA. The error that refuses the cluster shows the value. Defaults to `PROXMOX_VE_CLUSTER_CHANGE`.
+        """
+        return __config__.get('clusterChange')
+
+    @_builtins.property
     def endpoint(self) -> Optional[str]:
         """
         The address of any node: `host`, `host:8006`, or a URL such as `https://host:8006/` or `https://proxy.example.com/pve`. Without a scheme the port is 8006. Defaults to `PROXMOX_VE_ENDPOINT` or `PM_API_URL`.
