@@ -80,10 +80,8 @@ func (o Options) credentials(ctx context.Context, t *target) (*credentials, erro
 		}
 		c.add(signer)
 	}
-	for _, line := range t.config.values["identityfile"] {
-		for _, file := range t.paths(splitWords(line)) {
-			c.addFile(file, o.Passphrase, agentKeys)
-		}
+	for _, file := range t.paths(t.config.all("identityfile")) {
+		c.addFile(file, o.Passphrase, agentKeys)
 	}
 	if !t.config.isYes("identitiesonly") {
 		c.add(agentKeys...)
@@ -95,6 +93,7 @@ func (o Options) credentials(ctx context.Context, t *target) (*credentials, erro
 			}
 		}
 	}
+	c.addCertificates(t.paths(t.config.all("certificatefile")), agentKeys)
 	if c.password != "" {
 		c.signers = c.signers[:min(len(c.signers), maxKeysBeforePassword)]
 	}
@@ -126,6 +125,30 @@ func (c *credentials) addFile(file, passphrase string, agentKeys []ssh.Signer) {
 		}
 	}
 	c.add(signer)
+}
+
+// addCertificates offers first each certificate whose key is at hand.
+func (c *credentials) addCertificates(files []string, agentKeys []ssh.Signer) {
+	keys := slices.Concat(c.signers, agentKeys)
+	var certified []ssh.Signer
+	for _, file := range files {
+		certificate, ok := readPublicKey(file).(*ssh.Certificate)
+		if !ok {
+			c.unusable = append(c.unusable, file+" holds no certificate")
+			continue
+		}
+		at := slices.IndexFunc(keys, hasKey(certificate.Key))
+		if at < 0 {
+			c.unusable = append(c.unusable, file+" certifies none of the keys")
+			continue
+		}
+		if signer, err := ssh.NewCertSigner(certificate, keys[at]); err == nil {
+			certified = append(certified, signer)
+		}
+	}
+	plain := c.signers
+	c.signers = nil
+	c.add(append(certified, plain...)...)
 }
 
 func loadIdentity(file, passphrase string, agentKeys []ssh.Signer) (ssh.Signer, error) {

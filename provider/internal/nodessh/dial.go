@@ -1,11 +1,12 @@
 package nodessh
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -81,10 +82,17 @@ func connect(ctx context.Context, t *target, jump *ssh.Client) (net.Conn, error)
 	switch {
 	case jump != nil:
 		return jump.DialContext(ctx, "tcp", t.address())
-	case t.config.has("proxycommand") && t.config.first("proxycommand") != "none":
-		return startProxyCommand(t.expandTokens(t.config.values["proxycommand"][0]))
+	case t.config.proxy("proxycommand") != "":
+		return startProxyCommand(t.expandTokens(t.config.proxy("proxycommand")))
 	}
-	return new(net.Dialer).DialContext(ctx, "tcp", t.address())
+	network := "tcp"
+	switch strings.ToLower(t.config.first("addressfamily")) {
+	case "inet":
+		network = "tcp4"
+	case "inet6":
+		network = "tcp6"
+	}
+	return new(net.Dialer).DialContext(ctx, network, t.address())
 }
 
 // handshake closes conn if it fails or ctx ends first.
@@ -136,18 +144,22 @@ type proxyConn struct {
 	stderr tail
 }
 
+// shellCommand runs a command line of the ssh config. Windows has no shell for it.
+func shellCommand(ctx context.Context, line string) *exec.Cmd {
+	if words := splitWords(line); runtime.GOOS == "windows" && len(words) > 0 {
+		return exec.CommandContext(ctx, words[0], words[1:]...)
+	}
+	return exec.CommandContext(ctx, cmp.Or(os.Getenv("SHELL"), "/bin/sh"), "-c", line)
+}
+
 func startProxyCommand(command string) (net.Conn, error) {
-	shell := []string{"/bin/sh", "-c", "exec " + command}
-	if runtime.GOOS == "windows" {
-		shell = splitWords(command)
-		if len(shell) == 0 {
-			return nil, errors.New("ProxyCommand is empty")
-		}
+	if runtime.GOOS != "windows" {
+		command = "exec " + command
 	}
 	ctx, kill := context.WithCancel(context.Background())
 	near, far := net.Pipe()
 	conn := &proxyConn{Conn: near, kill: kill, exited: make(chan struct{})}
-	cmd := exec.CommandContext(ctx, shell[0], shell[1:]...)
+	cmd := shellCommand(ctx, command)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = far, closeAtEOF{far}, &conn.stderr
 	cmd.WaitDelay = time.Second
 	if err := cmd.Start(); err != nil {

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -33,7 +34,7 @@ func (h *hostTrust) files(t *target) (all []string, own string) {
 	case t.config.has("userknownhostsfile"):
 		all = t.paths(t.config.words("userknownhostsfile"))
 	default:
-		all = t.paths([]string{"~/.ssh/known_hosts"})
+		all = t.paths([]string{"~/.ssh/known_hosts", "~/.ssh/known_hosts2"})
 	}
 	if len(all) > 0 {
 		own = all[0]
@@ -41,25 +42,44 @@ func (h *hostTrust) files(t *target) (all []string, own string) {
 	if t.config.has("globalknownhostsfile") {
 		all = append(all, t.paths(t.config.words("globalknownhostsfile"))...)
 	} else if h.options.KnownHostsFile == "" {
-		all = append(all, "/etc/ssh/ssh_known_hosts")
+		all = append(all, "/etc/ssh/ssh_known_hosts", "/etc/ssh/ssh_known_hosts2")
 	}
 	return all, own
 }
 
+// keyNames returns the names under which a target's host key may be on record. The usual ones are those that ssh
+// looks up, given the address or the alias; a new key is recorded under the first. The spare ones count if those have none.
+func (t *target) keyNames() (usual, spare []string) {
+	if alias := t.keyAlias(); alias != "" {
+		return []string{net.JoinHostPort(alias, "22")}, nil
+	}
+	port := strconv.Itoa(t.port)
+	usual = slices.Compact([]string{t.address(), net.JoinHostPort(t.namedHost, port)})
+	if !t.isJump {
+		node := strings.ToLower(t.alias)
+		spare = []string{net.JoinHostPort(node, port), net.JoinHostPort(node, "22")}
+	}
+	return usual, spare
+}
+
 // protect makes a client config check the target's host key.
 func (h *hostTrust) protect(ctx context.Context, t *target, config *ssh.ClientConfig) error {
-	name := t.address()
-	if alias := t.config.first("hostkeyalias"); alias != "" {
-		name = net.JoinHostPort(alias, "22")
-	}
 	files, own := h.files(t)
 	known, err := h.load(files)
 	if err != nil {
 		return err
 	}
+	revoked, err := readRevokedKeys(t)
+	if err != nil {
+		return err
+	}
+	usual, spare := t.keyNames()
 	// Asking first for the kinds on record keeps a server's other keys from looking like a change.
-	config.HostKeyAlgorithms = known.HostKeyAlgorithms(name)
-	for _, algorithm := range plainHostKeyAlgorithms {
+	var algorithms []string
+	for _, name := range slices.Concat(usual, spare) {
+		algorithms = append(algorithms, known.HostKeyAlgorithms(name)...)
+	}
+	for _, algorithm := range append(algorithms, plainHostKeyAlgorithms...) {
 		if !slices.Contains(config.HostKeyAlgorithms, algorithm) {
 			config.HostKeyAlgorithms = append(config.HostKeyAlgorithms, algorithm)
 		}
@@ -69,18 +89,25 @@ func (h *hostTrust) protect(ctx context.Context, t *target, config *ssh.ClientCo
 		if bytes.Equal(accepted, key.Marshal()) {
 			return nil // a later key exchange on the same connection
 		}
-		shown := knownhosts.Normalize(name)
-		err := known.HostKeyCallback()(name, &net.TCPAddr{}, key)
+		if revoked.covers(key) {
+			return fmt.Errorf("the host key of %s (%s) is revoked in %s", t.address(), ssh.FingerprintSHA256(key), revoked.file)
+		}
+		name, err := lookUp(known, usual, key)
+		if knownhosts.IsHostUnknown(err) && len(spare) > 0 {
+			name, err = lookUp(known, spare, key)
+		}
+		shown, line := knownhosts.Normalize(name), knownhosts.Line(usual[:1], key)
 		switch {
 		case knownhosts.IsHostKeyChanged(err):
 			return fmt.Errorf("the host key of %s has changed: it is now %s, which is not the one in %s. "+
-				"Someone may be intercepting the connection. If the host was reinstalled, forget the old key with: ssh-keygen -f %s -R %s",
+				"Someone may be intercepting the connection. If the host was reinstalled, forget the old key with: ssh-keygen -f %s -R %s\n"+
+				"If that key is another machine's of the same name, give this one a HostKeyAlias in the ssh config",
 				shown, ssh.FingerprintSHA256(key), strings.Join(files, " or "), quote(own), quote(shown))
 		case knownhosts.IsHostUnknown(err) && (h.options.StrictHostKeys || t.config.isYes("stricthostkeychecking")):
 			return fmt.Errorf("the host key of %s (%s) is unknown and host key checking is strict. If it is the right key, add this line to %s: %s",
-				shown, ssh.FingerprintSHA256(key), own, knownhosts.Line([]string{name}, key))
+				knownhosts.Normalize(usual[0]), ssh.FingerprintSHA256(key), own, line)
 		case knownhosts.IsHostUnknown(err):
-			h.record(ctx, own, knownhosts.Line([]string{name}, key))
+			h.record(ctx, own, line)
 		case err != nil:
 			return fmt.Errorf("the host key of %s is not accepted: %w", shown, err)
 		}
@@ -88,6 +115,22 @@ func (h *hostTrust) protect(ctx context.Context, t *target, config *ssh.ClientCo
 		return nil
 	}
 	return nil
+}
+
+// lookUp checks a key under several names of one host, and returns the name that decides. A different key of the same
+// kind under any name is a change, whatever the others have.
+func lookUp(known *knownhosts.HostKeyDB, names []string, key ssh.PublicKey) (decider string, verdict error) {
+	sameKind := func(k knownhosts.PublicKey) bool { return !k.Cert && k.Type() == key.Type() }
+	for i, name := range names {
+		err := known.HostKeyCallback()(name, &net.TCPAddr{}, key)
+		switch {
+		case knownhosts.IsHostKeyChanged(err) && slices.ContainsFunc(known.HostKeys(name), sameKind):
+			return name, err
+		case i == 0 || err == nil || knownhosts.IsHostUnknown(verdict):
+			decider, verdict = name, err
+		}
+	}
+	return decider, verdict
 }
 
 // load reads the files as OpenSSH does, skipping lines that it cannot parse. The library would stop at them,
@@ -128,6 +171,10 @@ func knownHostsEntry(line string) (string, bool) {
 	fields, length := strings.Fields(line), 3
 	if len(fields) > 0 && (fields[0] == "@cert-authority" || fields[0] == "@revoked") {
 		length++
+	}
+	// Host names match in any case; a hashed one is made of the lower-case name.
+	if hosts := length - 3; hosts < len(fields) && !strings.HasPrefix(fields[hosts], "|") {
+		fields[hosts] = strings.ToLower(fields[hosts])
 	}
 	entry := strings.Join(fields[:min(length, len(fields))], " ")
 	_, _, _, _, _, err := ssh.ParseKnownHosts([]byte(entry))

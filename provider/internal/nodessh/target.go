@@ -5,9 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"os"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -23,33 +20,22 @@ type target struct {
 	isJump bool
 	via    *target // the jump host before this one
 	config *hostConfig
+	// namedHost is where `ssh <alias>` would connect, which for a node need not be its address.
+	namedHost string
 }
 
 func (t *target) address() string { return net.JoinHostPort(t.host, strconv.Itoa(t.port)) }
-
-var variableReference = regexp.MustCompile(`\$\{\w+\}`)
-
-func (t *target) expandTokens(text string) string {
-	return strings.NewReplacer(
-		"%%", "%", "%h", t.host, "%n", t.alias, "%p", strconv.Itoa(t.port), "%r", t.user,
-		"%d", expandHome("~"), "%u", localUser(),
-	).Replace(text)
-}
-
-func (t *target) expandPath(path string) string {
-	return variableReference.ReplaceAllStringFunc(t.expandTokens(expandHome(path)), os.ExpandEnv)
-}
-
-func localUser() string {
-	return cmp.Or(os.Getenv("USER"), os.Getenv("USERNAME"), os.Getenv("LOGNAME"), "root")
-}
 
 // targets lists the ways to reach a node, best first.
 func (o Options) targets(ctx context.Context, node string) ([]*target, error) {
 	if !hostPattern.MatchString(node) {
 		return nil, fmt.Errorf("%q is not the name of a node", node)
 	}
-	addresses, err := o.addresses(ctx, node)
+	named, err := o.readHostConfig(ctx, destination{node, o.Port, o.User}, "root")
+	if err != nil {
+		return nil, err
+	}
+	addresses, err := o.addresses(ctx, named)
 	if err != nil {
 		return nil, err
 	}
@@ -59,11 +45,23 @@ func (o Options) targets(ctx context.Context, node string) ([]*target, error) {
 		if err != nil {
 			return nil, err
 		}
-		t := &target{alias: node, host: host, port: cmp.Or(port, o.Port), user: o.User}
-		if err := o.configure(t, "root"); err != nil {
+		to, config := destination{host, cmp.Or(port, o.Port), o.User}, named
+		if host != node {
+			byAddress, err := o.readHostConfig(ctx, to, "root")
+			if err != nil {
+				return nil, err
+			}
+			config = named.withAddress(byAddress)
+		}
+		t, err := newTarget(destination{node, to.port, to.user}, config, "root")
+		if err != nil {
 			return nil, err
 		}
-		if t.via, err = o.jumpHosts(t, 0); err != nil {
+		t.namedHost = named.host()
+		if err := t.checkSupported(); err != nil {
+			return nil, err
+		}
+		if t.via, err = o.jumpHosts(ctx, t, 0); err != nil {
 			return nil, err
 		}
 		targets = append(targets, t)
@@ -71,13 +69,10 @@ func (o Options) targets(ctx context.Context, node string) ([]*target, error) {
 	return targets, nil
 }
 
-func (o Options) addresses(ctx context.Context, node string) ([]string, error) {
+func (o Options) addresses(ctx context.Context, config *hostConfig) ([]string, error) {
+	node := config.name
 	if address, ok := o.Nodes[node]; ok {
 		return []string{address}, nil
-	}
-	config, err := readHostConfig(o.ConfigFile, node)
-	if err != nil {
-		return nil, err
 	}
 	if config.has("hostname") || o.Discover == nil {
 		return []string{node}, nil
@@ -92,51 +87,60 @@ func (o Options) addresses(ctx context.Context, node string) ([]string, error) {
 	return addresses, nil
 }
 
-// configure fills in, from the ssh config, what the target leaves open.
-func (o Options) configure(t *target, defaultUser string) error {
-	config, err := readHostConfig(o.ConfigFile, t.host)
-	if err != nil {
-		return err
+// newTarget fills in, from the ssh config, what the destination leaves open.
+func newTarget(to destination, config *hostConfig, defaultUser string) (*target, error) {
+	t := &target{
+		alias: to.name, host: config.host(), namedHost: config.host(), port: to.port,
+		user: cmp.Or(to.user, config.first("user"), defaultUser), config: config,
 	}
-	t.config = config
-	if t.alias != t.host {
-		if t.config, err = readHostConfig(o.ConfigFile, t.host, t.alias); err != nil {
-			return err
+	if t.port == 0 {
+		port := cmp.Or(config.first("port"), "22")
+		var err error
+		if t.port, err = strconv.Atoi(port); err != nil {
+			return nil, fmt.Errorf("the ssh config gives %s the port %q, which is not a number", t.alias, port)
 		}
 	}
-	// Only the host's own HostName counts: one under the node's name must not undo an override.
-	t.host = strings.ReplaceAll(cmp.Or(config.first("hostname"), "%h"), "%h", t.host)
-	t.user = cmp.Or(t.user, t.config.first("user"), defaultUser)
-	if t.port == 0 {
-		port := cmp.Or(t.config.first("port"), "22")
-		if t.port, err = strconv.Atoi(port); err != nil {
-			return fmt.Errorf("the ssh config gives %s the port %q, which is not a number", t.alias, port)
+	return t, nil
+}
+
+// checkSupported refuses a config under which ssh would connect elsewhere, or trust other keys, than this package does.
+func (t *target) checkSupported() error {
+	c := t.config
+	for _, name := range []string{"KnownHostsCommand", "ProxyUseFdpass", "BindAddress", "BindInterface"} {
+		if keyword := strings.ToLower(name); c.isOn(keyword) {
+			return c.values[keyword][0].unsupported(name)
+		}
+	}
+	if c.canonicalizes() && c.isOn("canonicaldomains") && !isAddress(t.namedHost) {
+		return c.values["canonicaldomains"][0].unsupported("CanonicalizeHostname with CanonicalDomains")
+	}
+	for _, key := range []string{proxyKey, "userknownhostsfile", "revokedhostkeys", "identityfile", "certificatefile", "identityagent"} {
+		if c.has(key) {
+			if err := t.checkTokens(c.values[key][0]); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
 // jumpHosts returns the last jump host before the target, linked to those before it.
-func (o Options) jumpHosts(t *target, depth int) (*target, error) {
-	chain := t.config.first("proxyjump")
-	if chain == "" || strings.EqualFold(chain, "none") {
+func (o Options) jumpHosts(ctx context.Context, t *target, depth int) (*target, error) {
+	if t.config.proxy("proxyjump") == "" {
 		return nil, nil
 	}
 	if depth >= maxJumps {
 		return nil, fmt.Errorf("the ProxyJump of %s in the ssh config leads round in a circle", t.alias)
 	}
 	var last *target
-	for hop := range strings.SplitSeq(t.expandTokens(chain), ",") {
-		jump, err := parseJumpHost(hop)
+	for hop := range strings.SplitSeq(t.expandTokens(t.config.first(proxyKey)), ",") {
+		jump, err := o.jumpHost(ctx, hop)
 		if err != nil {
 			return nil, fmt.Errorf("the ProxyJump of %s in the ssh config: %w", t.alias, err)
 		}
-		if err := o.configure(jump, localUser()); err != nil {
-			return nil, err
-		}
 		jump.via = last
 		if last == nil {
-			if jump.via, err = o.jumpHosts(jump, depth+1); err != nil {
+			if jump.via, err = o.jumpHosts(ctx, jump, depth+1); err != nil {
 				return nil, err
 			}
 		}
@@ -145,20 +149,22 @@ func (o Options) jumpHosts(t *target, depth int) (*target, error) {
 	return last, nil
 }
 
-func parseJumpHost(hop string) (*target, error) {
+func (o Options) jumpHost(ctx context.Context, hop string) (*target, error) {
 	hop = strings.TrimPrefix(hop, "ssh://")
 	at := strings.LastIndex(hop, "@")
 	host, port, err := splitAddress(hop[at+1:])
-	return &target{alias: host, host: host, port: port, user: hop[:max(at, 0)], isJump: true}, err
-}
-
-// paths expands every file that a keyword names.
-func (t *target) paths(names []string) []string {
-	var paths []string
-	for _, name := range names {
-		if path := t.expandPath(name); path != "" && name != "none" && !slices.Contains(paths, path) {
-			paths = append(paths, path)
-		}
+	if err != nil {
+		return nil, err
 	}
-	return paths
+	to := destination{host, port, hop[:max(at, 0)]}
+	config, err := o.readHostConfig(ctx, to, localUser())
+	if err != nil {
+		return nil, err
+	}
+	t, err := newTarget(to, config, localUser())
+	if err != nil {
+		return nil, err
+	}
+	t.isJump = true
+	return t, t.checkSupported()
 }

@@ -43,9 +43,12 @@ func TestRouteFollowsOptionsThenConfigThenCluster(t *testing.T) {
 		{at("[2001:db8::1]:25"), "", "root@[2001:db8::1]:25"},
 		{Options{}, "\ufeffhost=192.0.2.?\r\n\tUSER = \"ops\" # note\r\nHost *\r\nUser other", "ops@192.0.2.1:22"},
 		{Options{}, "Host * !pve1\n User other", "root@192.0.2.1:22"},
-		{Options{}, "Match exec \"true\"\n User other\nMatch host a,192.0.2.*\n Port 26", "root@192.0.2.1:26"},
+		{Options{}, "Match exec \"false\"\n User other\nMatch host a,192.0.2.*\n Port 26", "root@192.0.2.1:26"},
 		{Options{}, "Host 192.0.2.*\n ProxyJump b@inner\nHost inner\n ProxyJump ssh://a@outer:27",
 			"root@192.0.2.1:22 via b@inner:22 via a@outer:27"},
+		{Options{}, "Host 192.0.2.*\n Port 28\n User other\nHost pve1\n User ops", "ops@192.0.2.1:28"},
+		{Options{}, "Host * !192.0.2.* !outer\n ProxyJump a@outer", "root@192.0.2.1:22 via a@outer:22"},
+		{Options{}, "Match localnetwork 192.0.2.0/24\n Compression yes", "root@192.0.2.1:22"},
 		{Options{}, "Host pve1\n ProxyCommand none\nHost *\n ProxyJump a@outer", "root@192.0.2.1:22"},
 	} {
 		got, err := route(t, c.options, c.config)
