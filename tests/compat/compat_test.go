@@ -88,7 +88,7 @@ func TestFixturesOfThisVersionCoverTheProvider(t *testing.T) {
 			if strings.HasPrefix(string(r.Type), "proxmox:") {
 				hasSecret = hasSecret || strings.Contains(asJSON(t, r.Inputs), `"ciphertext"`)
 				hasImport = hasImport || r.URN.Name() == imported
-				hasFailure = hasFailure || len(r.InitErrors) > 0
+				hasFailure = hasFailure || r.Outputs["__unfinished"] != nil
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -94,7 +95,7 @@ func TestBadSettingIsReportedWithItsPathAndTheWayOut(t *testing.T) {
 	} {
 		failures := check(t, map[string]any{c.key: c.value}).Failures
 		require.Len(t, failures, 1, c.path)
-		assert.Equal(t, c.path, failures[0].Property)
+		assert.Regexp(t, "^"+regexp.QuoteMeta(c.path)+": ", strings.TrimPrefix(failures[0].Property+": "+failures[0].Reason, ": "))
 		assert.Contains(t, failures[0].Reason, c.want)
 		assert.NotContains(t, failures[0].Reason, "hunter2")
 	}

@@ -18,6 +18,8 @@ type batch struct {
 	status string
 	timer  *time.Timer
 	closed bool
+	// showing says that the last message on the resource's row is a status.
+	showing bool
 }
 
 func (b *batch) add(severity Severity, message string) {
@@ -31,6 +33,7 @@ func (b *batch) add(severity Severity, message string) {
 	default:
 		b.sendDebug()
 		b.log(severity, message)
+		b.showing = false
 		return
 	}
 	if b.timer == nil && !b.closed {
@@ -44,11 +47,12 @@ func (b *batch) tick() {
 	b.sendDebug()
 	if b.status != "" && !b.closed {
 		b.log(Status, b.status)
+		b.showing = true
 	}
 	b.status, b.timer = "", nil
 }
 
-// close drops a status that is still held, as the engine is about to show the call's result.
+// close drops a status that is still held and wipes one that is shown, as the engine is about to show the call's result.
 func (b *batch) close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -57,6 +61,9 @@ func (b *batch) close() {
 		b.timer.Stop()
 	}
 	b.sendDebug()
+	if b.showing {
+		b.log(Status, "")
+	}
 }
 
 func (b *batch) sendDebug() {

@@ -30,3 +30,15 @@ func TestBatchKeepsEveryLineInOrderAndOnlyTheLatestStatus(t *testing.T) {
 		}, sent)
 	})
 }
+
+func TestBatchWipesTheStatusOfAFinishedCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var shown []string
+		b := &batch{log: func(_ Severity, message string) { shown = append(shown, message) }}
+		b.add(Status, "cloning")
+		time.Sleep(2 * batchEvery)
+		b.close()
+
+		assert.Equal(t, []string{"cloning", ""}, shown)
+	})
+}

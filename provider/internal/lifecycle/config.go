@@ -45,7 +45,7 @@ func CheckConfig[T any](inputs property.Map, rules ConfigRules) (property.Map, T
 	for key, value := range engine {
 		checked = checked.Set(key, value)
 	}
-	return checked, v.Inputs, v.failures
+	return checked, v.Inputs, v.report()
 }
 
 // parseConfigText undoes what stack config and the SDKs do: they send every value as text, and

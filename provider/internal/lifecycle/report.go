@@ -14,12 +14,13 @@ import (
 // Severity says how a message is shown.
 type Severity string
 
-// The severities of pve.Reporter.
+// The severities of pve.Reporter, and that of a partial failure.
 const (
 	Debug   Severity = "debug"
 	Status  Severity = "status"
 	Info    Severity = "info"
 	Warning Severity = "warning"
+	Failure Severity = "error"
 )
 
 // Log receives the messages of a call.
@@ -54,6 +55,7 @@ func (r reporter) Debug(message string)  { r.log(Debug, r.secrets.Scrub(message)
 func (r reporter) Status(message string) { r.log(Status, r.secrets.Scrub(message)) }
 func (r reporter) Info(message string)   { r.log(Info, r.secrets.Scrub(message)) }
 func (r reporter) Warn(message string)   { r.log(Warning, r.secrets.Scrub(message)) }
+func (r reporter) Error(message string)  { r.log(Failure, r.secrets.Scrub(message)) }
 
 // withReporter also returns what the call must run as it ends.
 func withReporter(ctx context.Context, hidden *secrets) (_ context.Context, flush func()) {
@@ -78,6 +80,8 @@ func engineLog(logger p.Logger) Log {
 			logger.Info(message)
 		case Warning:
 			logger.Warning(message)
+		case Failure:
+			logger.Error(message)
 		}
 	}
 }

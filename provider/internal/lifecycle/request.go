@@ -31,6 +31,7 @@ type Request struct {
 	secrecyChanged []Path
 	secrets        *secrets
 	flush          func()
+	reportError    func(message string)
 	unknown        []Path
 	pending        []string
 	unconfirmed    bool

@@ -51,15 +51,20 @@ type wrapped[I, O any] struct {
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
 	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: secretsIn(w.inputs, inputs)}
 	ctx, r.flush = withReporter(ctx, r.secrets)
+	r.reportError = pve.Report(ctx).(reporter).Error
 	return context.WithValue(ctx, requestKey{}, r), r
 }
 
 func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.CheckResponse, err error) {
-	_, r := w.begin(ctx, req.Urn, req.Inputs)
+	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
 	defer r.flush()
-	v := &Validation{Inputs: r.Inputs}
+	v := &Validation{Inputs: r.Inputs, recorded: visible(req.State)}
 	v.conformTree(nil, w.inputs, r.Inputs)
+	if len(v.unquoted) > 0 {
+		pve.Report(ctx).Warn(strings.Join(v.unquoted, ", ") + ": a number was given for text, and may not have arrived as it was written " +
+			"(022 becomes 18 or 22, and 16.10 becomes 16.1); put it in quotes")
+	}
 	scrub := r.secrets.Scrub
 	if len(v.failures) == 0 {
 		args, err := w.decodeInputs(r.Inputs)
@@ -74,7 +79,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	}
 	r.secrets.paths = append(r.secrets.paths, v.secret...)
 	checked := r.secrets.mark(w.inputs, r.Inputs).Set(declaredKey, property.New(true))
-	return p.CheckResponse{Inputs: checked, Failures: v.failures}, nil
+	return p.CheckResponse{Inputs: checked, Failures: v.report()}, nil
 }
 
 func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffResponse, err error) {
@@ -248,9 +253,11 @@ func (w *wrapped[I, O]) restoreMarks(r *Request, outputs Tree, preview bool, fai
 	}
 	if failure != nil {
 		outputs[unfinishedKey] = unfinishedAfter(r, w.inputs).tree()
-		for i, reason := range failure.Reasons {
-			failure.Reasons[i] = r.secrets.Scrub(reason)
+		// The engine would wrap reasons in "1 error occurred". Diff brings the resource up again without them.
+		for _, reason := range failure.Reasons {
+			r.reportError(reason)
 		}
+		failure.Reasons = nil
 	}
 	r.secrets.markDerived(r.Inputs, outputs)
 	return r.secrets.mark(w.outputs, outputs)

@@ -88,9 +88,9 @@ func TestCheckNamesEveryBadPropertyByPath(t *testing.T) {
 	assert.Equal(t, []p.CheckFailure{
 		{Property: "colour", Reason: `"blue" is not accepted; use one of red, green`},
 		{Property: "numbr", Reason: `there is no such property; did you mean "number"?`},
-		{Property: "parts.a.size", Reason: "expected a whole number, got 1.5"},
-		{Property: "parts.b.size", Reason: `expected a whole number, got "[secret]"`},
-		{Property: "name", Reason: "this property is required"},
+		{Reason: "parts.a.size: expected a whole number, got 1.5"},
+		{Reason: `parts.b.size: expected a whole number, got "[secret]"`},
+		{Reason: "name: this property is required"},
 	}, checked.Failures)
 }
 

@@ -20,6 +20,8 @@ type shape struct {
 	optional bool
 	secret   bool
 	hasAsset bool
+	// numeric marks text for which a number is a natural spelling, such as a size. Its tag is number:"ok".
+	numeric bool
 }
 
 var shapes sync.Map
@@ -57,6 +59,10 @@ func shapeOf(t reflect.Type) *shape {
 			child := shapeOf(field.Type)
 			child.optional = strings.Contains(options, "optional")
 			child.secret = strings.Contains(field.Tag.Get("provider"), "secret")
+			child.numeric = field.Tag.Get("number") == "ok"
+			if child.elem != nil {
+				child.elem.numeric = child.numeric
+			}
 			s.fields[name], s.hasAsset = child, s.hasAsset || child.hasAsset
 		}
 	}

@@ -19,6 +19,9 @@ type Validation struct {
 	failures []p.CheckFailure
 	secret   []Path
 	config   *ConfigRules // set when the inputs are the provider's settings
+	// recorded is the old inputs, and unquoted lists the free texts that arrived as numbers.
+	recorded Tree
+	unquoted []string
 }
 
 // MarkSecret makes an input secret although the program did not, such as a URL with a password.
@@ -48,6 +51,9 @@ func (v *Validation) conform(path Path, s *shape, value any) any {
 			return list
 		}
 	default:
+		if number, isNumber := value.(float64); isNumber && s.kind == reflect.String && s.enum == nil && !s.numeric && v.config == nil {
+			return v.textOf(path, number)
+		}
 		toScalar := convert
 		if v.config != nil {
 			toScalar = convertSetting
@@ -65,6 +71,44 @@ func (v *Validation) conform(path Path, s *shape, value any) any {
 	}
 	v.Fail(path.String(), "expected %s, got %s", kindNames[s.kind], describe(value))
 	return value
+}
+
+// textOf takes a number for free text. YAML has dropped its spelling by then: 022 arrives as 18, and 16.10 as 16.1.
+func (v *Validation) textOf(path Path, number float64) string {
+	// The YAML that an import prints has hexadecimal text unquoted.
+	for _, recorded := range append(v.recorded.Texts(path...), v.recorded.Text(path...)) {
+		if exact, err := strconv.ParseUint(recorded, 0, 64); err == nil && strings.HasPrefix(recorded, "0x") && float64(exact) == number {
+			return recorded
+		}
+	}
+	if !slices.Contains(v.unquoted, path.String()) {
+		v.unquoted = append(v.unquoted, path.String())
+	}
+	return strconv.FormatFloat(number, 'f', -1, 64)
+}
+
+// report words the failures for the engine. It looks up the value of the property that a failure names among
+// the top-level inputs only, and prints {<nil>} for any other.
+func (v *Validation) report() []p.CheckFailure {
+	for i, failure := range v.failures {
+		if failure.Property != "" && v.Inputs[failure.Property] == nil {
+			v.failures[i] = p.CheckFailure{Reason: failure.Property + ": " + failure.Reason}
+		}
+	}
+	return v.failures
+}
+
+// Prune takes out of imported inputs what validate refuses, so that an odd value stays on the cluster and blocks nothing.
+func Prune(inputs Tree, validate func(*Validation)) {
+	v := &Validation{Inputs: inputs}
+	validate(v)
+	for _, failure := range v.failures {
+		for _, path := range parseIgnored([]string{failure.Property}) {
+			if len(path) > 0 {
+				inputs.Set(path, nil)
+			}
+		}
+	}
 }
 
 func (v *Validation) conformTree(path Path, s *shape, tree Tree) Tree {

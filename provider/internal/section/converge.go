@@ -41,7 +41,8 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 
 func (o *Object) errExists(r *lifecycle.Request) error {
 	return fmt.Errorf("%s already exists. To manage it, run `pulumi import %s <name> '%s'`; "+
-		"if this resource is being replaced, set its deleteBeforeReplace option", o, r.URN.Type(), o.ID())
+		"if this resource was renamed, give it the aliases option; if it is being replaced, set its deleteBeforeReplace option",
+		o, r.URN.Type(), o.ID())
 }
 
 // preview reports what would stop the request, and announces the object to the previews of what may use it.

@@ -116,6 +116,7 @@ type existsError struct{ node, name string }
 
 func (e *existsError) Error() string {
 	return fmt.Sprintf("%s already exists on %s. To manage it, import it with the id %s/%s; "+
+		"if its resource was renamed, give that the aliases option; "+
 		"to replace it under the same name, set the deleteBeforeReplace option", e.name, e.node, e.node, e.name)
 }
 

@@ -62,7 +62,7 @@ type BridgeSettings struct {
 	CommonSettings
 	Ports     []string `pulumi:"ports,optional" pve:"bridge_ports" as:"ports"`
 	VlanAware *bool    `pulumi:"vlanAware,optional" pve:"bridge_vlan_aware" as:"flag"`
-	VlanIDs   []string `pulumi:"vlanIds,optional" pve:"bridge_vids" as:"vlans" default:"2-4094"`
+	VlanIDs   []string `pulumi:"vlanIds,optional" pve:"bridge_vids" as:"vlans" default:"2-4094" number:"ok"`
 }
 
 // Annotate implements infer.Annotated.

@@ -125,7 +125,10 @@ func token(name string) string { return provider.Name + ":index:" + name }
 func checkError(failures []*rpc.CheckFailure) error {
 	errs := make([]error, len(failures))
 	for i, failure := range failures {
-		errs[i] = fmt.Errorf("%s: %s", failure.GetProperty(), failure.GetReason())
+		errs[i] = errors.New(failure.GetReason())
+		if failure.GetProperty() != "" {
+			errs[i] = fmt.Errorf("%s: %s", failure.GetProperty(), failure.GetReason())
+		}
 	}
 	return errors.Join(errs...)
 }
