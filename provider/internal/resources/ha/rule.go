@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
@@ -140,8 +141,28 @@ func (s ruleStore) Create(ctx context.Context, o *section.Object, values setting
 	if err := nameGuests(ctx, o.API, values); err != nil {
 		return err
 	}
-	return s.Store.Create(ctx, o, values)
+	err := s.Store.Create(ctx, o, values)
+	if !pve.Mentions(err, tooFewNodes) {
+		return err
+	}
+	// Proxmox counts the nodes that HA's manager knows, and that starts only some seconds after the cluster's first HA guest is added.
+	nodes, nodesErr := o.API.Nodes(ctx)
+	if nodesErr != nil || len(pve.SplitList(values["resources"])) > len(nodes) {
+		return err
+	}
+	return pve.Await(ctx, pve.Wait{
+		What: "HA's manager to know the cluster's nodes", Timeout: 2 * time.Minute, Advice: "Look at `ha-manager status`.",
+		Poll: func(ctx context.Context) (bool, string, error) {
+			err := s.Store.Create(ctx, o, values)
+			if pve.Mentions(err, tooFewNodes) {
+				return false, err.Error(), nil
+			}
+			return err == nil, "", err
+		},
+	})
 }
+
+const tooFewNodes = "more resources than available nodes"
 
 func (s ruleStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) error {
 	if err := nameGuests(ctx, o.API, writes); err != nil {
