@@ -226,6 +226,8 @@ func TestMigrationThatFailsUnderHAIsReportedWithItsReason(t *testing.T) {
 		linked := providertest.With(s.cloneOf(props{"vmId": 900, "full": false}), underHA(nil))
 		s.Up(linked)
 		s.awaitHA("pve1 running started")
+		// A login that may not see the storage cannot foresee the refusal.
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/vms": guestPrivileges(), "/": {"Sys.Audit", "Sys.Console"}})
 		_, err = s.TryApply(providertest.With(linked, props{"node": "pve2"}))
 		require.ErrorContains(t, err, "migration aborted")
 		require.ErrorContains(t, err, "-900-disk-0")

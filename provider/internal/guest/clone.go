@@ -5,10 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // sourceAge is how long the clones of a fleet share one reading of their template.
@@ -26,9 +30,14 @@ func (j *Job) planClone(ctx context.Context, c *creation) error {
 	if err != nil {
 		return err
 	}
+	if name := j.Request.Inputs.Text("clone", "snapshot"); name != "" {
+		if source, err = j.sourceAt(ctx, source, name); err != nil {
+			return err
+		}
+	}
 	c.source, c.home = source, cmp.Or(c.home, source.Node)
-	if !j.isFullClone() && !source.isTemplate() {
-		return fmt.Errorf("clone.full: %w, and %s is none; convert it or make a full clone", errNoTemplate, source)
+	if err := j.checkSource(ctx, source); err != nil {
+		return err
 	}
 	c.node = c.home
 	if c.home == source.Node {
@@ -41,6 +50,89 @@ func (j *Job) planClone(ctx context.Context, c *creation) error {
 	}
 	if target := j.cloneStorage(source); local != "" || target != "" && !j.Storage(ctx, target).Shared {
 		c.node = source.Node
+		return j.checkCloneMigration(ctx, c)
+	}
+	return nil
+}
+
+// sourceAt returns the source as a snapshot has it.
+func (j *Job) sourceAt(ctx context.Context, source *Guest, name string) (*Guest, error) {
+	snapshots, err := source.snapshots(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("reading the snapshots of %s, to clone it: %w", source, err)
+	}
+	var names []string
+	for _, taken := range snapshots {
+		if taken.name == name {
+			earlier := *source
+			earlier.Live, earlier.Current = maps.Clone(taken.config), taken.config
+			// In a snapshot, the description is the snapshot's own.
+			earlier.Live["description"] = source.Live["description"]
+			return &earlier, earlier.readOwnership(ctx)
+		}
+		names = append(names, taken.name)
+	}
+	return nil, fmt.Errorf("clone.snapshot: %s has no snapshot %q; it has: %s", source, name, cmp.Or(strings.Join(names, ", "), "none"))
+}
+
+// checkSource finds what Proxmox refuses to clone in the way that is asked for.
+func (j *Job) checkSource(ctx context.Context, source *Guest) error {
+	fromSnapshot, linked := j.Request.Inputs.Has("clone", "snapshot"), !j.isFullClone()
+	if linked && !fromSnapshot && !source.isTemplate() {
+		return fmt.Errorf("clone.full: %w, and %s is none; convert it or make a full clone", errNoTemplate, source)
+	}
+	for _, volume := range j.Table.Volumes(source.Live) {
+		storage := j.Storage(ctx, volume.Storage())
+		where := fmt.Sprintf("%s of %s is on storage %q (%s)", volume.Key, source, storage.ID, storage.Type)
+		// A TPM's state is copied even for a linked clone.
+		links := linked && volume.Key != "tpmstate0"
+		switch {
+		case links && fromSnapshot && !storage.CanLinkSnapshots():
+			return fmt.Errorf("clone.full: %s, which cannot link a clone to a snapshot; clone a template instead", where)
+		case links && !storage.CanHoldTemplates():
+			return fmt.Errorf("clone.full: %s, which has no linked clones; make a full clone", where)
+		case !links && fromSnapshot && !j.Container && !storage.CanCopySnapshots():
+			return fmt.Errorf("clone.snapshot: %s, which cannot copy a snapshot; leave snapshot out to clone the current state", where)
+		}
+	}
+	for _, key := range slices.Concat(Slots(source.Live, "hostpci"), Slots(source.Live, "usb")) {
+		if host := j.Table.Parse(key, source.Live[key])["host"]; host != "" && !strings.EqualFold(host, "spice") && !j.API.IsRoot() {
+			return fmt.Errorf("clone: %s of %s is a device of the node, so only root@pam's password login may clone it, and ssh does not help; "+
+				"use a resource mapping in the source, or declare the device on its clones", key, source)
+		}
+	}
+	return nil
+}
+
+// checkCloneMigration judges the migration of a clone that is made beside its source.
+func (j *Job) checkCloneMigration(ctx context.Context, c *creation) error {
+	clone := *c.source
+	clone.Running, clone.HAManaged, clone.Pending = false, false, nil
+	clone.Live = maps.Clone(c.source.Live)
+	maps.DeleteFunc(clone.Live, func(key, _ string) bool { return settings.Family(key) == "unused" })
+	target := j.cloneStorage(c.source)
+	for _, volume := range j.storedVolumes(clone.Live) {
+		storage := j.Storage(ctx, volume.Storage())
+		if target != "" && j.Storage(ctx, target).On(c.node) {
+			storage = j.Storage(ctx, target)
+		}
+		switch {
+		case j.isCloudInitDrive(volume):
+			clone.Live[volume.Key] = fmt.Sprintf("%s:vm-%d-cloudinit.%s,media=cdrom",
+				cmp.Or(storage.ID, volume.Storage()), clone.VMID, storage.FormatOfCopy(volume.Format()))
+		case !j.isCDDrive(volume.Key, clone.Live):
+			volume.ID = clone.copyOf(volume, cmp.Or(storage.ID, volume.Storage()), storage.FormatOfCopy(volume.Format()))
+			clone.Live[volume.Key] = j.Table.WithVolume(volume.Key, clone.Live[volume.Key], volume)
+		}
+	}
+	clone.Current = clone.Live
+	m := &migration{Job: j, from: &clone, target: c.home, plan: j.plan(j.planInput(&clone)), isClone: true}
+	// The plan's own faults are reported with the rest of the declaration.
+	m.plan.Plan = settings.Plan{Writes: m.plan.Writes, Undecided: m.plan.Undecided}
+	m.check(ctx)
+	if err := m.plan.Err(); err != nil {
+		return fmt.Errorf("%w\nThe clone is made beside %s on node %s and then migrated; with its source on shared storage it need not be",
+			err, c.source, c.node)
 	}
 	return nil
 }

@@ -69,13 +69,18 @@ func (j *Job) explain(err error) error {
 // validatedPlan plans against the guest or its clone source, and fails if the plan cannot be carried out.
 func (j *Job) validatedPlan(ctx context.Context, from *Guest) (*planner.Plan, error) {
 	plan := j.plan(j.planInput(from))
-	if from.Running && !j.AllowsRestart() && j.wantedPower() != stopped {
-		if reason := j.offlineReason(plan); reason != "" {
+	j.checkMigration(ctx, plan)
+	j.checkSnapshots(ctx, plan)
+	j.checkReplication(ctx, plan)
+	j.checkTemplate(ctx, plan, from.Live)
+	if from.Running && j.Live != nil && j.wantedPower() != stopped {
+		reason := j.offlineReason(ctx, plan)
+		j.mustStop = reason != ""
+		if j.mustStop && !j.AllowsRestart() {
 			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
 		}
 	}
-	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.checkStorages(ctx),
-		j.driver.Check(ctx, j, from.Live))
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.driver.Check(ctx, j, from.Live))
 	if err == nil {
 		for _, note := range plan.Notes {
 			pve.Report(ctx).Warn(note)
@@ -88,7 +93,7 @@ func (j *Job) planInput(from *Guest) planner.Input {
 	r := j.Request
 	in := planner.Input{
 		Before: r.Before, Now: r.Inputs, Changed: r.Changed, Ignored: r.Ignores,
-		Live: from.Live, Current: from.Current, VMID: from.VMID, Creating: r.Creating,
+		Live: from.Live, Current: from.Current, Owner: j.Owner(from), Creating: r.Creating, Imported: r.Imported,
 	}
 	if r.Creating {
 		in.Storage = r.Inputs.Text("clone", "storage")
@@ -104,6 +109,11 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 			plan.Fail("networks."+key+".bridge", "is needed, because the %s has no %s yet", j.Noun, key)
 		}
 	}
+	for _, move := range plan.Moves {
+		if j.Request.IsPending(withoutEffect(move)) {
+			plan.Fail(move.Key, "%s", moveWithoutEffect(move))
+		}
+	}
 	if propstr.Bool(in.Live["protection"]) && propstr.Bool(plan.Result(in.Live)["protection"]) {
 		for _, volume := range j.Table.Volumes(in.Live) {
 			if value, written := plan.Writes[volume.Key]; written && (value == "" || j.Container) {
@@ -115,9 +125,19 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 	return plan
 }
 
-// converge makes the guest match its declaration. If HA moves it meanwhile, the steps run again
-// on the new node, which is safe because each one looks at the current state.
+// converge makes the guest match its declaration. If that fails, a guest that was running runs again.
 func (j *Job) converge(ctx context.Context) error {
+	before := *j.Guest
+	err := j.followMoves(ctx)
+	if err != nil && !j.Request.Creating && !j.applied {
+		err = errors.Join(err, j.undo(ctx, &before))
+	}
+	return err
+}
+
+// followMoves runs the steps again on the new node if HA moves the guest meanwhile, which is safe
+// because each one looks at the current state.
+func (j *Job) followMoves(ctx context.Context) error {
 	for moves := 0; ; moves++ {
 		node := j.Node
 		err := j.runSteps(ctx)
@@ -139,15 +159,17 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, j.prepareHA},
 		{j.wantedPower() == stopped, j.stop},
 		{true, j.migrate},
-		{j.Container, j.stopIfNeeded},
+		{true, j.stopIfNeeded},
 		{true, j.configure},
 		{true, func(ctx context.Context) error { return j.driver.Finish(ctx, j) }},
 		{true, j.stopForRestart},
 		{true, j.convergePool},
 		{j.Request.Inputs.Get("template") == true, j.makeTemplate},
 		{true, j.startIfWanted},
+		{true, j.markApplied},
 		{true, j.convergeHA},
 		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
+		{true, j.removeTemporaryStorage},
 		{true, j.awaitReady},
 		{true, j.removeMarker},
 	}
@@ -162,6 +184,12 @@ func (j *Job) runSteps(ctx context.Context) error {
 	if j.Running && len(j.Pending) > 0 && len(j.Written) > 0 {
 		pve.Report(ctx).Warn(fmt.Sprintf("these changes wait for the next restart of %s: %s", j, strings.Join(j.Pending, ", ")))
 	}
+	return nil
+}
+
+// markApplied ends the part of an update that a failure undoes.
+func (j *Job) markApplied(context.Context) error {
+	j.applied = true
 	return nil
 }
 

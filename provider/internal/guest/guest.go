@@ -32,6 +32,8 @@ type Guest struct {
 	haState string
 	digest  string
 	marker  string
+	// listedVolumes says whether the guest owns a volume, for those whose names do not.
+	listedVolumes map[string]bool
 }
 
 // String names the guest in messages.
@@ -87,7 +89,7 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 	delete(g.Live, "digest")
 	g.Live["description"], g.marker = cutMarker(g.Live["description"])
 	maps.DeleteFunc(g.Live, func(_, value string) bool { return value == "" })
-	return nil
+	return g.readOwnership(ctx)
 }
 
 func (g *Guest) readStatus(ctx context.Context) error {

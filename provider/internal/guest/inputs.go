@@ -22,7 +22,7 @@ type Common struct {
 	HookScript      *string           `pulumi:"hookScript,optional" pve:"hookscript" as:"volume"`
 	HA              *guestha.Settings `pulumi:"ha,optional" pve:"-"`
 	AllowRestart    *bool             `pulumi:"allowRestart,optional"`
-	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional"`
+	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional" number:"ok"`
 	ExtraConfig     map[string]string `pulumi:"extraConfig,optional"`
 }
 
@@ -93,7 +93,7 @@ type WaitFor struct {
 	Network *string `pulumi:"network,optional"`
 	SSH     *bool   `pulumi:"ssh,optional"`
 	SSHPort *int    `pulumi:"sshPort,optional"`
-	Timeout *string `pulumi:"timeout,optional"`
+	Timeout *string `pulumi:"timeout,optional" number:"ok"`
 }
 
 // Annotate describes the fields.

@@ -61,7 +61,9 @@ type Job struct {
 	Deferred   bool
 	Previewing bool
 
-	driver        Driver
+	driver      Driver
+	storageByID func(id string) pve.Storage
+	progress
 	outputs       Outputs
 	reserve       pve.Reserver
 	configured    bool // the declared config has been written
@@ -75,11 +77,13 @@ func (k *Kind) newJob(ctx context.Context, driver Driver, previous Outputs) (*Jo
 		return nil, err
 	}
 	markAddressesSecret(lifecycle.Current(ctx))
-	return &Job{
+	j := &Job{
 		Guest:   &Guest{Kind: k, API: connected.API, VMID: previous.VMID, Node: previous.CurrentNode},
 		Cluster: connected, Request: lifecycle.Current(ctx), Written: map[string]bool{},
 		driver: driver, outputs: previous, reserve: connected.API.ReserveID,
-	}, nil
+	}
+	j.storageByID = func(id string) pve.Storage { return j.Storage(ctx, id) }
+	return j, nil
 }
 
 // find locates the guest and makes sure that it is the one in the state.
@@ -157,6 +161,9 @@ func (j *Job) AllowsRestart() bool { return j.Request.Inputs.Get("allowRestart")
 
 // Storage returns a storage's definition, which is zero if the login may not see it.
 func (j *Job) Storage(ctx context.Context, id string) pve.Storage {
+	if !j.mayLook() {
+		return pve.Storage{}
+	}
 	storages, _ := j.API.Storages(ctx)
 	if at := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id }); at >= 0 {
 		return storages[at]

@@ -56,6 +56,9 @@ type Driver interface {
 	Check(ctx context.Context, j *Job, live Config) error
 	// Preview checks against the cluster what the planner's writes do not show.
 	Preview(ctx context.Context, j *Job, checks *preflight.Checker, node string, after Config)
+	// CheckMigration records in the plan what keeps a guest with this config from going to the target.
+	// It returns why the guest cannot go while it runs, or "".
+	CheckMigration(ctx context.Context, j *Job, from *Guest, target string, plan *planner.Plan) (offline string)
 	// PrepareMigration prepares the guest for migration.
 	PrepareMigration(ctx context.Context, j *Job) error
 	// Finish makes the changes that are not config keys, once the config has converged.

@@ -55,7 +55,7 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	if j.haInError() {
 		return j.errHAInError()
 	}
-	if j.Container {
+	if j.Container || j.offlineMigration != "" {
 		// Stopping it here lets the update's other changes share the one restart.
 		if err := j.pause(ctx); err != nil {
 			return err
@@ -64,9 +64,12 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	if j.Node == target {
 		return nil
 	}
-	err := j.moveToSharedStorage(ctx)
+	err := j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan { return j.planBeforeMigration(ctx, in, target) })
 	if err == nil {
 		err = j.driver.PrepareMigration(ctx, j)
+	}
+	if err == nil && j.AllowsRestart() && slices.ContainsFunc(j.Pending, j.isStillAttached) {
+		err = j.pause(ctx)
 	}
 	if err == nil {
 		err = j.requestMigration(ctx, target)
@@ -81,23 +84,43 @@ func (j *Job) migrateTo(ctx context.Context, target string) error {
 	case j.Request.Creating:
 		return err
 	}
-	// The guest stays on its node, so put back what was detached for the migration and start it again.
-	return errors.Join(err, j.driver.Finish(ctx, j), j.startIfWanted(ctx))
+	// The guest stays on its node, so put back what was detached for the migration.
+	return errors.Join(err, j.driver.Finish(ctx, j))
 }
 
-func (j *Job) reachesShared(ctx context.Context, id string) bool {
-	storage := j.Storage(ctx, id)
-	return storage.Shared && storage.On(j.Node)
+// isStillAttached reports that the guest did not let go of a device that was removed for the migration.
+func (j *Job) isStillAttached(key string) bool { return j.Written[key] && j.Live[key] == "" }
+
+// planBeforeMigration is the part of the plan that the migration profits from, or cannot do without.
+func (j *Job) planBeforeMigration(ctx context.Context, in planner.Input, target string) *planner.Plan {
+	all, plan := j.Table.Plan(in), planner.NewPlan()
+	plan.Moves = slices.DeleteFunc(all.Moves, func(move planner.Move) bool { return !j.movesFirst(ctx, j.Guest, move, target) })
+	for _, slot := range j.earlyNICs {
+		if value, written := all.Writes[slot]; written {
+			plan.Writes[slot] = value
+		}
+	}
+	return plan
 }
 
-// moveToSharedStorage makes the planned moves to shared storage first, so that the migration has less to copy.
-// An HA migration cannot change a volume's storage at all, and an ordinary one only between some types.
-func (j *Job) moveToSharedStorage(ctx context.Context) error {
-	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan {
-		plan := planner.NewPlan()
-		plan.Moves = slices.DeleteFunc(j.Table.Plan(in).Moves, func(move planner.Move) bool { return !j.reachesShared(ctx, move.To) })
-		return plan
-	})
+// movesFirst reports whether a volume is moved before the migration. One that goes to shared storage then needs no copy.
+// A migration itself cannot take a linked clone or change a shared storage, changes no storage under HA,
+// and otherwise only between some types.
+func (j *Job) movesFirst(ctx context.Context, g *Guest, move planner.Move, target string) bool {
+	from, to, volume := j.Storage(ctx, move.From), j.Storage(ctx, move.To), j.Table.Volume(move.Key, g.Live[move.Key])
+	switch {
+	case !to.On(g.Node):
+		return false
+	case to.Shared, volume.IsLinkedClone() && !from.Shared:
+		return true
+	}
+	return !from.On(target) && (from.Shared || g.HAManaged || !from.CanSend(to, volume.Format()))
+}
+
+// migrationMakes reports whether the migration takes a volume to its new storage, so that no move is needed.
+func (j *Job) migrationMakes(ctx context.Context, move planner.Move) bool {
+	target := j.Destination()
+	return target != "" && !j.movesFirst(ctx, j.Guest, move, target) && j.storageMapping(ctx, j.Live, target)[move.From] == move.To
 }
 
 func (j *Job) requestMigration(ctx context.Context, target string) error {
@@ -106,7 +129,7 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 	if j.Running {
 		params["online"], params["with-local-disks"] = true, true
 	}
-	mapping := j.storageMapping(ctx, target)
+	mapping := j.storageMapping(ctx, j.Live, target)
 	limits := []pve.Limit{pve.NodeLimit(origin)}
 	if len(mapping) > 0 {
 		var pairs []string
@@ -174,41 +197,11 @@ func (j *Job) awaitArrival(ctx context.Context, target string, arrived func(cont
 // haIdleTimeout is how long HA may take to begin a migration: several of its ten-second rounds.
 const haIdleTimeout = time.Minute
 
-// checkStorages finds the volumes that have no storage to go to, before the guest is stopped.
-func (j *Job) checkStorages(ctx context.Context) error {
-	target := j.Destination()
-	if target == "" || j.Request.Creating {
-		return nil
-	}
-	mapping := j.storageMapping(ctx, target)
-	for _, volume := range j.Table.Volumes(j.Live) {
-		from := volume.Storage()
-		switch {
-		case j.Storage(ctx, from).On(target), j.reachesShared(ctx, mapping[from]) && j.Storage(ctx, mapping[from]).On(target):
-		case j.HAManaged && !j.Request.Dropped("ha") && j.Request.Inputs.Text("ha", "state") != "ignored":
-			return fmt.Errorf("node: storage %q is not available on node %s, and HA cannot change a storage on the way; "+
-				"declare a shared storage for %s", from, target, volume.Key)
-		case mapping[from] == "" && j.Request.Inputs.Known(j.pick("disks", "mounts")) && j.Request.Inputs.Known("rootfs"),
-			mapping[from] == from:
-			return fmt.Errorf("node: storage %q is not available on node %s; declare one that is for %s", from, target, volume.Key)
-		}
-	}
-	for _, key := range Slots(j.Live, "unused") {
-		id, _, _ := strings.Cut(j.Live[key], ",")
-		from := storageOf(id)
-		if mapping[from] == "" && !j.Storage(ctx, from).On(target) {
-			return fmt.Errorf("node: storage %q is not available on node %s, and holds the detached volume %s (%s); "+
-				"remove or move that in Proxmox first", from, target, id, key)
-		}
-	}
-	return nil
-}
-
 // storageMapping redirects the volumes whose storage the target node lacks.
-func (j *Job) storageMapping(ctx context.Context, target string) map[string]string {
+func (j *Job) storageMapping(ctx context.Context, config Config, target string) map[string]string {
 	declared := j.Table.DeclaredStorages(j.Request.Inputs)
 	mapping := map[string]string{}
-	for _, volume := range j.Table.Volumes(j.Live) {
+	for _, volume := range j.Table.Volumes(config) {
 		from, to := volume.Storage(), cmp.Or(declared[volume.Key], j.planInput(j.Guest).Storage)
 		if from != "" && to != "" && mapping[from] == "" && !j.Storage(ctx, from).On(target) {
 			mapping[from] = to

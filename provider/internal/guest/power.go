@@ -95,6 +95,10 @@ func (j *Job) startIfWanted(ctx context.Context) error {
 	if j.Running || j.wantedPower() != running {
 		return nil
 	}
+	return j.start(ctx)
+}
+
+func (j *Job) start(ctx context.Context) error {
 	if err := j.switchPower(ctx, "start", nil, true); err != nil && !pve.Mentions(err, "already running") {
 		return err
 	}
@@ -157,37 +161,42 @@ func (j *Job) awaitHA(ctx context.Context, verb string, timeout time.Duration, d
 
 // offlineReason names a change that needs the guest stopped, or is "". A new volume in a container's
 // occupied slot is one: left pending, it would have no volume id to record.
-func (j *Job) offlineReason(plan *planner.Plan) string {
+func (j *Job) offlineReason(ctx context.Context, plan *planner.Plan) string {
 	for _, key := range plan.Keys() {
 		if j.Container && j.Current[key] != "" && j.Table.Allocates(key, plan.Writes[key]) {
 			return "a new volume in " + key
 		}
 	}
-	if at := slices.IndexFunc(plan.Moves, j.movesOffline); at >= 0 {
-		return "moving " + plan.Moves[at].Key
+	for _, move := range plan.Moves {
+		if j.movesOffline(ctx, move) && !j.migrationMakes(ctx, move) {
+			return "moving " + move.Key
+		}
 	}
-	if j.Container && j.migrates() {
-		return "migration"
+	if j.migrates() && j.offlineMigration != "" {
+		return j.offlineMigration
+	}
+	if j.AllowsRestart() {
+		return plan.StopFirst
 	}
 	return ""
 }
 
 // stopIfNeeded stops the guest ahead of the config's changes, if one of them needs that.
 func (j *Job) stopIfNeeded(ctx context.Context) error {
-	if j.Running && j.offlineReason(j.Plan()) != "" {
+	if j.Running && j.offlineReason(ctx, j.Plan()) != "" {
 		return j.pause(ctx)
 	}
 	return nil
 }
 
-// restartKeys returns the pending keys that this program owns, and so may restart the guest for.
+// restartKeys returns the pending keys that this update changes, and so may restart the guest for.
 func (j *Job) restartKeys(pending []string) []string {
 	r := j.Request
 	if r.Resuming || r.Before.Get("allowRestart") == false {
 		return pending
 	}
-	owned := append(j.Table.Keys(r.Inputs), j.Table.Keys(r.Before)...)
-	return slices.DeleteFunc(slices.Clone(pending), func(key string) bool { return !j.Written[key] && !slices.Contains(owned, key) })
+	changed := j.Table.ChangedKeys(j.planInput(j.Guest))
+	return slices.DeleteFunc(slices.Clone(pending), func(key string) bool { return !j.Written[key] && !slices.Contains(changed, key) })
 }
 
 // WillRestart reports whether the job is going to restart the running guest.
@@ -222,7 +231,7 @@ func (j *Job) notePlanRestart(ctx context.Context, plan *planner.Plan) bool {
 			keys = append(keys, key)
 		}
 	}
-	if reason := j.offlineReason(plan); reason != "" {
+	if reason := j.offlineReason(ctx, plan); reason != "" {
 		keys = append(keys, reason)
 	}
 	undecided := slices.DeleteFunc(slices.Clone(plan.Undecided), func(key string) bool {
@@ -238,10 +247,18 @@ func (j *Job) notePlanRestart(ctx context.Context, plan *planner.Plan) bool {
 	return j.AllowsRestart() && len(keys)+len(undecided) > 0
 }
 
+// WillRun reports whether the guest is running once the job is done.
+func (j *Job) WillRun() bool {
+	power := j.wantedPower()
+	return j.Request.Inputs.Known("started") && (power == running || power == unchanged && j.Running)
+}
+
 // NoteRestart warns that a change needs a restart of the running guest.
 func (j *Job) NoteRestart(ctx context.Context, what string) {
 	switch {
-	case !j.Running || j.wantedPower() == stopped:
+	case !j.Running || j.wantedPower() == stopped, j.mustStop && !j.AllowsRestart():
+	case j.mustStop:
+		pve.Report(ctx).Warn(fmt.Sprintf("%s will be restarted for: %s", j, what))
 	case j.AllowsRestart():
 		pve.Report(ctx).Warn(fmt.Sprintf("%s will be restarted for: %s. Set allowRestart to false to leave such changes pending", j, what))
 	default:

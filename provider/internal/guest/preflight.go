@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
@@ -58,6 +59,13 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 	for _, resize := range plan.Resizes {
 		j.Needs(checks, "grow "+resize.Key, "VM.Config.Disk")
 	}
+	for _, volume := range j.resultingVolumes(plan, live) {
+		if slices.ContainsFunc(plan.Resizes, func(resize planner.Resize) bool { return resize.Key == volume.Key }) {
+			checks.Privilege("/storage/"+volume.Storage(), "Datastore.AllocateSpace", "grow "+volume.Key)
+		}
+	}
+	j.checkHAStorage(ctx, checks, plan, live)
+	j.checkWorkingStorage(ctx, checks, plan, node)
 	if power := j.wantedPower(); power != unchanged && (power == running) != j.Running {
 		j.Needs(checks, "start or stop the "+j.Noun, "VM.PowerMgmt")
 	}
@@ -71,9 +79,15 @@ func (j *Job) checkWrite(checks *preflight.Checker, w Write, node string) {
 	if privileges := j.driver.Privileges(w); len(privileges) > 0 {
 		j.Needs(checks, "set "+j.Table.Describe(w.Key, w.New, j.Request.Inputs), privileges...)
 	}
-	if j.Table.Allocates(w.Key, w.New) {
-		j.checkStorage(checks, node, j.Table.Volume(w.Key, w.New).Storage())
+	switch volume := j.Table.Volume(w.Key, w.New); {
+	case j.isCloudInitDrive(volume):
+		// Proxmox asks for no privilege on the storage of this drive.
+		checks.Storage(node, volume.Storage(), j.content())
+		j.Needs(checks, "add the cloud-init drive", "VM.Config.Cloudinit")
+	case j.Table.Allocates(w.Key, w.New):
+		j.checkStorage(checks, node, volume.Storage())
 	}
+	j.checkMappingUse(checks, w.Key, w.New)
 	if options := j.Table.Parse(w.Key, w.New); options["file"] != "" {
 		checks.File(node, cmp.Or(options["import-from"], options["file"]))
 	}
@@ -88,8 +102,53 @@ func (j *Job) checkWrite(checks *preflight.Checker, w Write, node string) {
 }
 
 func checkBridgeUse(checks *preflight.Checker, nic propstr.Options) {
-	vlan, _ := strconv.Atoi(nic["tag"])
-	checks.BridgeUse(nic["bridge"], vlan)
+	vlans := propstr.List(nic["trunks"])
+	if nic["tag"] != "" || len(vlans) == 0 {
+		vlans = append(vlans, nic["tag"])
+	}
+	for _, text := range vlans {
+		// Of a range only the first VLAN is checked, which is enough to be sure of a refusal.
+		first, _, _ := strings.Cut(text, "-")
+		vlan, _ := strconv.Atoi(first)
+		checks.BridgeUse(nic["bridge"], vlan)
+	}
+}
+
+// MappingOf returns the resource mapping that a device uses. The id is "" if there is none.
+func (k *Kind) MappingOf(key, value string) (kind, id string) {
+	switch options := k.Table.Parse(key, value); settings.Family(key) {
+	case "hostpci":
+		return "pci", options["mapping"]
+	case "usb":
+		return "usb", options["mapping"]
+	case "virtiofs":
+		return "dir", options["dirid"]
+	}
+	return "", ""
+}
+
+func (j *Job) checkMappingUse(checks *preflight.Checker, key, value string) {
+	if kind, id := j.MappingOf(key, value); id != "" {
+		checks.Privilege("/mapping/"+kind+"/"+id, "Mapping.Use", "use the mapping in "+key)
+	}
+}
+
+// checkHAStorage warns of volumes that HA cannot take along when their node fails.
+func (j *Job) checkHAStorage(ctx context.Context, checks *preflight.Checker, plan *planner.Plan, live Config) {
+	r := j.Request
+	managed := r.Inputs.Has("ha") && r.Inputs.Text("ha", "state") != "ignored" || j.HAManaged && !r.Inputs.Has("ha") && !r.Dropped("ha")
+	if !managed || !checks.IsCluster() || !r.Changed("ha") && !j.changesVolumes(plan) {
+		return
+	}
+	for _, volume := range j.resultingVolumes(plan, live) {
+		storage := j.Storage(ctx, volume.Storage())
+		if storage.ID == "" || storage.Shared || storage.CanReplicate() && len(j.replicationTargets(ctx)) > 0 {
+			continue
+		}
+		checks.Warn("ha: %s is on storage %q, which is not shared, so HA cannot start the %s elsewhere when its node fails; "+
+			"use a shared storage, or ZFS with a replication job", volume.Key, storage.ID, j.Noun)
+		return
+	}
 }
 
 func (j *Job) checkStorage(checks *preflight.Checker, node, id string) {

@@ -46,6 +46,9 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	} else {
 		plan, err = j.validatedPlan(ctx, from)
 	}
+	if !r.Inputs.Has("node") && !r.Inputs.Has("clone") && checks.Enabled() {
+		c.home, _ = j.firstNode(ctx)
+	}
 	j.checkPlan(ctx, checks, plan, from.Live, c.home)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
 	if len(plan.Undecided) == 0 && (c.source != nil || !r.Inputs.Has("clone")) {
@@ -99,6 +102,9 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, c *cr
 	for _, slot := range Slots(c.source.Live, "net") {
 		checkBridgeUse(checks, j.Table.Parse(slot, c.source.Live[slot]))
 	}
+	for _, key := range slices.Sorted(maps.Keys(c.source.Live)) {
+		j.checkMappingUse(checks, key, c.source.Live[key])
+	}
 	if c.node != "" && c.node != c.home {
 		checks.GuestPrivilege(j.number("vmId"), inputs.Text("pool"), "bring the clone from "+c.node+" to "+c.home, "VM.Migrate")
 	}
@@ -131,10 +137,12 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		node, result.CurrentNode = r.Inputs.Text("node"), r.Inputs.Text("node")
 		checks.Node(node)
 		checks.GuestPrivilege(j.VMID, r.Inputs.Text("pool"), "migrate "+j.String(), "VM.Migrate")
-		for _, slot := range Slots(j.Live, "net") {
-			checks.Bridge(node, j.Table.Parse(slot, j.Live[slot])["bridge"])
+		after := plan.Result(j.Live)
+		for _, slot := range Slots(after, "net") {
+			checks.Bridge(node, j.Table.Parse(slot, after[slot])["bridge"])
 		}
 	}
+	j.noteLinkedSource(checks)
 	if r.Changed("pool") {
 		checks.Pool(r.Inputs.Text("pool"))
 	}
@@ -144,6 +152,18 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 	j.checkPlan(ctx, checks, plan, j.Live, node)
 	j.markUnknown(plan, j.notePlanRestart(ctx, plan), &result.Outputs)
 	return result, errors.Join(err, checks.Err())
+}
+
+// noteLinkedSource warns a linked clone whose template may be about to be replaced.
+func (j *Job) noteLinkedSource(checks *preflight.Checker) {
+	r := j.Request
+	if r.Imported || r.Creating || !r.Inputs.Has("clone") || !r.Changed("clone") {
+		return
+	}
+	if slices.ContainsFunc(j.Table.Volumes(j.Live), planner.Volume.IsLinkedClone) {
+		checks.Warn("%s stays a linked clone of its old template, which Proxmox then refuses to destroy. If this run replaces that template, "+
+			"name clone in the replaceOnChanges option of its linked clones, or first set the retainOnDelete option on the template", j)
+	}
 }
 
 var addressOutputs = []string{"ipv4Address", "ipv6Address", "ipv4Addresses", "ipv6Addresses"}

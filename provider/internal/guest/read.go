@@ -105,7 +105,7 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 	r := j.Request
 	var seen lifecycle.Tree
 	if r.Imported {
-		seen = j.Table.Import(j.Live, j.VMID)
+		seen = j.Table.Import(j.Live, j.Owner(j.Guest))
 		seen["vmId"], seen["node"] = float64(j.VMID), cmp.Or(r.Inputs.Text("node"), j.Node)
 		if j.isTemplate() {
 			seen["template"] = true
@@ -113,7 +113,7 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 			seen["started"] = j.Running
 		}
 	} else {
-		seen = j.Table.Observe(r.Inputs, j.Live, j.VMID)
+		seen = j.Table.Observe(r.Inputs, j.Live, j.Owner(j.Guest))
 		for input, live := range map[string]bool{"template": j.isTemplate(), "started": j.Running} {
 			if seen.Has(input) {
 				seen[input] = live

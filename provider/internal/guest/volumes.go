@@ -1,9 +1,11 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
@@ -13,7 +15,7 @@ import (
 
 func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
 	for _, id := range ids {
-		if (planner.Volume{ID: id}).BelongsTo(j.VMID) {
+		if j.Owner(j.Guest).Owns(planner.Volume{ID: id}) {
 			continue
 		}
 		users, err := storage.UsersOf(ctx, j.API, j.Node, id)
@@ -32,21 +34,43 @@ func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
 
 func (j *Job) reshapeVolumes(ctx context.Context, plan *planner.Plan) error {
 	for _, move := range plan.Moves {
+		if slices.Contains(j.moved, withoutEffect(move)) {
+			// A copy can take hours, so later runs do not try it either.
+			j.Request.AddPending(withoutEffect(move))
+			return fmt.Errorf("%s: %s", move.Key, moveWithoutEffect(move))
+		}
 		if err := j.withPendingReverted(ctx, move.Key, func() error { return j.move(ctx, move) }); err != nil {
 			return err
 		}
+		j.moved = append(j.moved, withoutEffect(move))
 	}
 	for _, resize := range plan.Resizes {
+		if slices.Contains(j.resized, resize) {
+			return fmt.Errorf("%s: Proxmox took the request to grow it to %s, but the config does not show that size; "+
+				"run `%s rescan --vmid %d` on %s", resize.Key, resize.Size, j.pick("qm", "pct"), j.VMID, j.Node)
+		}
 		if err := j.withPendingReverted(ctx, resize.Key, func() error { return j.resize(ctx, resize) }); err != nil {
 			return err
 		}
+		j.resized = append(j.resized, resize)
 	}
 	return nil
 }
 
+// withoutEffect names the pending step that records a move which succeeded and yet did not do what was asked.
+func withoutEffect(move planner.Move) string {
+	return fmt.Sprintf("do not move %s to %s as %s", move.Key, move.To, cmp.Or(move.Format, "it is"))
+}
+
+func moveWithoutEffect(move planner.Move) string {
+	if move.Format == "" {
+		return fmt.Sprintf("it was moved to storage %q and is not there, so it is not copied again; declare the storage that it is on", move.To)
+	}
+	return fmt.Sprintf("storage %q did not give its copy the format %s, so it is not copied again; leave format out", move.To, move.Format)
+}
+
 // withPendingReverted reverts a volume's pending options while it is moved or resized.
-// Proxmox would leave
-// them naming the old volume and size, and the guest could then not start again.
+// Proxmox would leave them naming the old volume and size, and the guest could then not start again.
 func (j *Job) withPendingReverted(ctx context.Context, key string, reshape func() error) error {
 	if !slices.Contains(j.Pending, key) {
 		return reshape()
@@ -71,10 +95,31 @@ func (j *Job) withPendingReverted(ctx context.Context, key string, reshape func(
 	return j.ReadConfig(ctx)
 }
 
-func (j *Job) movesOffline(move planner.Move) bool { return j.Container || move.Key == "tpmstate0" }
+func (j *Job) movesOffline(ctx context.Context, move planner.Move) bool {
+	return j.Container || move.Key == "tpmstate0" || j.Running && j.refusesMirror(ctx, move)
+}
+
+var machineBefore10 = regexp.MustCompile(`-\d\.\d`)
+
+// refusesMirror reports that a running VM would open the copy with io_uring, on a storage where Proxmox forbids that.
+func (j *Job) refusesMirror(ctx context.Context, move planner.Move) bool {
+	drive := j.Table.Parse(move.Key, j.Current[move.Key])
+	cached := !slices.Contains([]string{"", "none", "off", "directsync"}, drive["cache"])
+	switch {
+	case move.From == move.To || !j.Storage(ctx, move.To).AvoidsIOUring(cached):
+		return false
+	case drive["aio"] != "":
+		return drive["aio"] == "io_uring"
+	case j.Storage(ctx, move.From).AvoidsIOUring(cached):
+		return false
+	}
+	// From machine version 10 on, the copy gets the default of its own storage.
+	version, err := j.API.Version(ctx)
+	return err == nil && !version.AtLeast(9, 0) || machineBefore10.MatchString(j.Current["machine"])
+}
 
 func (j *Job) move(ctx context.Context, move planner.Move) error {
-	if j.movesOffline(move) {
+	if j.movesOffline(ctx, move) {
 		if err := j.pause(ctx); err != nil {
 			return err
 		}

@@ -6,19 +6,21 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const (
 	maxPasses = 12
 	// A key that Proxmox stores differently from what was sent is not written for ever.
 	maxWritesPerKey = 2
-	// pendingRestore is follpending by a key and the value to put back after a write's side effect.
+	// pendingRestore is followed by a key and the value to put back after a write's side effect.
 	pendingRestore = "keep "
 )
 
@@ -219,6 +221,7 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 		default:
 			params[key] = value
 			if j.Table.Allocates(key, value) {
+				j.allocated = append(j.allocated, key)
 				allocatesOn = append(allocatesOn, j.Table.Volume(key, value).Storage())
 			}
 		}
@@ -229,6 +232,11 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 	if j.digest != "" {
 		params["digest"] = j.digest
 	}
+	err := j.withWorkingStorage(ctx, writes, params, func() error { return j.send(ctx, params, allocatesOn, asRoot) })
+	return j.judgeHotplug(ctx, err)
+}
+
+func (j *Job) send(ctx context.Context, params pve.Params, allocatesOn []string, asRoot bool) error {
 	if asRoot {
 		return j.writeAsRoot(ctx, params)
 	}
@@ -240,10 +248,39 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 	if !j.Container && (j.Running || len(allocatesOn) > 0) {
 		call.Method, call.Task = http.MethodPost, j.task("qmconfig")
 	}
-	err := j.API.Run(ctx, call)
-	if j.Running && j.AllowsRestart() && pve.Mentions(err, "hotplug problem") {
-		pve.Report(ctx).Warn(fmt.Sprintf("%s did not take a change while running, so it will be restarted: %v", j, err))
-		return nil
+	return j.API.Run(ctx, call)
+}
+
+var (
+	hotplugProblem = regexp.MustCompile(`(\w+): hotplug problem - `)
+	// The guest or QEMU did not play along, which a restart mends.
+	deviceBusy = regexp.MustCompile(`hot-unplugging device|on hotplug device|command '(device|netdev)_(add|del)' failed`)
+	// The node lacks something, and a start would fail for the same reason.
+	nodeLacks = regexp.MustCompile(`does not exist|not found|does not support content|vcpus allowed`)
+)
+
+// judgeHotplug tells a change that a running VM takes at its next start from one that Proxmox refuses. Both stay pending.
+func (j *Job) judgeHotplug(ctx context.Context, err error) error {
+	if !j.Running || !pve.Mentions(err, "hotplug problem") {
+		return err
 	}
-	return err
+	keys, reasons := hotplugProblem.FindAllStringSubmatch(err.Error(), -1), hotplugProblem.Split(err.Error(), -1)[1:]
+	refused := false
+	for i, reason := range reasons {
+		key := keys[i][1]
+		if settings.Family(key) == "net" && !deviceBusy.MatchString(reason) {
+			refused = true
+			j.unplugged = append(j.unplugged, key)
+		}
+		refused = refused || nodeLacks.MatchString(reason)
+	}
+	if refused {
+		return err
+	}
+	outcome := "it waits for a restart"
+	if j.AllowsRestart() {
+		outcome = "it will be restarted"
+	}
+	pve.Report(ctx).Warn(fmt.Sprintf("%s did not take a change while running, so %s: %v", j, outcome, err))
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -76,7 +77,8 @@ func (c *Checker) File(node, volumeID string) {
 	content, _, _ := strings.Cut(name, "/")
 	// A disk inside an OVA is not listed.
 	listed := slices.Contains([]string{"iso", "vztmpl", "import"}, content) && strings.Count(name, "/") == 1
-	if !listed || c.run.expects(File, volumeID) || !c.Node(node) {
+	elsewhere := c.run.otherNodesOf(volumeID, node)
+	if !listed || c.run.expects(File, volumeID) && (len(elsewhere) == 0 || c.isShared(storage)) || !c.Node(node) {
 		return
 	}
 	// Storage reports what is wrong with the storage itself, so a failure here is not worth a word.
@@ -89,9 +91,57 @@ func (c *Checker) File(node, volumeID string) {
 		}
 		return ids, err
 	})
-	if err == nil && !slices.Contains(files, volumeID) {
+	switch {
+	case err != nil || slices.Contains(files, volumeID):
+	case len(elsewhere) > 0:
+		c.Warn("%s does not exist on node %s: it is put on %s, and storage %q is not shared. "+
+			"The update fails unless this run puts it on %[2]s too.", volumeID, node, listing(elsewhere), storage)
+	default:
 		c.Warn("%s does not exist on node %s, which has: %s. %s", volumeID, node, listing(files), unlessCreated)
 	}
+}
+
+// isShared is also true if that cannot be told.
+func (c *Checker) isShared(id string) bool {
+	storages, _ := look(c, "storages", c.cluster.API.Storages)
+	return !slices.ContainsFunc(storages, func(s pve.Storage) bool { return s.ID == id && !s.Shared })
+}
+
+// IsCluster reports whether there is more than one node.
+func (c *Checker) IsCluster() bool {
+	nodes, _ := look(c, "nodes", c.cluster.API.Nodes)
+	return len(nodes) > 1
+}
+
+// Role checks that a role exists.
+func (c *Checker) Role(id string) {
+	if id == "" || c.run.expects(Role, id) {
+		return
+	}
+	roles, ok := c.list("roles", "/access/roles", "roleid")
+	if ok && !slices.Contains(roles, id) {
+		c.Warn("role %q does not exist; %s. %s", id, choices(id, roles), unlessCreated)
+	}
+}
+
+// list returns one field of each row of a listing.
+func (c *Checker) list(what, path, field string) ([]string, bool) {
+	return look(c, what, func(ctx context.Context) ([]string, error) {
+		var rows []pve.Values
+		err := c.cluster.API.Get(ctx, path, nil, &rows)
+		var values []string
+		for _, row := range rows {
+			values = append(values, row[field])
+		}
+		return values, err
+	})
+}
+
+func choices(given string, names []string) string {
+	if nearest := lifecycle.Nearest(given, names); nearest != "" {
+		return fmt.Sprintf("the nearest is %q", nearest)
+	}
+	return "there are: " + listing(names)
 }
 
 // Bridge checks that a node has a bridge or SDN vnet.
@@ -110,7 +160,8 @@ func (c *Checker) Bridge(node, name string) {
 	if c.sees(localZone+name, "SDN.Audit", "SDN.Use") {
 		c.Warn("bridge %q does not exist on node %s, which has: %s. %s", name, node, listing(names), unlessCreated)
 	} else {
-		c.Warn("bridge %q does not exist on node %s, or %s lacks SDN.Use on it; it sees: %s", name, node, c.cluster.API.Identity(), listing(names))
+		c.Warn("bridge %q does not exist on node %s, or %s lacks SDN.Use on it; it sees: %s",
+			name, node, c.cluster.API.Identity(), listing(names))
 	}
 }
 
@@ -152,15 +203,7 @@ func (c *Checker) Pool(id string) {
 	if id == "" || c.run.expects(Pool, id) || !c.sees("/pool/"+id, "Pool.Audit") {
 		return
 	}
-	pools, ok := look(c, "pools", func(ctx context.Context) ([]string, error) {
-		var rows []struct{ PoolID pve.String }
-		err := c.cluster.API.Get(ctx, "/pools", nil, &rows)
-		var ids []string
-		for _, row := range rows {
-			ids = append(ids, string(row.PoolID))
-		}
-		return ids, err
-	})
+	pools, ok := c.list("pools", "/pools", "poolid")
 	if ok && !slices.Contains(pools, id) {
 		c.Warn("pool %q does not exist; there are: %s. %s", id, listing(pools), unlessCreated)
 	}
@@ -208,7 +251,8 @@ func (c *Checker) FreeID(vmid int) {
 	}
 	guests := c.Guests()
 	if i, taken := slices.BinarySearchFunc(guests, vmid, func(g pve.Guest, id int) int { return cmp.Compare(g.VMID, id) }); taken {
-		c.Warn("VMID %d is taken by %s on node %s. The update fails unless this run deletes that guest first; to manage it, import it.",
+		c.Warn("VMID %d is taken by %s on node %s. The update fails unless this run deletes that guest first; to manage it, import it, "+
+			"or if its resource was renamed, give that the aliases option.",
 			vmid, cmp.Or(guests[i].Name, "a guest"), guests[i].Node)
 	}
 }

@@ -23,18 +23,21 @@ type Kind string
 
 // The kinds that previews look for, and the form of their keys.
 const (
-	Bridge   Kind = "bridge"   // "node/name"
-	Content  Kind = "content"  // "storage/type"
-	File     Kind = "file"     // a volume id
-	Pool     Kind = "/pools"   // the pool's id
-	Storage  Kind = "/storage" // the storage's id
-	Template Kind = "template" // a name or a VMID
+	Bridge   Kind = "bridge"        // "node/name"
+	Content  Kind = "content"       // "storage/type"
+	File     Kind = "file"          // a volume id
+	Role     Kind = "/access/roles" // the role's id
+	Pool     Kind = "/pools"        // the pool's id
+	Storage  Kind = "/storage"      // the storage's id
+	Template Kind = "template"      // a name or a VMID
 )
 
 // run is what the previews of one provider share.
 type run struct {
 	mu       sync.Mutex
 	expected map[Kind][]string
+	// fileNodes holds the nodes that each announced file is put on.
+	fileNodes map[string][]string
 }
 
 type result struct {
@@ -55,6 +58,28 @@ func Expect(c *cluster.Cluster, kind Kind, key string) {
 	}
 }
 
+// ExpectFile announces a file on one node. What is not known yet is left empty.
+func ExpectFile(c *cluster.Cluster, node, volumeID string) {
+	Expect(c, File, volumeID)
+	r := cluster.Local[run](c)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.fileNodes == nil {
+		r.fileNodes = map[string][]string{}
+	}
+	r.fileNodes[volumeID] = append(r.fileNodes[volumeID], node)
+}
+
+// otherNodesOf lists the nodes that the run puts a file on, if the given one is surely not among them.
+func (r *run) otherNodesOf(volumeID, node string) []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if nodes := r.fileNodes[volumeID]; !slices.Contains(nodes, node) && !slices.Contains(nodes, "") {
+		return slices.Clone(nodes)
+	}
+	return nil
+}
+
 func (r *run) expects(kind Kind, key string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -63,18 +88,6 @@ func (r *run) expects(kind Kind, key string) bool {
 			strings.HasSuffix(announced, "/") && strings.HasPrefix(key, announced) ||
 			strings.HasPrefix(announced, "/") && strings.HasSuffix(key, announced)
 	})
-}
-
-// expectsGrants reports whether the run has an ACL, role, user, group or token, which may widen the login's privileges.
-func (r *run) expectsGrants() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for kind := range r.expected {
-		if strings.HasPrefix(string(kind), "/access") {
-			return true
-		}
-	}
-	return false
 }
 
 // Checker collects the findings for one resource. Its methods skip arguments that are empty, as unknown inputs are,

@@ -130,7 +130,7 @@ func TestMissingPrivilegesAreAnErrorWithPathAndPveumLine(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{})
 	// The entry on /storage/ceph replaces what / would pass down.
-	c := holding(t, sim, pvesim.Grants{"/": {"VM.Audit", "Sys.Modify", "Datastore.AllocateSpace"}, "/storage/ceph": {"Datastore.Audit"}})
+	c := holding(t, sim, pvesim.Grants{"/": {"VM.Audit", "Datastore.AllocateSpace"}, "/storage/ceph": {"Datastore.Audit"}})
 	checks := func(c *Checker) {
 		c.GuestPrivilege(120, "", "create the VM", "VM.Allocate")
 		c.GuestPrivilege(120, "", "start it", "VM.PowerMgmt")
@@ -144,17 +144,19 @@ func TestMissingPrivilegesAreAnErrorWithPathAndPveumLine(t *testing.T) {
 	assert.NotContains(t, err.Error(), "scsi1")
 
 	Expect(c, "/access/roles", "")
-	warned, err := preview(t, c, checks)
-	require.NoError(t, err)
-	assert.Contains(t, warned, "unless this run grants it first")
+	_, err = preview(t, c, checks)
+	require.Error(t, err, "a role that is previewed first changes no verdict")
 }
 
 func TestLoginThatMayGrantItselfPrivilegesIsOnlyWarned(t *testing.T) {
 	t.Parallel()
-	c := holding(t, pvesim.Test(t, pvesim.Options{}), pvesim.Grants{"/": {"Permissions.Modify"}})
-	warned, err := preview(t, c, func(c *Checker) { c.GuestPrivilege(0, "", "create the VM", "VM.Allocate") })
-	require.NoError(t, err)
-	assert.Contains(t, warned, "lacks VM.Allocate")
+	sim := pvesim.Test(t, pvesim.Options{})
+	for _, privilege := range []string{"Permissions.Modify", "Sys.Modify", "User.Modify"} {
+		c := holding(t, sim, pvesim.Grants{"/": {privilege}})
+		warned, err := preview(t, c, func(c *Checker) { c.GuestPrivilege(0, "", "create the VM", "VM.Allocate") })
+		require.NoError(t, err)
+		assert.Contains(t, warned, "lacks VM.Allocate")
+	}
 }
 
 func TestSeparatedTokenWithoutACLIsCalledThat(t *testing.T) {

@@ -7,17 +7,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-const (
-	// anyGuest stands for every guest that has no ACL entry of its own.
-	anyGuest = "/vms/999999999"
-	// How long a preview that is about to fail waits for a Role or Acl that is being previewed beside it.
-	announcementGrace = 500 * time.Millisecond
-)
+// anyGuest stands for every guest that has no ACL entry of its own.
+const anyGuest = "/vms/999999999"
 
 // Grants is the answer of /access/permissions: by path, the privileges held and whether each propagates.
 type Grants map[string]map[string]pve.Bool
@@ -197,18 +192,8 @@ func (c *Checker) reportDenials() {
 	}
 }
 
-// mayBeGranted reports whether this run could be giving its own login more privileges on a path.
+// mayBeGranted reports whether the login could give itself more privileges on a path: by an ACL, a role or a group.
+// Whether the run does so cannot be known, as resources are previewed in no fixed order.
 func (c *Checker) mayBeGranted(path string) bool {
-	if c.run.expectsGrants() || c.Holds(path, "Permissions.Modify") {
-		return true
-	}
-	// Many ordinary roles hold Sys.Modify, which can edit roles, so that counts only once such a resource shows up.
-	if !c.Holds("/access", "Sys.Modify") && !c.Holds("/access/groups", "User.Modify") {
-		return false
-	}
-	_, _ = read(c, "announcements", func(context.Context) (bool, error) {
-		time.Sleep(announcementGrace)
-		return true, nil
-	})
-	return c.run.expectsGrants()
+	return c.Holds(path, "Permissions.Modify") || c.Holds("/access", "Sys.Modify") || c.Holds("/access/groups", "User.Modify")
 }

@@ -35,6 +35,15 @@ func ParseSize(text string) (Size, error) {
 	return size, nil
 }
 
+// ParseLimit is ParseSize for a container's volume, where 0 means no limit. Proxmox cuts such a size
+// down to whole MiB, so it is rounded up to them here.
+func ParseLimit(text string) (Size, error) {
+	if size, ok := parseSize(text, GiB); ok {
+		return (size + MiB - 1) / MiB * MiB, nil
+	}
+	return ParseSize(text)
+}
+
 // StoredSize reads a size as Proxmox stores it, where a bare number means bytes. It is 0 if unreadable.
 func StoredSize(text string) Size {
 	size, _ := parseSize(text, 1)
@@ -60,6 +69,9 @@ func parseSize(text string, unit Size) (Size, bool) {
 // String uses the largest exact unit, rounding up to KiB, so that the text means the same to
 // Proxmox and to ParseSize.
 func (s Size) String() string {
+	if s == 0 {
+		return "0"
+	}
 	for _, suffix := range []string{"T", "G", "M"} {
 		if unit := sizeUnits[suffix]; s%unit == 0 {
 			return fmt.Sprintf("%d%s", s/unit, suffix)

@@ -94,6 +94,7 @@ type Node struct {
 	Name   string
 	Online bool
 	Status string // online, offline or unknown
+	CPUs   int    // 0 if the login may not see them
 }
 
 // Nodes is a shared read of /nodes, sorted by name. Any login sees them all.
@@ -103,14 +104,17 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 }
 
 func (c *Client) readNodes(ctx context.Context) ([]Node, error) {
-	var rows []struct{ Node, Status String }
+	var rows []struct {
+		Node, Status String
+		MaxCPU       Int
+	}
 	if err := c.Get(ctx, "/nodes", nil, &rows); err != nil {
 		return nil, err
 	}
 	nodes := make([]Node, len(rows))
 	for i, row := range rows {
 		// "unknown" only means that the node's statistics are late.
-		nodes[i] = Node{Name: string(row.Node), Online: row.Status != "offline", Status: string(row.Status)}
+		nodes[i] = Node{Name: string(row.Node), Online: row.Status != "offline", Status: string(row.Status), CPUs: int(row.MaxCPU)}
 	}
 	slices.SortFunc(nodes, func(a, b Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nodes, nil
@@ -167,6 +171,7 @@ type Storage struct {
 	Shared         bool
 	Disabled       bool
 	ContentDirs    map[string]string // overridden subdirectories by content type
+	Options        Values            // the whole definition
 }
 
 // On reports whether the storage is defined for a node.
@@ -199,13 +204,12 @@ func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 	if err := c.Get(ctx, "/storage", nil, &rows); err != nil {
 		return nil, err
 	}
-	alwaysShared := []string{"rbd", "cephfs", "nfs", "cifs", "glusterfs", "iscsi", "iscsidirect", "zfs", "pbs"}
 	byID := map[string]Storage{}
 	for _, row := range rows {
 		s := Storage{
 			ID: row["storage"], Type: row["type"], Path: row["path"], Content: SplitList(row["content"]), Nodes: SplitList(row["nodes"]),
-			Shared: row["shared"] == "1" || slices.Contains(alwaysShared, row["type"]), Disabled: row["disable"] == "1",
-			ContentDirs: propstr.Parse(row["content-dirs"], ""),
+			Shared: row["shared"] == "1" || storageTypes[row["type"]].shared, Disabled: row["disable"] == "1",
+			ContentDirs: propstr.Parse(row["content-dirs"], ""), Options: row,
 		}
 		byID[s.ID] = s
 	}

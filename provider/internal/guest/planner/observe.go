@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
@@ -12,16 +13,16 @@ import (
 
 // Observe returns the declared inputs as the live config has them. A value that means the same
 // keeps its spelling, and nothing undeclared is added.
-func (t *Table) Observe(declared lifecycle.Tree, live settings.Config, vmid int) lifecycle.Tree {
+func (t *Table) Observe(declared lifecycle.Tree, live settings.Config, owner Owner) lifecycle.Tree {
 	seen := t.Table.Observe(declared, live)
 	for _, at := range t.declaredVolumes(seen) {
-		observeVolume(seen.Sub(at.Path...), t.Volume(at.Key, live[at.Key]), vmid)
+		observeVolume(seen.Sub(at.Path...), t.Volume(at.Key, live[at.Key]), owner)
 	}
 	observeExtra(seen.Sub(extraConfig), live)
 	return seen
 }
 
-func observeVolume(seen lifecycle.Tree, live Volume, vmid int) {
+func observeVolume(seen lifecycle.Tree, live Volume, owner Owner) {
 	if namesExisting(seen) {
 		if cmp.Or(seen.Text(inputVolumeID), seen.Text(inputHostPath)) != live.ID {
 			nameVolume(seen, live)
@@ -32,13 +33,13 @@ func observeVolume(seen lifecycle.Tree, live Volume, vmid int) {
 		seen[inputStorage] = live.Storage()
 	}
 	if seen.Has(inputFormat) {
-		seen[inputFormat] = live.format()
+		seen[inputFormat] = live.Format()
 	}
-	size, err := propstr.ParseSize(seen.Text(inputSize))
-	if err == nil && live.Size > 0 && !live.Size.Satisfies(size) {
+	size, err := parseSize(live.Key, seen.Text(inputSize))
+	if err == nil && live.Size > 0 && !owner.hasSize(live, size) {
 		seen[inputSize] = live.Size.String()
 	}
-	if !live.BelongsTo(vmid) {
+	if !owner.Owns(live) {
 		// Recording the id of another owner's volume would let the program detach it.
 		delete(seen, inputStorage)
 	}
@@ -55,12 +56,12 @@ func nameVolume(volume lifecycle.Tree, live Volume) {
 }
 
 // Import returns inputs that describe the live config.
-func (t *Table) Import(live settings.Config, vmid int) lifecycle.Tree {
+func (t *Table) Import(live settings.Config, owner Owner) lifecycle.Tree {
 	inputs := t.Table.Import(live)
 	for _, at := range t.declaredVolumes(inputs) {
 		declared, volume := inputs.Sub(at.Path...), t.Volume(at.Key, live[at.Key])
 		switch {
-		case volume.BelongsTo(vmid):
+		case owner.Owns(volume):
 			maps.Copy(declared, describeVolume(at, volume))
 		case at.InSlot():
 			nameVolume(declared, volume)
@@ -75,6 +76,10 @@ func describeVolume(at settings.Place, volume Volume) lifecycle.Tree {
 	inputs := lifecycle.Tree{inputStorage: volume.Storage()}
 	if volume.Size > 0 && !at.Is("fixedSize") {
 		inputs[inputSize] = volume.Size.String()
+	}
+	// Only a storage that has a choice of formats puts one into the name.
+	if !isMount(at.Key) && strings.HasSuffix(volume.ID, "."+volume.Format()) {
+		inputs[inputFormat] = volume.Format()
 	}
 	return inputs
 }

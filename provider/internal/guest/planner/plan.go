@@ -37,8 +37,9 @@ type Input struct {
 	Changed, Ignored func(path ...string) bool
 	// Live is the config with pending changes taken as applied, and Current the one in effect.
 	Live, Current settings.Config
-	VMID          int
-	Creating      bool
+	Owner
+	// Imported is true until a program has declared the guest.
+	Creating, Imported bool
 	// Storage, if set, is where volumes belong that declare no storage of their own.
 	Storage string
 }
@@ -52,6 +53,8 @@ type Plan struct {
 	Attaches []string
 	// Keep gives values to put back if Proxmox changes them as a side effect of Writes.
 	Keep settings.Config
+	// StopFirst names a change that is better made while the guest is stopped, or is "".
+	StopFirst string
 	// Notes are what the user should be told.
 	Notes []string
 }
@@ -87,7 +90,10 @@ func (p *Plan) Note(format string, args ...any) {
 // Plan compares a declaration with the live config. It leaves alone every key and option that
 // neither Before nor Now declares.
 func (t *Table) Plan(in Input) *Plan {
-	plan := NewPlan()
+	plan, undone := NewPlan(), t.undone(in)
+	if len(undone) > 0 {
+		in.Live = (&settings.Plan{Writes: undone}).Result(in.Live)
+	}
 	volumes := func(d *settings.Draft) *draft { return &draft{Draft: d, Input: in, table: t, plan: plan} }
 	plan.Plan = *t.Table.Plan(settings.Input{
 		Before: in.Before, Now: in.Now, Changed: in.Changed, Ignored: in.Ignored, Live: in.Live, Creating: in.Creating,
@@ -96,6 +102,12 @@ func (t *Table) Plan(in Input) *Plan {
 		},
 		DropDevice: func(d *settings.Draft, at settings.Place) bool { return !at.Is("volume") || volumes(d).dropVolume(at) },
 	})
+	// Writing the value that is in effect cancels the pending change.
+	for key, value := range undone {
+		if _, written := plan.Writes[key]; !written {
+			plan.Writes[key] = value
+		}
+	}
 	planExtra(in, plan)
 	t.planInheritedVolumes(in, plan)
 	return plan

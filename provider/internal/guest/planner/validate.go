@@ -23,16 +23,16 @@ var (
 func (t *Table) Validate(v *lifecycle.Validation) {
 	t.Table.Validate(v)
 	for _, at := range t.declaredVolumes(v.Inputs) {
-		validateVolume(v, at.Path)
+		validateVolume(v, at)
 	}
 	t.validateExtra(v)
 }
 
-func validateVolume(v *lifecycle.Validation, path lifecycle.Path) {
-	volume := v.Inputs.Sub(path...)
+func validateVolume(v *lifecycle.Validation, at settings.Place) {
+	path, volume := at.Path, v.Inputs.Sub(at.Path...)
 	checks := map[string]func(string) error{
 		inputStorage:    settings.StorageID.Check,
-		inputSize:       func(text string) error { _, err := propstr.ParseSize(text); return err },
+		inputSize:       func(text string) error { _, err := parseSize(at.Key, text); return err },
 		inputVolumeID:   func(text string) error { _, err := volumeID(text); return err },
 		inputHostPath:   func(text string) error { _, err := hostPath(text); return err },
 		inputImportFrom: importSource,

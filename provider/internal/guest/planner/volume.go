@@ -42,7 +42,7 @@ func (v Volume) Storage() string {
 	return ""
 }
 
-// BelongsTo reports whether Proxmox destroys the volume with that guest.
+// BelongsTo goes by the name alone. [Owner.Owns] also knows the storages that name their volumes otherwise.
 func (v Volume) BelongsTo(vmid int) bool {
 	if v.Storage() == "" {
 		return false
@@ -53,11 +53,21 @@ func (v Volume) BelongsTo(vmid int) bool {
 	return strings.HasPrefix(v.ID, v.Storage()+":"+strconv.Itoa(vmid)+"/")
 }
 
-func (v Volume) format() string {
-	if extension := path.Ext(v.ID); extension == ".qcow2" || extension == ".vmdk" {
+// Format is raw unless the name says otherwise.
+func (v Volume) Format() string {
+	if extension := path.Ext(v.ID); extension == ".qcow2" || extension == ".vmdk" || extension == ".subvol" {
 		return extension[1:]
 	}
 	return "raw"
+}
+
+func isMount(key string) bool { return key == "rootfs" || settings.Family(key) == "mp" }
+
+func parseSize(key, text string) (propstr.Size, error) {
+	if isMount(key) {
+		return propstr.ParseLimit(text)
+	}
+	return propstr.ParseSize(text)
 }
 
 // Volume reads the value of a slot.
@@ -123,7 +133,7 @@ type draft struct {
 // dropVolume keeps another owner's volume that the program never named, such as one that a storage driver attached.
 func (d *draft) dropVolume(at settings.Place) bool {
 	before := d.Before.Sub(at.Path...)
-	if !d.table.Volume(at.Key, d.Live[at.Key]).BelongsTo(d.VMID) && before != nil && !namesExisting(before) {
+	if !d.Owns(d.table.Volume(at.Key, d.Live[at.Key])) && before != nil && !namesExisting(before) {
 		return false
 	}
 	d.noteDetached(at)
@@ -131,10 +141,16 @@ func (d *draft) dropVolume(at settings.Place) bool {
 }
 
 func (d *draft) noteDetached(at settings.Place) {
-	if volume := d.table.Volume(at.Key, d.Live[at.Key]); volume.BelongsTo(d.VMID) {
+	volume := d.table.Volume(at.Key, d.Live[at.Key])
+	changesSlot := slices.ContainsFunc(d.table.declaredVolumes(d.Now), func(other settings.Place) bool {
+		return d.Now.Sub(other.Path...).Text(inputVolumeID) == volume.ID
+	})
+	switch {
+	case changesSlot:
+	case d.Owns(volume):
 		d.plan.Note("%s is detached, and its volume %s is kept as an unused disk until you remove it in Proxmox or destroy the guest",
 			at.Key, volume.ID)
-	} else {
+	default:
 		d.plan.Note("%s is detached; %s itself is kept", at.Key, volume.ID)
 	}
 }
@@ -152,7 +168,7 @@ func (d *draft) declareVolume(at settings.Place) bool {
 	}
 	// Going from a volume that was named to one that is described makes a new one, unless the
 	// named one is the guest's own.
-	if live != "" && !existing.BelongsTo(d.VMID) && (declared.Has(inputStorage) || declared.Has(inputSize)) {
+	if live != "" && !d.Owns(existing) && (declared.Has(inputStorage) || declared.Has(inputSize)) {
 		if !namesExisting(d.Before.Sub(at.Path...)) {
 			d.Fail(at.Path.String(), "slot %s holds %s, which does not belong to this guest and is never moved or resized; "+
 				"name it with volumeId or hostPath, or choose a free slot", at.Key, existing.ID)
@@ -209,7 +225,7 @@ func (d *draft) allocate(at settings.Place, declared lifecycle.Tree) bool {
 		return d.postpone(at)
 	}
 	format, storage := d.table.Formats[settings.Family(at.Key)], cmp.Or(declared.Text(inputStorage), d.Storage)
-	size, sizeErr := propstr.ParseSize(declared.Text(inputSize))
+	size, sizeErr := parseSize(at.Key, declared.Text(inputSize))
 	amount := size.InGiB()
 	switch {
 	case storage == "":
@@ -223,10 +239,31 @@ func (d *draft) allocate(at settings.Place, declared lifecycle.Tree) bool {
 	case sizeErr != nil:
 		d.Fail(at.Path.Child(inputSize).String(), "is needed, because the guest has no %s yet", at.Key)
 		return d.postpone(at)
+	case size == 0:
+		d.checkUnlimited(at, storage)
 	}
+	d.checkFormat(at, storage, declared.Text(inputFormat))
 	d.SetOption(at.Key, format.DefaultKey, storage+":"+amount)
 	d.SetOption(at.Key, "format", declared.Text(inputFormat))
 	return true
+}
+
+// checkFormat matters most for a copy, which Proxmox makes in another format without failing.
+func (d *draft) checkFormat(at settings.Place, id, format string) {
+	if format == "" {
+		return
+	}
+	if storage := d.StorageByID(id); !storage.CanHold(format) {
+		d.Fail(at.Path.Child(inputFormat).String(), "storage %q (%s) cannot hold %s, only %s; leave format out, or choose another storage",
+			id, storage.Type, format, strings.Join(storage.Formats(), " or "))
+	}
+}
+
+func (d *draft) checkUnlimited(at settings.Place, id string) {
+	if storage := d.StorageByID(id); !storage.CanBeUnlimited() {
+		d.Fail(at.Path.String(), "storage %q (%s) cannot hold a volume of size 0, which means no limit; "+
+			"give it a size, or choose a ZFS, btrfs or directory storage", id, storage.Type)
+	}
 }
 
 // Allocates reports whether writing value to key makes a new volume.
@@ -243,25 +280,35 @@ func (d *draft) inEffect(volume Volume) bool {
 }
 
 func (d *draft) planMove(at settings.Place, declared lifecycle.Tree, existing Volume) {
-	move := Move{Key: at.Key, From: existing.Storage(), To: existing.Storage()}
+	move := Move{Key: at.Key, From: existing.Storage(), To: cmp.Or(d.Storage, existing.Storage())}
 	if storage := declared.Text(inputStorage); storage != "" && !d.ignores(at, inputStorage) {
 		move.To = storage
 	}
 	reformat := false
 	if format := declared.Text(inputFormat); format != "" && !d.ignores(at, inputFormat) {
-		move.Format, reformat = format, format != existing.format()
+		move.Format, reformat = format, format != existing.Format()
 	}
-	if (move.To != move.From || reformat) && d.inEffect(existing) {
-		d.plan.Moves = append(d.plan.Moves, move)
+	if move.To == move.From && !reformat || !d.inEffect(existing) {
+		return
+	}
+	d.plan.Moves = append(d.plan.Moves, move)
+	if !declared.Known(inputStorage) {
+		return
+	}
+	d.checkFormat(at, move.To, move.Format)
+	if isMount(at.Key) && existing.Size == 0 {
+		d.checkUnlimited(at, move.To)
 	}
 }
 
 func (d *draft) planResize(at settings.Place, declared lifecycle.Tree, existing Volume) {
 	input := at.Path.Child(inputSize)
-	size, err := propstr.ParseSize(declared.Text(inputSize))
+	size, err := parseSize(at.Key, declared.Text(inputSize))
 	switch {
-	case err != nil || d.Ignored(input...) || existing.Size.Satisfies(size):
-	case size > existing.Size && cmp.Or(declared.Text(inputFormat), existing.format()) == "vmdk":
+	case err != nil || d.Ignored(input...) || d.hasSize(existing, size):
+	case size == 0 && d.Changed(input...):
+		d.Fail(input.String(), "Proxmox cannot take the limit off an existing volume; declare %s or more", existing.Size)
+	case size > existing.Size && cmp.Or(declared.Text(inputFormat), existing.Format()) == "vmdk":
 		d.Fail(input.String(), "cannot grow from %s to %s, as Proxmox does not resize a vmdk; set format to qcow2 or raw",
 			existing.Size, size)
 	case size > existing.Size:
@@ -283,8 +330,8 @@ func (t *Table) planInheritedVolumes(in Input, plan *Plan) {
 	declared, after := t.DeclaredStorages(in.Now), plan.Result(in.Live)
 	for _, volume := range t.Volumes(in.Live) {
 		_, placed := declared[volume.Key]
-		if !placed && volume.BelongsTo(in.VMID) && volume.Storage() != in.Storage && after[volume.Key] != "" {
-			plan.Moves = slices.DeleteFunc(plan.Moves, func(m Move) bool { return m.Key == volume.Key })
+		placed = placed || slices.ContainsFunc(plan.Moves, func(m Move) bool { return m.Key == volume.Key })
+		if !placed && in.Owns(volume) && volume.Storage() != in.Storage && after[volume.Key] != "" {
 			plan.Moves = append(plan.Moves, Move{Key: volume.Key, From: volume.Storage(), To: in.Storage})
 		}
 	}

@@ -96,6 +96,7 @@ func (ACLArgs) Validate(v *lifecycle.Validation) {
 // Preview implements section.Previewer.
 func (ACLArgs) Preview(_ context.Context, o *section.Object, check *preflight.Checker) error {
 	check.AnyPrivilege(o.Names["path"], "grant roles there", editPrivileges(o.Names["path"])...)
+	check.Role(o.Names["roles"])
 	return nil
 }
 

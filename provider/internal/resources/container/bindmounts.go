@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
@@ -51,7 +52,27 @@ func checkBindMounts(j *guest.Job, live guest.Config) error {
 	return errors.Join(errs...)
 }
 
-// PrepareMigration first makes the changes to bind mounts, as one of them may be what blocks the migration.
+// isLocalMount reports whether a slot holds another VMID's volume that only this node can read.
+func isLocalMount(ctx context.Context, j *guest.Job, from *guest.Guest, key string) bool {
+	volume := table.Volume(key, from.Live[key])
+	storage := j.Storage(ctx, volume.Storage())
+	return storage.ID != "" && !storage.Shared && !j.Owner(from).Owns(volume) && !table.Allocates(key, from.Live[key])
+}
+
+// CheckMigration looks at other VMIDs' volumes. A container never migrates while it runs.
+func (driver) CheckMigration(ctx context.Context, j *guest.Job, from *guest.Guest, _ string, plan *planner.Plan) (offline string) {
+	after := plan.Result(from.Live)
+	for _, slot := range guest.Slots(from.Live, "mp") {
+		id := table.Volume(slot, from.Live[slot]).ID
+		if isLocalMount(ctx, j, from, slot) && table.Volume(slot, after[slot]).ID == id && !slices.Contains(plan.Undecided, slot) {
+			plan.Fail("node", "%s cannot leave node %s while %s holds %s, which is not on shared storage; "+
+				"detach it, in this update if you like", from, from.Node, slot, id)
+		}
+	}
+	return "migration"
+}
+
+// PrepareMigration first makes the changes to the mounts that may be what blocks the migration.
 func (driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
 	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan {
 		plan := planner.NewPlan()
@@ -59,7 +80,7 @@ func (driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
 		for key, value := range plan.Writes {
 			switch {
 			case key == "protection" && !propstr.Bool(value):
-			case settings.Family(key) != "mp" || !isBind(key, in.Live[key]):
+			case settings.Family(key) != "mp" || !isBind(key, in.Live[key]) && !isLocalMount(ctx, j, j.Guest, key):
 				delete(plan.Writes, key)
 			case !isBind(key, value):
 				// What takes its place is made on the new node.

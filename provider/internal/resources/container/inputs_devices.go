@@ -5,7 +5,7 @@ import "github.com/pulumi/pulumi-go-provider/infer"
 // Rootfs is a container's root file system.
 type Rootfs struct {
 	Storage      *string  `pulumi:"storage,optional"`
-	Size         *string  `pulumi:"size,optional"`
+	Size         *string  `pulumi:"size,optional" number:"ok"`
 	ACL          *bool    `pulumi:"acl,optional" pve:"/acl"`
 	MountOptions []string `pulumi:"mountOptions,optional" pve:"/mountoptions" match:"((discard|lazytime|noatime|nodev|noexec|nosuid);?)+"`
 	Quota        *bool    `pulumi:"quota,optional" pve:"/quota" default:"0"`
@@ -34,7 +34,7 @@ func (r *Rootfs) Annotate(a infer.Annotator) {
 type Mount struct {
 	Path           *string  `pulumi:"path,optional" pve:"/mp" match:"/.*" is:"sticky"`
 	Storage        *string  `pulumi:"storage,optional"`
-	Size           *string  `pulumi:"size,optional"`
+	Size           *string  `pulumi:"size,optional" number:"ok"`
 	VolumeID       *string  `pulumi:"volumeId,optional"`
 	HostPath       *string  `pulumi:"hostPath,optional"`
 	Backup         *bool    `pulumi:"backup,optional" pve:"/backup" default:"0"`
@@ -79,7 +79,7 @@ type Network struct {
 	IPv6        *string  `pulumi:"ipv6,optional" pve:"/ip6" as:"ipv6"`
 	Gateway6    *string  `pulumi:"gateway6,optional" pve:"/gw6" as:"gateway6"`
 	VLAN        *int     `pulumi:"vlan,optional" pve:"/tag" range:"1..4094"`
-	Trunks      []string `pulumi:"trunks,optional" pve:"/trunks" as:"vlans" match:"[\\d;]+"`
+	Trunks      []string `pulumi:"trunks,optional" pve:"/trunks" as:"vlans" match:"[\\d;]+" number:"ok"`
 	Firewall    *bool    `pulumi:"firewall,optional" pve:"/firewall" default:"0"`
 	LinkDown    *bool    `pulumi:"linkDown,optional" pve:"/link_down" default:"0"`
 	MTU         *int     `pulumi:"mtu,optional" pve:"/mtu" range:"64..65535"`

@@ -24,7 +24,7 @@ var volumeSlots = []string{"rootfs", "mp0", "mp1"}
 
 // generator writes random valid programs for one container, and remembers what they must have left behind.
 type generator struct {
-	*rapid.T
+	providertest.Step
 	ct      providertest.Guest
 	initial props
 	volumes props
@@ -44,7 +44,7 @@ func (a *generator) next() props {
 		if slot == "rootfs" || pick(a, slot, false, true, true) {
 			a.sizes[slot] = max(a.sizes[slot], pick(a, "size", 4, 5, 8))
 			declared := with(volume(fmt.Sprint(a.sizes[slot])), props{
-				"storage": pick(a, "storage", "local-lvm", "local-lvm", "ceph"), "acl": pick[any](a, "acl", nil, true),
+				"storage": a.Storage(), "acl": pick[any](a, "acl", nil, true),
 			})
 			a.volumes[slot] = declared
 			if slot != "rootfs" {
@@ -123,7 +123,7 @@ func TestAnySequenceOfProgramsConvergesAndLosesNoData(t *testing.T) {
 	providertest.CheckSequences(t, "Container", func(step providertest.Step) (func() props, func(props)) {
 		l := withOSTemplates(step.Lab)
 		a := &generator{
-			T: step.T, ct: providertest.Guest{Resource: step.Resource, Lab: l}, initial: props{"osTemplate": debian},
+			Step: step, ct: providertest.Guest{Resource: step.Resource, Lab: l}, initial: props{"osTemplate": debian},
 			sizes: map[string]int{}, data: map[string]pvesim.DataID{},
 		}
 		if pick(a, "cloned", false, true) {

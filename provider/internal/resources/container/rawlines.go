@@ -93,6 +93,23 @@ func (e rawEdit) owns(line string) bool {
 	return line != "" && (slices.Contains(e.wanted, line) || e.request.IsPending(removalStep(line)))
 }
 
+// isDone minds the order of lines only within an input that has changed.
+func (e rawEdit) isDone(live []string) bool {
+	r := e.request
+	if slices.ContainsFunc(live, func(line string) bool { return e.owns(line) && !slices.Contains(e.wanted, line) }) {
+		return false
+	}
+	for _, input := range []string{"idMaps", "lxcConfig"} {
+		wanted := managedLines(r, lifecycle.Tree{input: r.Inputs[input]})
+		present := slices.DeleteFunc(slices.Clone(live), func(line string) bool { return !slices.Contains(wanted, line) })
+		missing := slices.ContainsFunc(wanted, func(line string) bool { return !slices.Contains(live, line) })
+		if missing || r.Changed(input) && !slices.Equal(wanted, present) {
+			return false
+		}
+	}
+	return true
+}
+
 // planRawLines returns nil if the container has the lines that it should.
 func planRawLines(ctx context.Context, j *guest.Job) (*rawEdit, error) {
 	r := j.Request
@@ -105,7 +122,7 @@ func planRawLines(ctx context.Context, j *guest.Job) (*rawEdit, error) {
 	if j.Live != nil {
 		live, err = liveLines(ctx, j)
 	}
-	if err != nil || slices.Equal(edit.wanted, slices.DeleteFunc(live, func(line string) bool { return !edit.owns(line) })) {
+	if err != nil || edit.isDone(live) {
 		return nil, err
 	}
 	if !j.Cluster.HasSSH() {
@@ -161,9 +178,17 @@ func convergeRawLines(ctx context.Context, j *guest.Job) error {
 	if j.Running {
 		j.Request.AddPending(guest.PendingRestart)
 	}
+	earlier, err := liveLines(ctx, j)
+	if err != nil {
+		return err
+	}
 	if err := editConfigFile(ctx, j, func(file string) string { return replaceLines(file, edit.owns, edit.wanted) }); err != nil {
 		return err
 	}
+	earlier = slices.DeleteFunc(earlier, func(line string) bool { return !edit.owns(line) })
+	j.OnUndo(func(ctx context.Context) error {
+		return editConfigFile(ctx, j, func(file string) string { return replaceLines(file, edit.owns, earlier) })
+	})
 	if err := errors.Join(rejectUnreadLines(ctx, j, edit.wanted), j.ReadConfig(ctx)); err != nil {
 		return err
 	}

@@ -234,7 +234,7 @@ func previewDownload(ctx context.Context, state DownloadState, creating, fetches
 		return err
 	}
 	if named {
-		preflight.Expect(c, preflight.File, state.VolumeID)
+		preflight.ExpectFile(c, args.Node, state.VolumeID)
 	}
 	check := checkPlace(ctx, c, args.Node, args.Storage, state.ContentType)
 	if named && allKnown(r.Inputs, "url", "ociImage", "compression", "fetchLocally") && !args.isLocal(state.ContentType) {

@@ -175,7 +175,7 @@ func previewFile(ctx context.Context, state *FileState, creating bool) error {
 		return err
 	}
 	if named {
-		preflight.Expect(c, preflight.File, l.volumeID)
+		preflight.ExpectFile(c, l.node, l.volumeID)
 	}
 	check := checkPlace(ctx, c, state.Node, state.Storage, state.ContentType)
 	if state.ContentType == Snippets && !c.HasSSH() {

@@ -49,7 +49,7 @@ func (VolumeFormat) Values() []infer.EnumValue[VolumeFormat] {
 type VolumeArgs struct {
 	Node      string        `pulumi:"node"`
 	Storage   string        `pulumi:"storage"`
-	Size      string        `pulumi:"size"`
+	Size      string        `pulumi:"size" number:"ok"`
 	Format    *VolumeFormat `pulumi:"format,optional"`
 	OwnerVMID *int          `pulumi:"ownerVmId,optional"`
 }

@@ -47,6 +47,7 @@ func (*driver) CreateParams(j *guest.Job, plan *planner.Plan, params pve.Params)
 
 // Refine adds the cloud-init drive and the boot order.
 func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
+	planEmptyDrives(in, plan)
 	d.planCloudInit(in, plan)
 	planBoot(in, plan)
 	for _, key := range plan.Keys() {
@@ -58,10 +59,24 @@ func (d *driver) Refine(in planner.Input, plan *planner.Plan) {
 	}
 }
 
-// Check looks for what would stop a migration or the seed ISO.
+// planEmptyDrives ejects what a CD drive holds when it comes to be declared with no medium.
+func planEmptyDrives(in planner.Input, plan *planner.Plan) {
+	for _, slot := range in.Now.Sub("cdroms").Keys() {
+		value := plan.Result(in.Live)[slot]
+		isNew := in.Creating || !in.Imported && in.Changed("cdroms", slot)
+		input, _ := holder(slot, value)
+		if isNew && input == "cdroms" && fileOf(value) != "none" && !in.Now.Has("cdroms", slot, "volumeId") && !in.Ignored("cdroms", slot) {
+			options := table.Parse(slot, value)
+			delete(options, "file")
+			plan.Writes[slot] = table.Print(slot, options)
+		}
+	}
+}
+
+// Check looks for what would stop the seed ISO.
 func (d *driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
 	d.running = j.Running && !j.Previewing
-	return errors.Join(checkNodeLocalDrives(ctx, j), checkSeed(ctx, j, live))
+	return checkSeed(ctx, j, live)
 }
 
 // checkSeed finds a place for the seed ISO, and says what its texts override.
@@ -97,6 +112,7 @@ func (d *driver) Preview(ctx context.Context, j *guest.Job, checks *preflight.Ch
 		}
 	}
 	previewAgent(j, checks, d.NICs(after))
+	previewHardware(j, checks, node, after)
 }
 
 // Finish gives the guest its cloud-init data.

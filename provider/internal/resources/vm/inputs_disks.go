@@ -9,7 +9,7 @@ import (
 // Disk is a disk of a VM: its own (storage and size), an existing volume (volumeId) or a device of the node (hostPath).
 type Disk struct {
 	Storage               *string         `pulumi:"storage,optional"`
-	Size                  *string         `pulumi:"size,optional"`
+	Size                  *string         `pulumi:"size,optional" number:"ok"`
 	ImportFrom            *string         `pulumi:"importFrom,optional"`
 	Format                *DiskFormat     `pulumi:"format,optional"`
 	VolumeID              *string         `pulumi:"volumeId,optional"`

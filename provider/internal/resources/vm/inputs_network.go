@@ -12,7 +12,7 @@ type Network struct {
 	Model      *NicModel `pulumi:"model,optional" pve:"/model" is:"sticky"`
 	MACAddress *string   `pulumi:"macAddress,optional" pve:"/macaddr" as:"mac" is:"sticky"`
 	VLAN       *int      `pulumi:"vlan,optional" pve:"/tag" range:"1..4094"`
-	Trunks     []string  `pulumi:"trunks,optional" pve:"/trunks" as:"vlans"`
+	Trunks     []string  `pulumi:"trunks,optional" pve:"/trunks" as:"vlans" number:"ok"`
 	Firewall   *bool     `pulumi:"firewall,optional" pve:"/firewall" default:"0"`
 	LinkDown   *bool     `pulumi:"linkDown,optional" pve:"/link_down" default:"0"`
 	MTU        *int      `pulumi:"mtu,optional" pve:"/mtu" range:"1..65520"`

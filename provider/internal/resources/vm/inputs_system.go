@@ -16,10 +16,10 @@ type CPU struct {
 	Numa               *bool    `pulumi:"numa,optional" pve:"numa" default:"0"`
 	Limit              *float64 `pulumi:"limit,optional" pve:"cpulimit" default:"0" range:"0..128"`
 	Units              *int     `pulumi:"units,optional" pve:"cpuunits" range:"1..262144"`
-	Affinity           *string  `pulumi:"affinity,optional" pve:"affinity" match:"\\d+(-\\d+)?(,\\d+(-\\d+)?)*"`
+	Affinity           *string  `pulumi:"affinity,optional" pve:"affinity" match:"\\d+(-\\d+)?(,\\d+(-\\d+)?)*" number:"ok"`
 	Hidden             *bool    `pulumi:"hidden,optional" pve:"cpu/hidden" default:"0"`
 	HypervisorVendorID *string  `pulumi:"hypervisorVendorId,optional" pve:"cpu/hv-vendor-id" match:"[a-zA-Z0-9]{1,12}"`
-	PhysicalBits       *string  `pulumi:"physicalBits,optional" pve:"cpu/phys-bits" match:"host|\\d{1,2}"`
+	PhysicalBits       *string  `pulumi:"physicalBits,optional" pve:"cpu/phys-bits" match:"host|\\d{1,2}" number:"ok"`
 	GuestPhysicalBits  *int     `pulumi:"guestPhysicalBits,optional" pve:"cpu/guest-phys-bits" range:"32..64"`
 }
 
@@ -44,9 +44,9 @@ func (c *CPU) Annotate(a infer.Annotator) {
 
 // NumaNode is one NUMA node of a VM.
 type NumaNode struct {
-	Cpus      []string    `pulumi:"cpus" pve:"/cpus" match:"\\d+(-\\d+)?(;\\d+(-\\d+)?)*"`
+	Cpus      []string    `pulumi:"cpus" pve:"/cpus" match:"\\d+(-\\d+)?(;\\d+(-\\d+)?)*" number:"ok"`
 	Memory    *int        `pulumi:"memory,optional" pve:"/memory" range:"1.."`
-	HostNodes []string    `pulumi:"hostNodes,optional" pve:"/hostnodes" match:"\\d+(-\\d+)?(;\\d+(-\\d+)?)*"`
+	HostNodes []string    `pulumi:"hostNodes,optional" pve:"/hostnodes" match:"\\d+(-\\d+)?(;\\d+(-\\d+)?)*" number:"ok"`
 	Policy    *NumaPolicy `pulumi:"policy,optional" pve:"/policy"`
 }
 

@@ -40,7 +40,7 @@ func (a *generator) next() props {
 		if pick(a, slot, false, true, true) {
 			a.sizes[slot] = max(a.sizes[slot], pick(a, "size", 1, 2, 5))
 			disks[slot] = with(nil, props{
-				"storage": pick(a, "storage", "local-lvm", "ceph"), "size": fmt.Sprint(a.sizes[slot]),
+				"storage": a.Storage(), "size": fmt.Sprint(a.sizes[slot]),
 				"backup": pick[any](a, "backup", nil, false), "cache": pick[any](a, "cache", nil, nil, "writeback"),
 			})
 		}

@@ -99,6 +99,9 @@ func (r *VirtualMachine) Read(ctx context.Context, req infer.ReadRequest[Args, S
 	if err != nil || result.ID == "" {
 		return infer.ReadResponse[Args, State]{}, err
 	}
+	if lifecycle.Current(ctx).Imported {
+		lifecycle.Prune(result.Inputs, func(v *lifecycle.Validation) { r.Validate(v, Args{}) })
+	}
 	args, err := lifecycle.Decode[Args](result.Inputs)
 	return infer.ReadResponse[Args, State]{ID: result.ID, Inputs: args, State: d.state(args, result)}, err
 }

@@ -3,6 +3,8 @@ package providertest
 import (
 	"errors"
 	"flag"
+	"fmt"
+	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,24 +18,57 @@ type Step struct {
 	*rapid.T
 	Lab      *Lab
 	Resource *Resource
+
+	usual string
 }
 
-// CheckSequences applies random sequences of programs to a resource of the given type. After each,
-// a refresh and a preview must show nothing. begin starts a sequence and returns two functions:
+// Storage draws a directory, LVM-thin, ZFS or Ceph storage. A sequence mostly keeps to one, as a snapshot forbids moves.
+func (s Step) Storage() string {
+	if rapid.IntRange(0, 3).Draw(s.T, "stays") > 0 {
+		return s.usual
+	}
+	return sequenceStorages.Draw(s.T, "storage")
+}
+
+var sequenceStorages = rapid.SampledFrom([]string{"tank", "files", "local-lvm", "ceph"})
+
+// CheckSequences applies random sequences of programs to a guest of the given type, and takes and deletes snapshots
+// in between. Only a snapshot may make a preview fail, and an update whose preview was clean must succeed. After each,
+// a refresh and a preview must show nothing.
+//
+// begin starts a sequence and returns two functions:
 // next draws the next program, and verify checks the cluster against it.
 //
 // The seed is fixed; -rapid.seed and -rapid.checks try others.
 func CheckSequences(t *testing.T, typeName string, begin func(Step) (next func() Props, verify func(Props))) {
 	t.Helper()
+	var refusals, updatesWithSnapshots int
 	rapid.Check(t, func(rt *rapid.T) {
 		lab := NewLab(t, pvesim.Options{Version: rapid.SampledFrom([]pvesim.Version{pvesim.V9, pvesim.V8}).Draw(rt, "version")})
 		resource := lab.Resource(typeName, "subject")
-		next, verify := begin(Step{T: rt, Lab: lab, Resource: resource})
-		for range rapid.IntRange(2, 6).Draw(rt, "steps") {
+		lab.AddStorage(t, pvesim.Storage{ID: "tank", Type: pvesim.StorageZFS})
+		lab.AddStorage(t, pvesim.Storage{ID: "files", Type: pvesim.StorageDirectory, Options: map[string]string{"format": "qcow2"}})
+		next, verify := begin(Step{T: rt, Lab: lab, Resource: resource, usual: sequenceStorages.Draw(rt, "usual storage")})
+		var snapshots []string
+		for step := range rapid.IntRange(3, 7).Draw(rt, "steps") {
+			if step > 0 {
+				snapshots = changeSnapshots(rt, Guest{resource, lab}, snapshots, fmt.Sprint("step", step))
+			}
 			program := next()
 			rt.Logf("program: %v", program)
-			applied, err := resource.TryUp(program)
+			preview, err := resource.TryPreview(program)
+			if err != nil && len(snapshots) > 0 {
+				require.ErrorContains(rt, err, "delete snapshot")
+				refusals++
+				continue
+			}
 			require.NoError(rt, err)
+			applied, err := resource.TryApply(program)
+			require.NoError(rt, err, "the preview was clean")
+			applied.Preview = preview
+			if len(snapshots) > 0 {
+				updatesWithSnapshots++
+			}
 			require.NotEqual(rt, Replace, applied.Action)
 			verify(program)
 			requireForeseen(rt, applied)
@@ -47,6 +82,26 @@ func CheckSequences(t *testing.T, typeName string, begin func(Step) (next func()
 		_, err := resource.TryDestroy()
 		require.NoError(rt, err)
 	})
+	t.Logf("under snapshots, %d updates were made and %d refused", updatesWithSnapshots, refusals)
+	require.Positive(t, updatesWithSnapshots)
+	require.Positive(t, refusals)
+}
+
+// changeSnapshots may take a snapshot or delete all, and returns those that the guest then has.
+func changeSnapshots(t *rapid.T, g Guest, snapshots []string, name string) []string {
+	switch rapid.SampledFrom([]string{"take", "keep", "delete"}).Draw(t, "snapshots") {
+	case "take":
+		// Not every volume can have one.
+		if g.Lab.Call(http.MethodPost, g.Path("/snapshot"), pvesim.Params{"snapname": name}, nil) == nil {
+			return append(snapshots, name)
+		}
+	case "delete":
+		for _, taken := range snapshots {
+			require.NoError(t, g.Lab.Call(http.MethodDelete, g.Path("/snapshot/"+taken), nil, nil))
+		}
+		return nil
+	}
+	return snapshots
 }
 
 // requireForeseen checks that what a preview claimed to know came true.

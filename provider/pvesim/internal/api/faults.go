@@ -63,6 +63,10 @@ func (s *Server) effectOn(r *http.Request, path string) Effect {
 		if (rule.Method != "" && rule.Method != r.Method) || !rule.Path.MatchString(path) {
 			continue
 		}
+		// A read starts no task.
+		if r.Method == http.MethodGet && rule.Method == "" && rule.Effect.Task != (core.TaskFault{}) {
+			continue
+		}
 		rule.seen++
 		if due == nil && rule.seen > rule.Skip && (rule.Count < 0 || rule.hits < rule.Count) {
 			due = rule
