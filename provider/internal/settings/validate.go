@@ -13,7 +13,7 @@ import (
 func (t *Table) Validate(v *lifecycle.Validation, root ...string) {
 	inputs, devices := v.Inputs.Sub(root...), map[string]lifecycle.Path{}
 	t.WalkDeclared(func(at Place) bool {
-		path := lifecycle.Path(slices.Concat(root, at.Path)).String()
+		path := slices.Concat(lifecycle.Path(root), at.Path).String()
 		if at.slots != nil && !at.hasSlot(at.Key) {
 			v.Fail(path, "%q is not a slot; use %s", at.Key, at.describeSlots())
 			return false
