@@ -123,12 +123,6 @@ func (t Tree) placeOf(file string) place {
 	return place{t.Node, file}
 }
 
-// volumeName reports whether a file at this path is storage content, which hidden files are not.
-func (t Tree) volumeName(file string) (*core.Storage, string, bool) {
-	storage, name, ok := t.Cluster.NameAt(t.Node, file)
-	return storage, name, ok && !strings.HasPrefix(path.Base(file), ".")
-}
-
 // paths lists what exists, leaving out directories that a deeper path implies. The value is true for a directory.
 func (t Tree) paths() map[string]bool {
 	paths := map[string]bool{"/root": true, "/tmp": true, "/run/lock/lxc": true, "/run/lock/qemu-server": true, t.Home(): true}
@@ -239,7 +233,7 @@ func (t Tree) put(file string, f File) error {
 			return ErrTooLarge
 		}
 	}
-	storage, name, isVolume := t.volumeName(file)
+	storage, name, isVolume := t.Cluster.NameAt(t.Node, file)
 	switch {
 	case f.IsDir():
 	case configFile.MatchString(file):

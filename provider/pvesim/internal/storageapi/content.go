@@ -73,6 +73,10 @@ func listContent(r *api.Request) (any, error) {
 	slices.SortStableFunc(volumes, func(a, b *core.Volume) int { return strings.Compare(strings.ToLower(a.Name), strings.ToLower(b.Name)) })
 	list := []map[string]any{}
 	for _, v := range volumes {
+		// The server lists a directory with a glob. That passes over hidden files, which can still be named.
+		if strings.HasPrefix(path.Base(v.Name), ".") {
+			continue
+		}
 		content := contentOf(r.Cluster, v)
 		// The filter by owner does not apply to snippets and import files.
 		ofOther := r.Params.Has("vmid") && r.VMID() != cmp.Or(v.VMID, core.BackupOwner(v.Name)) &&
