@@ -1,7 +1,6 @@
 package adopt
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -12,6 +11,8 @@ import (
 	"unicode"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // The resource types, without "proxmox:index:".
@@ -106,7 +107,7 @@ func save(path string, content []byte) error {
 		if err != nil {
 			return err
 		}
-		decoder := json.NewDecoder(bytes.NewReader(existing))
+		decoder := json.NewDecoder(strings.NewReader(textfile.Decode(string(existing))))
 		decoder.DisallowUnknownFields()
 		if decoder.Decode(new(importList)) != nil {
 			return fmt.Errorf("%s exists and was not written by this command; remove it or choose another --out", path)

@@ -3,6 +3,7 @@ package cloudinit
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -92,6 +93,28 @@ func (s Seed) passwordHash() (string, error) {
 		return "", fmt.Errorf("hashing the password: %w", err)
 	}
 	return hash, nil
+}
+
+// PasswordNeedsUser reports whether the password can be given only beside a user's name.
+func (s Seed) PasswordNeedsUser() bool { return modernHash.MatchString(s.Password) }
+
+// CheckConfig fails for a cloud-config that cloud-init would discard. Any other text passes, such as a script or a template.
+func CheckConfig(text string) error {
+	text = Normalize(text)
+	header, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if strings.TrimSpace(header) != cloudConfigHeader {
+		return nil
+	}
+	// A node allows repeated keys, as cloud-init does.
+	var document yaml.Node
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		return fmt.Errorf("this cloud-config is not valid YAML, so cloud-init would ignore all of it: %s",
+			strings.TrimPrefix(err.Error(), "yaml: "))
+	}
+	if len(document.Content) > 0 && document.Content[0].Kind != yaml.MappingNode && document.Content[0].ShortTag() != "!!null" {
+		return errors.New("this cloud-config is not a YAML mapping of keys to values, so cloud-init would ignore all of it")
+	}
+	return nil
 }
 
 // Conflicts says, in a sentence each, which fields will have no effect because of the text given beside them.

@@ -17,6 +17,9 @@ const (
 	primarySector         = 19 // of each tree: two path tables, then the directory
 	jolietSector          = 22
 	firstFileSector       = 25
+
+	// Talos 1.12.0 does not look at a device of less than 64 KiB.
+	leastSectors = 64
 )
 
 // A tree is one of the image's two views of the same files. Only Joliet's can hold names such as "user-data".
@@ -40,6 +43,7 @@ func buildISO(label string, files []file) []byte {
 		starts[i] = sectors
 		sectors += (len(f.content) + sectorSize - 1) / sectorSize
 	}
+	sectors = max(sectors, leastSectors)
 	image := make([]byte, sectors*sectorSize)
 	at := func(sector int) []byte { return image[sector*sectorSize:] }
 	for i, f := range files {

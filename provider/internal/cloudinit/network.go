@@ -26,7 +26,7 @@ func (s Seed) networkConfig() (string, error) {
 		if !nic.hasAddress() {
 			continue
 		}
-		entry, err := device(nic)
+		entry, err := s.device(nic)
 		if err != nil {
 			return "", fmt.Errorf("networks.%s: %w", nic.Name, err)
 		}
@@ -35,19 +35,30 @@ func (s Seed) networkConfig() (string, error) {
 	if len(config) == 0 {
 		return "", nil
 	}
-	if hasDNS {
-		config = append(config, object{"type": "nameserver", "address": s.DNSServers, "search": s.SearchDomains})
+	search := s.SearchDomains
+	if len(search) == 0 {
+		search = s.DefaultSearchDomains
+	}
+	if len(s.DNSServers)+len(search) > 0 {
+		config = append(config, object{"type": "nameserver", "address": s.DNSServers, "search": search})
 	}
 	return render(object{"version": 1, "config": config}), nil
 }
 
-func device(nic NIC) (object, error) {
+func (s Seed) device(nic NIC) (object, error) {
 	mac, err := net.ParseMAC(nic.MAC)
 	if err != nil {
 		return nil, fmt.Errorf("cloud-init finds a device by its MAC address, and %q is none", nic.MAC)
 	}
 	subnet4, err4 := subnet(nic.IPv4, nic.Gateway4, false)
 	subnet6, err6 := subnet(nic.IPv6, nic.Gateway6, true)
+	// cloudbase-init takes every type but dhcp and dhcp6 for a static address. Windows uses SLAAC without being told.
+	if s.Windows && nic.IPv4 == "dhcp" {
+		subnet4["type"] = "dhcp"
+	}
+	if s.Windows && nic.IPv6 == "auto" {
+		subnet6 = nil
+	}
 	subnets := slices.DeleteFunc([]object{subnet4, subnet6}, func(o object) bool { return o == nil })
 	if err := errors.Join(err4, err6); err != nil {
 		return nil, err

@@ -9,17 +9,20 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 var windowsLineEnd = regexp.MustCompile(`\r+\n`)
 
-// Normalize undoes what Windows editors add, a byte order mark and carriage returns, which hide "#cloud-config"
+// Normalize undoes what Windows editors do: a byte order mark, UTF-16 and carriage returns, which hide "#cloud-config"
 // from cloud-init and break scripts. All else, and anything that is not text, stays as it is.
 func Normalize(text string) string {
+	text = textfile.Decode(text)
 	if !utf8.ValidString(text) {
 		return text
 	}
-	return windowsLineEnd.ReplaceAllString(strings.TrimLeft(text, "\ufeff"), "\n")
+	return windowsLineEnd.ReplaceAllString(text, "\n")
 }
 
 var (

@@ -24,6 +24,10 @@ type Seed struct {
 	SSHKeys       []string
 	DNSServers    []string
 	SearchDomains []string
+	// DefaultSearchDomains go into the network config if there are no SearchDomains. They are no part of the instance id.
+	DefaultSearchDomains []string
+	// Windows writes the network config as cloudbase-init reads it.
+	Windows bool
 	// Upgrade upgrades packages on first boot. As in Proxmox, nil means yes, unless UserData is given.
 	Upgrade *bool
 	NICs    []NIC
@@ -55,13 +59,10 @@ type (
 // ID is the guest's instance id: 32 hex digits that change only when what the guest sees does.
 // It shows in file names and logs, so it is a slow, salted hash: the data may hold secrets.
 func (s Seed) ID() string {
+	s.DefaultSearchDomains = nil
 	files, _ := s.files() // ISO reports what is malformed
-	return s.id(files)
-}
-
-func (s Seed) id(files []file) string {
 	content := sha256.New()
-	for _, f := range append(slices.Clone(files), s.metaData("")) {
+	for _, f := range append(files, s.metaData("")) {
 		fmt.Fprintf(content, "%s %d %s", f.name, len(f.content), f.content)
 	}
 	const passes, kibibytes, threads, length = 2, 4096, 1, 16
@@ -74,7 +75,7 @@ func (s Seed) ISO() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return buildISO("cidata", append(files, s.metaData(s.id(files)))), nil
+	return buildISO("cidata", append(files, s.metaData(s.ID()))), nil
 }
 
 // files returns all but meta-data.

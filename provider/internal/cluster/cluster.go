@@ -21,6 +21,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // Cluster holds the clients for one cluster. They connect when they are first used.
@@ -150,18 +151,21 @@ func (s *SSH) options() nodessh.Options {
 }
 
 func readPEM(textOrPath string) (string, error) {
-	textOrPath = strings.TrimSpace(textOrPath)
+	textOrPath = strings.TrimSpace(textfile.Decode(textOrPath))
 	if textOrPath == "" || strings.Contains(textOrPath, "-----BEGIN") {
 		return textOrPath, nil
 	}
-	content, err := os.ReadFile(textOrPath)
+	content, err := textfile.Read(textOrPath)
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		return "", fmt.Errorf("caCert is neither PEM text nor the path of a readable file: %w", pathErr.Err)
 	}
-	if err == nil && len(content) == 0 {
-		err = errors.New("caCert names an empty file")
+	if err != nil {
+		return "", fmt.Errorf("caCert: %w", err)
 	}
-	return string(content), err
+	if content == "" {
+		return "", errors.New("caCert names an empty file")
+	}
+	return content, nil
 }
 
 func proxyFrom(getenv func(string) string) func(*url.URL) (*url.URL, error) {

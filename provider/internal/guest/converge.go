@@ -30,6 +30,7 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 	if preview {
 		return j.previewUpdate(ctx, name)
 	}
+	defer j.announceDetaches()()
 	err = j.findForWriting(ctx, j.readAll)
 	switch {
 	case errors.Is(err, errGone) && !errors.Is(err, errReused) && j.Request.Creating:
@@ -80,7 +81,8 @@ func (j *Job) validatedPlan(ctx context.Context, from *Guest) (*planner.Plan, er
 			plan.Fail("allowRestart", "%s needs the %s stopped; allow a restart, or set started to false", reason, j.Noun)
 		}
 	}
-	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.driver.Check(ctx, j, from.Live))
+	err := errors.Join(plan.Err(), j.checkRoot(plan, from.Live), j.checkPlacement(ctx), j.checkForeignVolumes(ctx, plan),
+		j.driver.Check(ctx, j, from.Live))
 	if err == nil {
 		for _, note := range plan.Notes {
 			pve.Report(ctx).Warn(note)

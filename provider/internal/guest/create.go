@@ -38,6 +38,9 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 	}
 	defer j.prefetchForCreate(ctx)()
 	c, err := j.planCreate(ctx)
+	if err == nil {
+		err = j.checkPinnedID(ctx)
+	}
 	if err != nil {
 		return Result{}, err
 	}

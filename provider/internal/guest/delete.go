@@ -74,6 +74,9 @@ func (j *Job) destroy(ctx context.Context) error {
 	if propstr.Bool(j.Live["protection"]) {
 		return fmt.Errorf("%s is protected, so it was neither stopped nor destroyed; set protection to false and run `pulumi up` first", j)
 	}
+	if err := j.checkOwnsNoVolume(); err != nil {
+		return err
+	}
 	if j.HAManaged || j.Request.Inputs.Has("ha") {
 		// Without the privilege for this, the stop goes through HA and the purge removes the entry.
 		if err := guestha.Remove(ctx, j.API, j.serviceID()); err == nil {
@@ -86,6 +89,9 @@ func (j *Job) destroy(ctx context.Context) error {
 		return err
 	}
 	if err := j.driver.PrepareDestroy(ctx, j); err != nil {
+		return err
+	}
+	if err := j.deleteSnapshotsOfForeignVolumes(ctx); err != nil {
 		return err
 	}
 	return j.API.Run(ctx, pve.Call{

@@ -292,8 +292,12 @@ func TestVolumeThatAFailedCloneCouldNotFreeIsRemoved(t *testing.T) {
 
 func TestFailedCloneRemovesNothingIfItsIDHadAVolumeBefore(t *testing.T) {
 	withTemplates(t, slowLock, func(l *providertest.Lab) {
-		require.NoError(l.T, allocate(l, 600))
-		assert.Contains(l.T, cloneAgainstABusyLock(l).Warnings, "local-lvm:vm-600-disk-0")
+		l.Stack.Run(func() {
+			// The volume comes after the run has listed the disks, or its id would be refused.
+			l.Resource("VirtualMachine", "first").Apply(providertest.Props{"node": "pve1", "started": false})
+			require.NoError(l.T, allocate(l, 600))
+			assert.Contains(l.T, cloneAgainstABusyLock(l).Warnings, "local-lvm:vm-600-disk-0")
+		})
 		assert.Contains(l.T, strays(l), "pve1/local-lvm:vm-600-disk-7")
 	})
 }

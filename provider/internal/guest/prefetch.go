@@ -8,6 +8,7 @@ import (
 // The step that needs a read reports its failure.
 func (j *Job) prefetchForCreate(ctx context.Context) (cancel func()) {
 	j.API.PrefetchStorages(ctx)
+	j.API.PrefetchDisks(ctx)
 	if node := j.Request.Inputs.Text("node"); node != "" {
 		j.shared().firstListings.at(nodeListing{j.Kind, node}).Prefetch(ctx, createTimeout, j.nodeQuery(j.API, node, 0).Read)
 	}

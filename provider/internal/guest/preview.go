@@ -26,6 +26,11 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	}
 	checks.Node(c.home)
 	checks.FreeID(j.number("vmId"))
+	if checks.Enabled() {
+		if err := j.checkPinnedID(ctx); errors.Is(err, pve.ErrIDOwnsDisk) {
+			checks.Fail("%v", err)
+		}
+	}
 	j.VMID = j.number("vmId")
 	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
 	j.Needs(checks, "mark the "+j.Noun+" while it is being made", "VM.Config.Options")

@@ -10,27 +10,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
 )
-
-func (j *Job) checkUnattached(ctx context.Context, ids []string) error {
-	for _, id := range ids {
-		if j.Owner(j.Guest).Owns(planner.Volume{ID: id}) {
-			continue
-		}
-		users, err := storage.UsersOf(ctx, j.API, j.Node, id)
-		if err != nil {
-			return fmt.Errorf("making sure that no other guest uses %s: %w", id, err)
-		}
-		for _, user := range users {
-			if user.VMID != j.VMID {
-				return fmt.Errorf("%s is attached to guest %d as %s, and two guests writing to it would destroy its data; detach it there first, "+
-					"or set the deleteBeforeReplace option if that is the guest being replaced", id, user.VMID, user.Key)
-			}
-		}
-	}
-	return nil
-}
 
 func (j *Job) reshapeVolumes(ctx context.Context, plan *planner.Plan) error {
 	for _, move := range plan.Moves {

@@ -157,15 +157,14 @@ func (s *configWriter) execute(ctx context.Context, plan *planner.Plan) error {
 		return s.reshapeVolumes(ctx, plan)
 	}
 	if len(plan.Attaches) > 0 {
-		// No other guest may attach a volume between the check and the write.
-		unlock, err := s.API.Lock(ctx, "volume attachments")
+		if wrote, err := s.detachForExchange(ctx, plan.Attaches); wrote {
+			return err
+		}
+		unlock, err := s.lockUnattached(ctx, plan.Attaches)
 		if err != nil {
 			return err
 		}
 		defer unlock()
-		if err := s.checkUnattached(ctx, plan.Attaches); err != nil {
-			return err
-		}
 	}
 	if len(plan.Writes) > 0 {
 		for key, value := range plan.Keep {

@@ -41,6 +41,7 @@ func CheckConfig[T any](inputs property.Map, rules ConfigRules) (property.Map, T
 	v := &Validation{Inputs: treeOf(inputs), config: &rules}
 	v.conformTree(nil, s, v.Inputs)
 	rules.Validate(v)
+	v.refuseNULs(nil, v.Inputs)
 	checked := secretsIn(s, inputs).mark(s, v.Inputs)
 	for key, value := range engine {
 		checked = checked.Set(key, value)

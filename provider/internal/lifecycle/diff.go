@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"context"
 	"maps"
 	"reflect"
 	"slices"
@@ -22,8 +21,6 @@ func (c Change) Known() bool { return IsKnown(c.Old) && IsKnown(c.New) }
 // Diff is the difference between a resource's old and new inputs, for its Compare hook to refine.
 // Patterns are dotted paths in which * is any key, and cover everything below them.
 type Diff struct {
-	// Context is that of the engine's call. It reaches the provider's state; Compare must not use it for requests.
-	Context  context.Context
 	Old, New Tree
 	// Imported is true when Old was read from the cluster and no program has declared it yet.
 	// What the program leaves out is then no change.

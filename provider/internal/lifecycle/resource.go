@@ -72,6 +72,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 			return p.CheckResponse{}, err
 		}
 		w.hooks.Validate(v, args)
+		v.refuseNULs(nil, v.Inputs)
 		scrub = r.secrets.scrubQuotes
 	}
 	for i := range v.failures {
@@ -90,7 +91,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 		return p.DiffResponse{}, err
 	}
 	outputs := treeOf(req.State)
-	d := &Diff{Context: ctx, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
+	d := &Diff{Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
 	// A refresh compares two readings of an imported resource, and then a removal is drift.
 	if d.Imported && isDeclared(req.Inputs) {

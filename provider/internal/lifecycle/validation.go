@@ -22,6 +22,8 @@ type Validation struct {
 	// recorded is the old inputs, and unquoted lists the free texts that arrived as numbers.
 	recorded Tree
 	unquoted []string
+	// binary lists the inputs that may hold NUL characters.
+	binary []string
 }
 
 // MarkSecret makes an input secret although the program did not, such as a URL with a password.

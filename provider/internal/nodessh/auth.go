@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // sshd hangs up after six failed attempts by default, so a full agent must leave room for the password.
@@ -24,7 +26,7 @@ var defaultIdentityFiles = []string{"~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.
 
 // signer parses PrivateKey, as it arrives from config files and CI variables.
 func (o Options) signer() (ssh.Signer, error) {
-	text := strings.TrimSpace(strings.TrimPrefix(o.PrivateKey, "\ufeff"))
+	text := strings.TrimSpace(textfile.Decode(o.PrivateKey))
 	if !strings.HasPrefix(text, "-----BEGIN ") {
 		return nil, errors.New("ssh.privateKey must be the text of a private key, starting with -----BEGIN: not a path, " +
 			"a public key or a PuTTY key")
@@ -152,7 +154,8 @@ func (c *credentials) addCertificates(files []string, agentKeys []ssh.Signer) {
 }
 
 func loadIdentity(file, passphrase string, agentKeys []ssh.Signer) (ssh.Signer, error) {
-	pem, err := os.ReadFile(file)
+	content, err := os.ReadFile(file)
+	pem := []byte(textfile.Decode(string(content)))
 	public := readPublicKey(strings.TrimSuffix(file, ".pub") + ".pub")
 	if public == nil {
 		_, err := ssh.ParsePrivateKey(pem)
@@ -173,8 +176,8 @@ func loadIdentity(file, passphrase string, agentKeys []ssh.Signer) (ssh.Signer, 
 
 // readPublicKey returns nil if the file holds none.
 func readPublicKey(file string) ssh.PublicKey {
-	text, _ := os.ReadFile(file)
-	key, _, _, _, _ := ssh.ParseAuthorizedKey(text)
+	text, _ := textfile.Read(file)
+	key, _, _, _, _ := ssh.ParseAuthorizedKey([]byte(text))
 	return key
 }
 

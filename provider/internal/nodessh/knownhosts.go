@@ -16,6 +16,8 @@ import (
 
 	"github.com/skeema/knownhosts"
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // hostTrust decides which host keys to accept.
@@ -140,11 +142,11 @@ func (h *hostTrust) load(files []string) (*knownhosts.HostKeyDB, error) {
 	defer h.mu.Unlock()
 	lines := slices.Clone(h.unsaved)
 	for _, file := range files {
-		text, err := os.ReadFile(file)
+		text, err := textfile.Read(file)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, fmt.Errorf("cannot check host keys (set ssh.knownHostsFile to a readable file): %w", err)
 		}
-		for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
+		for line := range strings.Lines(text) {
 			if entry, ok := knownHostsEntry(line); ok {
 				lines = append(lines, entry)
 			}

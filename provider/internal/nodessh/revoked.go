@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // revokedKeys is the content of a RevokedHostKeys file.
@@ -26,7 +28,7 @@ func readRevokedKeys(t *target) (revokedKeys, error) {
 	if err != nil {
 		return revoked, fmt.Errorf("no host is trusted, as the ssh config's RevokedHostKeys cannot be read: %w", err)
 	}
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(textfile.Decode(string(text))) {
 		line = strings.TrimSpace(line)
 		if line == "" || strings.HasPrefix(line, "#") {
 			continue

@@ -13,6 +13,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 const (
@@ -96,12 +98,12 @@ func (c *hostConfig) read(ctx context.Context, file, includeDir string, depth in
 	if depth > maxIncludeDepth {
 		return fmt.Errorf("the ssh config %s includes itself", file)
 	}
-	text, err := os.ReadFile(file)
+	text, err := textfile.Read(file)
 	if err != nil {
 		return fmt.Errorf("cannot read the ssh config (%s): %w", otherConfigAdvice, err)
 	}
 	current := block{applies: true}
-	for i, line := range strings.Split(strings.TrimPrefix(string(text), "\ufeff"), "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		parts := configLine.FindStringSubmatch(strings.TrimSpace(line))
 		if parts == nil {
 			continue

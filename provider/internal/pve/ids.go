@@ -31,9 +31,13 @@ type lowestID struct {
 type idPool struct {
 	lowest Memo[lowestID]
 	bounds Memo[idRange]
+	disks  Memo[[]Disk]
 
 	mu          sync.Mutex
 	released    map[int]time.Time // zero while the id is reserved
+	diskOwners  map[int]bool      // ids that had a disk when the cluster was listed
+	forVolumes  map[int]bool      // ids that this client names disks after
+	pinned      map[int]bool      // ids that this client's callers have chosen for guests
 	active      int
 	hadConflict bool // another client has taken an id that we had reserved
 	cursor      int  // the next id in our block; 0 before there is one
@@ -48,7 +52,7 @@ func (c *Client) IDTaken(ctx context.Context, vmid int) (bool, error) {
 	return false, err
 }
 
-// ReserveID returns a free VMID that no other caller of this client gets until release is called.
+// ReserveID returns a VMID that has no guest and no disk, and that no other caller of this client gets until release is called.
 // Proxmox reserves nothing, so another client can still take it first: see [IsIDConflict].
 func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err error) {
 	p, began := &c.ids, time.Now()
@@ -56,6 +60,7 @@ func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err e
 	p.active++
 	low, alone := p.active <= lowIDs && !p.hadConflict, p.active == 1
 	p.mu.Unlock()
+	c.PrefetchDisks(ctx)
 	if !alone {
 		c.ids.bounds.Prefetch(ctx, time.Hour, c.readIDRange)
 	}
@@ -121,12 +126,22 @@ func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
 		err := c.Get(ctx, "/cluster/nextid", nil, &id)
 		return lowestID{int(id), asked}, err
 	})
+	if err == nil {
+		_, err = c.Disks(ctx)
+	}
 	lowest := answer.id
-	if err != nil || c.ids.claim(lowest, answer.asked) {
-		return lowest, err
+	if err != nil {
+		return 0, err
+	}
+	if c.ids.claim(lowest, answer.asked) {
+		return lowest, nil
 	}
 	bounds := c.idRange(ctx)
-	for id := lowest + 1; id < min(lowest+2*lowIDs, bounds.upper); id++ {
+	for id, end := lowest+1, lowest+2*lowIDs; id < min(end, bounds.upper); id++ {
+		// Passing over the owner of a disk costs no request.
+		if c.ids.ownsDisk(id) {
+			end++
+		}
 		if !c.ids.claim(id, began) {
 			continue
 		}
@@ -139,6 +154,9 @@ func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
 
 func (c *Client) reserveInBlock(ctx context.Context, began time.Time) (int, error) {
 	bounds := c.idRange(ctx)
+	if _, err := c.Disks(ctx); err != nil {
+		return 0, err
+	}
 	for range maxProbes {
 		id := c.ids.advance(bounds)
 		if !c.ids.claim(id, began) {
@@ -191,6 +209,9 @@ func (c *Client) readIDRange(ctx context.Context) (idRange, error) {
 func (p *idPool) claim(id int, began time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.diskOwners[id] || p.forVolumes[id] {
+		return false
+	}
 	if at, known := p.released[id]; known && (at.IsZero() || at.After(began)) {
 		return false
 	}

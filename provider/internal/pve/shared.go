@@ -53,6 +53,13 @@ func (s *sharedReads) noteWrite(path string, count uint64) {
 	}
 }
 
+// LastWriteTo returns what [Client.Writes] was at this client's last write to a guest, or 0.
+func (c *Client) LastWriteTo(vmid int) uint64 {
+	c.shared.mu.Lock()
+	defer c.shared.mu.Unlock()
+	return c.shared.written[vmid]
+}
+
 // SourceChanged reports whether, since [Client.Writes] returned writes, this client has changed the guest
 // or made a template that could be chosen in its place. Cloning a guest does not change it.
 func (c *Client) SourceChanged(vmid int, writes uint64) bool {

@@ -17,7 +17,7 @@ import (
 var driveSlot = regexp.MustCompile(`^(ide|sata|scsi|virtio)\d+$`)
 
 func requireUnused(ctx context.Context, api *pve.Client, l location) error {
-	users, err := UsersOf(ctx, api, l.node, l.volumeID)
+	users, err := UsersOf(ctx, api, l.node, l.volumeID, RecentUse)
 	if err != nil {
 		return err
 	}
@@ -45,7 +45,7 @@ func grow(ctx context.Context, api *pve.Client, state VolumeState, preview bool)
 		return fmt.Errorf("size: Proxmox does not resize a vmdk such as %s; declare a larger Volume in another format and copy the data",
 			state.VolumeID)
 	}
-	users, err := UsersOf(ctx, api, state.Node, state.VolumeID)
+	users, err := UsersOf(ctx, api, state.Node, state.VolumeID, RecentUse)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func TestBzip2IsUnpackedByWhoeverCan(t *testing.T) {
 		image, inputs := l.Resource("Download", name), with(download(web.URL+name), Props{"checksum": sum(packed)})
 		image.Up(inputs)
 		assert.Equal(t, sum(want.content), sum(l.FileText(want.volumeID)), name)
-		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + want.endpoint}, l.Writes(), name)
+		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + want.endpoint}, l.Writes()[recordUploads:], name)
 		image.RequireSettled(inputs)
 	}
 }

@@ -1,9 +1,8 @@
 package storage
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -66,11 +65,20 @@ type StorageContentState struct {
 // Annotate describes the outputs.
 func (s *StorageContentState) Annotate(a infer.Annotator) {
 	a.Describe(&s.Owned, "Whether this resource turned the type on, and so turns it off.")
-	a.Describe(&s.Fingerprint, "A random value that tells this resource from another for the same type.")
+	a.Describe(&s.Fingerprint, "A value that tells this resource from another for the same type.")
 }
 
-func (s StorageContentState) claim() claim {
-	return claim{location{"", s.id()}, s.Fingerprint, s.Owned}
+// holders locks the content type's records, which are on the cluster's first node, and reads them.
+func (args StorageContentArgs) holders(ctx context.Context, c *cluster.Cluster, holder string) (h *holders, unlock func(), err error) {
+	nodes, err := c.API.Nodes(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	first := ""
+	if len(nodes) > 0 && nodes[0].Online {
+		first = nodes[0].Name
+	}
+	return lockHolders(ctx, c, first, args.id(), holder)
 }
 
 // Validate checks the inputs.
@@ -79,11 +87,8 @@ func (*StorageContent) Validate(v *lifecycle.Validation, args StorageContentArgs
 }
 
 // Compare replaces on any change.
-func (c *StorageContent) Compare(d *lifecycle.Diff, state StorageContentState, args StorageContentArgs) {
+func (*StorageContent) Compare(d *lifecycle.Diff, _ StorageContentState, _ StorageContentArgs) {
 	d.Replace("storage", "contentType")
-	if args == state.StorageContentArgs {
-		addClaim(d.Context, state.claim())
-	}
 }
 
 // Create turns the type on.
@@ -113,10 +118,33 @@ func enableContent(ctx context.Context, state *StorageContentState, preview bool
 	if preview {
 		return previewContent(ctx, cl, state.StorageContentArgs)
 	}
+	if state.Fingerprint != "" {
+		return turnOn(ctx, cl.API, state)
+	}
+	h, unlock, err := state.holders(ctx, cl, newHolder(ctx))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	content, err := contentOf(ctx, cl.API, state.Storage)
+	if err != nil {
+		return err
+	}
+	isOff := !slices.Contains(content, string(state.ContentType))
+	if state.Fingerprint, err = h.join(ctx, isOff); err != nil {
+		return err
+	}
+	state.Owned = !isOff && h.inherits()
+	err = turnOn(ctx, cl.API, state)
+	if err != nil && !errors.As(err, new(infer.ResourceInitFailedError)) {
+		h.undoJoin(ctx, isOff)
+	}
+	return err
+}
+
+func turnOn(ctx context.Context, api *pve.Client, state *StorageContentState) error {
 	name := string(state.ContentType)
-	state.Fingerprint = cmp.Or(state.Fingerprint, rand.Text())
-	addClaim(ctx, state.claim())
-	content, wrote, err := editContent(ctx, cl.API, state.Storage, func(content []string) []string {
+	content, wrote, err := editContent(ctx, api, state.Storage, func(content []string) []string {
 		if slices.Contains(content, name) {
 			return content
 		}
@@ -216,7 +244,7 @@ func (*StorageContent) Read(
 		if !settings.StorageID.Match(id) || !slices.Contains(contentTypes, ContentType(name)) {
 			return response, fmt.Errorf("%q is not the id of a content type; write storage/type, such as local/snippets", req.ID)
 		}
-		state = StorageContentState{StorageContentArgs{id, ContentType(name)}, true, rand.Text()}
+		state = StorageContentState{StorageContentArgs: StorageContentArgs{id, ContentType(name)}, Owned: true}
 	}
 	c, err := cluster.From(ctx)
 	if err != nil {
@@ -228,6 +256,16 @@ func (*StorageContent) Read(
 	} else if err != nil || !slices.Contains(content, string(state.ContentType)) {
 		return response, err
 	}
+	if lifecycle.Current(ctx).Importing {
+		h, unlock, err := state.holders(ctx, c, newHolder(ctx))
+		if err != nil {
+			return response, err
+		}
+		defer unlock()
+		if state.Fingerprint, err = h.joinImported(ctx, false); err != nil {
+			return response, err
+		}
+	}
 	return infer.ReadResponse[StorageContentArgs, StorageContentState]{ID: req.ID, Inputs: state.StorageContentArgs, State: state}, nil
 }
 
@@ -235,28 +273,46 @@ func (*StorageContent) Read(
 func (c *StorageContent) Delete(
 	ctx context.Context, req infer.DeleteRequest[StorageContentState],
 ) (response infer.DeleteResponse, err error) {
-	state, name := req.State, string(req.State.ContentType)
+	state := req.State
 	cl, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
 	}
-	if _, hasSuccessor := cluster.Local[claims](cl).release(state.claim(), true); hasSuccessor || !state.Owned {
+	holder, generation := parseFingerprint(state.Fingerprint)
+	h, unlock, err := state.holders(ctx, cl, holder)
+	if err != nil {
+		return response, err
+	}
+	defer unlock()
+	if h.readOnly && h.generation == 0 && state.Owned {
+		state.warnStaysOn(ctx, "another resource may need it, and knowing that takes Datastore.AllocateTemplate and "+
+			"Datastore.Allocate on a storage for ISOs of the first node")
 		return response, nil
 	}
-	reason, err := reasonToKeep(ctx, cl.API, state.Storage, name)
+	_, err = h.leave(ctx, generation, state.Owned, func() error { return turnOff(ctx, cl.API, state.StorageContentArgs) })
+	return response, err
+}
+
+func (args StorageContentArgs) warnStaysOn(ctx context.Context, reason string) {
+	pve.Report(ctx).Warn(fmt.Sprintf("%s content stays on for storage %s: %s", args.ContentType, args.Storage, reason))
+}
+
+func turnOff(ctx context.Context, api *pve.Client, args StorageContentArgs) error {
+	name := string(args.ContentType)
+	reason, err := reasonToKeep(ctx, api, args.Storage, name)
 	if reason != "" {
-		pve.Report(ctx).Warn(fmt.Sprintf("%s content stays on for storage %s: %s", name, state.Storage, reason))
-		return response, nil
+		args.warnStaysOn(ctx, reason)
+		return nil
 	}
 	if err == nil {
-		_, _, err = editContent(ctx, cl.API, state.Storage, func(content []string) []string {
+		_, _, err = editContent(ctx, api, args.Storage, func(content []string) []string {
 			return slices.DeleteFunc(slices.Clone(content), func(other string) bool { return other == name })
 		})
 	}
-	if isStorageMissing(err, state.Storage) {
-		err = nil
+	if isStorageMissing(err, args.Storage) {
+		return nil
 	}
-	return response, err
+	return err
 }
 
 func reasonToKeep(ctx context.Context, api *pve.Client, id, contentType string) (string, error) {

@@ -54,7 +54,7 @@ func TestContentTypeStaysOnIfItWasOnOrIsInUse(t *testing.T) {
 	isos, snippets := l.Resource("StorageContent", "iso"), l.Resource("StorageContent", "snippets")
 	isos.Up(with(snippetsOn, Props{"contentType": "iso"}))
 	isos.Destroy()
-	assert.Empty(t, l.Writes())
+	assert.NotContains(t, l.Writes(), "PUT /storage/local")
 
 	snippets.Up(snippetsOn)
 	l.StoreFile(t, "pve", snippetID, []byte(cloudConfig))

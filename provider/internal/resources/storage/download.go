@@ -293,7 +293,11 @@ func (*Download) Read(
 
 // Delete removes the file if the resource owns it.
 func (r *Download) Delete(ctx context.Context, req infer.DeleteRequest[DownloadState]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile)
+	var sum checksum
+	if req.State.compression(req.State.ContentType) == Uncompressed {
+		sum = req.State.checksum()
+	}
+	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile, sum)
 }
 
 // holdsCredentials reports whether the URL can hold a password or a signature.

@@ -89,7 +89,7 @@ func TestNodeDownloadsAnImageOnceWhateverHappensToItsSize(t *testing.T) {
 	image, inputs := l.Resource("Download", "noble"), download(web.URL+"noble.img")
 	image.Up(inputs)
 	assert.Equal(t, qcow2("one"), l.FileText(imageID))
-	assert.Equal(t, []string{"POST /nodes/pve1/storage/local/download-url"}, l.Writes())
+	assert.Equal(t, []string{"POST /nodes/pve1/storage/local/download-url"}, l.Writes()[recordUploads:])
 
 	web.publish("noble.img", qcow2("a newer release"))
 	l.StoreFile(t, "pve1", imageID, []byte(qcow2("grown on the node")))
@@ -98,8 +98,8 @@ func TestNodeDownloadsAnImageOnceWhateverHappensToItsSize(t *testing.T) {
 	assert.Equal(t, outputs, image.Outputs)
 	assert.Equal(t, 1, web.downloads())
 
-	image.Destroy()
-	assert.Empty(t, l.VolumesOn("pve1", "local"))
+	assert.Contains(t, image.Destroy().Warnings, "not what this resource stored")
+	assert.Equal(t, []string{imageID}, l.VolumesOn("pve1", "local"))
 }
 
 func TestWrongChecksumLeavesNothing(t *testing.T) {
@@ -129,7 +129,7 @@ func TestCompressedFilesAreUnpackedByWhoeverCan(t *testing.T) {
 		inputs := with(download(web.URL+name), Props{"checksum": fmt.Sprintf("SHA512:%X  %s\n", sha512.Sum512([]byte(packed)), name)})
 		image.Up(inputs)
 		assert.Equal(t, sum(disk), sum(l.FileText(image.Outputs.Text("volumeId"))), name)
-		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + endpoint}, l.Writes(), name)
+		assert.Equal(t, []string{"POST /nodes/pve1/storage/local/" + endpoint}, l.Writes()[recordUploads:], name)
 		image.RequireSettled(inputs)
 	}
 }

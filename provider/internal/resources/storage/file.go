@@ -91,6 +91,9 @@ func (*File) Validate(v *lifecycle.Validation, args FileArgs) {
 	if err := checkFileName(args.FileName, args.ContentType); err != nil && v.Inputs.Known("fileName") {
 		v.Fail("fileName", "%v", err)
 	}
+	if args.ContentType != Snippets {
+		v.AllowBinary("content")
+	}
 	if v.Inputs.Has("content") && v.Inputs.Has("source") && allKnown(v.Inputs, "content", "source") {
 		v.Fail("source", "give either content or source, not both")
 	}
@@ -181,6 +184,9 @@ func previewFile(ctx context.Context, state *FileState, creating bool) error {
 	if state.ContentType == Snippets && !c.HasSSH() {
 		check.Warn("%s Without settings it tries your ssh agent, keys and config.", sshAdvice)
 	}
+	if err := state.previewSnippet(ctx); err != nil {
+		return err
+	}
 	overwrite := valueOf(state.Overwrite) || !r.Inputs.Known("overwrite")
 	switch {
 	case !allKnown(r.Inputs, append([]string{"content", "source"}, filePlace...)...):
@@ -201,6 +207,9 @@ func storeContent(ctx context.Context, state *FileState) error {
 	}
 	defer content.close()
 	if err := checkImageFormat(content, state.ContentType, state.FileName); err != nil {
+		return err
+	}
+	if err := state.checkSnippet(ctx, content); err != nil {
 		return err
 	}
 	w := fileWriter{content: content, secret: hideHash(r), newMode: !r.Creating && needsNewMode(r, *state)}
@@ -274,5 +283,5 @@ func readSnippet(ctx context.Context, l location) ([]byte, error) {
 
 // Delete removes the file if the resource owns it.
 func (f *File) Delete(ctx context.Context, req infer.DeleteRequest[FileState]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile)
+	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile, checksum{"sha256", req.State.SHA256})
 }

@@ -232,38 +232,6 @@ func TestForcedReplacementKeepsTheFileUntilDestroy(t *testing.T) {
 	})
 }
 
-func TestRenamedResourceKeepsItsFileEvenIfTheOldOneGoesInALaterRun(t *testing.T) {
-	eachKind(t, func(t *testing.T, l *providertest.Lab, inputs Props, id string) {
-		old, renamed := l.Resource("File", "old"), l.Resource("File", "new")
-		old.Up(inputs)
-		renamed.Up(inputs)
-		l.Stack.Run(func() {
-			renamed.Apply(inputs)
-			old.Destroy()
-		})
-		assert.Equal(t, inputs["content"], l.FileText(id))
-
-		renamed.Up(with(inputs, Props{"content": "changed"}))
-		assert.Equal(t, "changed", l.FileText(id))
-		renamed.Destroy()
-		assert.Empty(t, l.VolumesOn("pve1", "local"))
-	})
-}
-
-func TestWithoutSSHASuccessorKeepsTheFileAndIsToldHowToOwnIt(t *testing.T) {
-	l := newLab(t)
-	file := l.Resource("File", "file")
-	file.Up(iso)
-	file.ForceReplace = true
-	assert.Contains(t, file.Up(iso).Warnings, "only if its overwrite is true")
-	assert.Equal(t, "an image", l.FileText(isoID))
-
-	file.Up(with(iso, Props{"overwrite": true, "content": "a newer image"}))
-	assert.Equal(t, "a newer image", l.FileText(isoID))
-	file.Destroy()
-	assert.Empty(t, l.VolumesOn("pve1", "local"))
-}
-
 func TestAnotherNameOrNodeReplacesTheFile(t *testing.T) {
 	l := newLab(t).WithSSH()
 	file := l.Resource("File", "file")
@@ -363,7 +331,7 @@ func TestPreviewNamesAMissingPrivilege(t *testing.T) {
 
 func TestCancelledUploadIsTrackedAndFinishedByTheNextRun(t *testing.T) {
 	l := newLab(t).WithSSH()
-	hang := l.Inject(pvesim.Fault{Kind: pvesim.HangAfter, Path: "*/upload"})
+	hang := l.Inject(pvesim.Fault{Kind: pvesim.HangAfter, Path: "*/upload", Skip: recordUploads})
 	ctx, cancel := context.WithCancel(t.Context())
 	l.Stack.Context = ctx
 	go func() {

@@ -9,10 +9,13 @@ import (
 	"net/url"
 	"os"
 	"path"
+	"unicode/utf8"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
 // A snippet is held in memory. Proxmox itself reads at most 1 MiB of cloud-init data from one.
@@ -44,6 +47,41 @@ func (args FileArgs) load(ctx context.Context) (blob, error) {
 	}
 	text, err := content.head(maxSnippetBytes)
 	return blobOf([]byte(cloudinit.Normalize(string(text)))), err
+}
+
+// checkSnippet refuses new text that is in the wrong encoding, or a cloud-config that is no YAML. Binary content passes.
+func (args FileArgs) checkSnippet(ctx context.Context, content blob) error {
+	r, input := lifecycle.Current(ctx), "content"
+	if args.Source != nil {
+		input = "source"
+	}
+	if args.ContentType != Snippets || !r.Changed(input) {
+		return nil
+	}
+	text, err := content.head(content.size)
+	switch {
+	case err != nil || !utf8.Valid(text):
+		return err
+	case bytes.IndexByte(text, 0) >= 0:
+		return fmt.Errorf("%s of %s %w", input, args.FileName, textfile.ErrNUL)
+	}
+	if err := cloudinit.CheckConfig(string(text)); err != nil {
+		return fmt.Errorf("%s: %w", input, err)
+	}
+	return nil
+}
+
+// previewSnippet checks content that is at hand. A source that cannot be read yet may be made by another resource.
+func (args FileArgs) previewSnippet(ctx context.Context) error {
+	if args.ContentType != Snippets || args.Source != nil && (args.Source.Asset == nil || args.Source.Asset.IsURI()) {
+		return nil
+	}
+	content, err := args.load(ctx)
+	if err != nil {
+		return nil
+	}
+	defer content.close()
+	return args.checkSnippet(ctx, content)
 }
 
 func assetBlob(ctx context.Context, asset *resource.Asset) (blob, error) {

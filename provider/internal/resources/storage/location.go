@@ -88,11 +88,20 @@ func (l location) find(ctx context.Context, api *pve.Client, filter pve.Params) 
 		return &entries[i], nil
 	}
 	// The listing silently omits what the caller may not see, and content types that are turned off.
-	var info struct{ Format pve.String }
-	err = api.Get(ctx, l.path("content", l.volumeID), nil, &info)
+	found, err := l.lookUp(ctx, api)
+	if found != nil {
+		found.Size = 0 // that of the disk inside an image, not of the file
+	}
+	return found, err
+}
+
+// lookUp asks for the volume by name, and returns nil only if it is surely absent.
+func (l location) lookUp(ctx context.Context, api *pve.Client) (*entry, error) {
+	found := &entry{VolID: pve.String(l.volumeID)}
+	err := api.Get(ctx, l.path("content", l.volumeID), nil, found)
 	switch {
 	case err == nil || pve.Mentions(err, "has size zero"):
-		return &entry{VolID: pve.String(l.volumeID), Format: info.Format}, nil
+		return found, nil
 	case pve.Mentions(err, "missing privileges"):
 		return nil, fmt.Errorf("%w\nGrant Datastore.Allocate on /storage/%s to see %s", err, l.storage(), l.volumeID)
 	case l.isMissing(err):
@@ -257,4 +266,19 @@ func (r *watchedReader) Read(p []byte) (int, error) {
 func UploadISO(ctx context.Context, api *pve.Client, node, storage, name string, content []byte) (volumeID string, err error) {
 	l := fileAt(node, storage, ISO, safeFileName(name))
 	return l.volumeID, l.upload(ctx, api, blobOf(content))
+}
+
+// ListISOs returns the volume ids of the ISO images that a node's storage lists.
+func ListISOs(ctx context.Context, api *pve.Client, node, storage string) (volumeIDs []string, err error) {
+	entries, err := list(ctx, api, node, storage, pve.Params{"content": string(ISO)})
+	for _, e := range entries {
+		volumeIDs = append(volumeIDs, string(e.VolID))
+	}
+	return volumeIDs, err
+}
+
+// IsMissing reports whether a file is surely absent from a node.
+func IsMissing(ctx context.Context, api *pve.Client, node, volumeID string) (bool, error) {
+	found, err := location{node, volumeID}.findFile(ctx, api)
+	return found == nil && err == nil, err
 }

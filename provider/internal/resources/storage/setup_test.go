@@ -22,6 +22,9 @@ import (
 
 type Props = providertest.Props
 
+// recordUploads is how many uploads record a new holder, before its file is written.
+const recordUploads = 2
+
 var with = providertest.With
 
 func newLab(t *testing.T, options ...pvesim.Options) *providertest.Lab {

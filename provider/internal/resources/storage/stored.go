@@ -3,12 +3,11 @@ package storage
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"net/http"
 	"path"
-	"strings"
+	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
@@ -16,6 +15,12 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
+)
+
+const (
+	downloadTimeout = 12 * time.Hour
+	// A larger file is known by its size alone when it is deleted, as hashing it would take long.
+	maxHashedOnDelete = 64 << 20
 )
 
 var standardDirs = map[FileType]string{ISO: "template/iso", Template: "template/cache", Import: "import", Snippets: "snippets"}
@@ -35,21 +40,16 @@ func (s *StoredFile) Annotate(a infer.Annotator) {
 	a.Describe(&s.Size, "The file's size in bytes.")
 	a.Describe(&s.Shared, "Whether every node sees the same storage. Changing `node` then moves nothing.")
 	a.Describe(&s.Owned, "Whether the resource may change and delete the file. False for a file that was already there and was adopted.")
-	a.Describe(&s.Fingerprint, "A random value that tells this resource from another with the same file name.")
+	a.Describe(&s.Fingerprint, "A value that tells this resource from another with the same file name.")
 }
 
-func (s StoredFile) claim(node string) claim {
-	return claim{location{node, s.VolumeID}, s.Fingerprint, s.Owned}
-}
-
-// comparePlace replaces a file that moves, and claims one that stays.
+// comparePlace replaces a file that moves.
 func comparePlace(d *lifecycle.Diff, old StoredFile, from string, to location, known bool, inputs ...string) {
 	if known && (to.volumeID != old.VolumeID || to.node != from && !old.Shared) {
 		d.Replace(inputs...)
 		return
 	}
 	d.DeleteFirst = known
-	addClaim(d.Context, old.claim(from))
 }
 
 // storageFile is a file's location together with its cluster and its storage's definition.
@@ -90,10 +90,21 @@ func (s storageFile) filePath() string {
 	return path.Join(s.definition.Path, cmp.Or(s.definition.ContentDirs[string(s.contentType())], standardDirs[s.contentType()]), s.fileName())
 }
 
-// hasChecksum asks the node to hash the file. The API does that only as part of a download, which it skips
+// hasChecksum reports whether the file is known to have the checksum.
+func (s storageFile) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
+	same, err := s.compareChecksum(ctx, sum)
+	if pve.IsForbidden(err) {
+		pve.Report(ctx).Info(fmt.Sprintf("cannot compare %s with what is declared: that needs Sys.AccessNetwork on /nodes/%s",
+			s.volumeID, s.node))
+		return false, nil
+	}
+	return same, err
+}
+
+// compareChecksum asks the node to hash the file. The API does that only as part of a download, which it skips
 // if the file exists, before it looks at the URL. The parameter's pattern asks only for the scheme, and without
 // a host nothing can be fetched even if the file has just been deleted.
-func (s storageFile) hasChecksum(ctx context.Context, sum checksum) (bool, error) {
+func (s storageFile) compareChecksum(ctx context.Context, sum checksum) (same bool, err error) {
 	if s.contentType() != Snippets {
 		err := s.API.Run(ctx, pve.Call{
 			Method: http.MethodPost, Path: s.path("download-url"), What: "check the checksum of " + s.String(), Repeatable: true,
@@ -105,12 +116,8 @@ func (s storageFile) hasChecksum(ctx context.Context, sum checksum) (bool, error
 		switch {
 		case pve.Mentions(err, "checksum mismatch"):
 			return false, nil
-		case !pve.IsForbidden(err):
+		case !pve.IsForbidden(err) || !s.HasSSH() || sum.algorithm != "sha256":
 			return err == nil, err
-		case !s.HasSSH() || sum.algorithm != "sha256":
-			pve.Report(ctx).Info(fmt.Sprintf("cannot compare %s with what is declared: that needs Sys.AccessNetwork on /nodes/%s",
-				s.volumeID, s.node))
-			return false, nil
 		}
 	}
 	live, err := s.SSH.SHA256(ctx, s.node, s.filePath())
@@ -129,43 +136,36 @@ const sshAdvice = "Proxmox has no API for writing snippets, so they go over SSH,
 	"PROXMOX_VE_SSH_USERNAME. For cloud-init data, a VirtualMachine's cloudInit.userData needs no SSH."
 
 func (s storageFile) errNotOwned() error {
-	return fmt.Errorf("%s already exists, this resource did not create it, and it is not known to have the declared content. "+
-		"Choose another fileName, set overwrite to true to take it over, or import it with the id %q. "+
+	return fmt.Errorf("%s already exists, is not in this resource's state, and is not known to have the declared content. "+
+		"Choose another fileName, set overwrite to true to take it over, as after an interrupted run, or import it with the id %q. "+
 		"If it belongs to the resource being renamed or replaced, use the aliases or deleteBeforeReplace option", s.location, s.id())
 }
 
-// A resource that adopted a file cannot learn from its state that the file's creator has since been deleted.
-// Where SSH is available, the creator names the new owner in a hidden note beside the file.
+func (s storageFile) holders(ctx context.Context, holder string) (*holders, error) {
+	return readHolders(ctx, &s, s.fileName(), holder)
+}
+
+// Release 0.1.0 passed a file on by writing its new owner's fingerprint beside it.
 func (s storageFile) notePath() string {
 	return path.Join(path.Dir(s.filePath()), "."+s.fileName()+".pulumi-owner")
 }
 
-func (s storageFile) usesNotes() bool { return s.HasSSH() || s.contentType() == Snippets }
-
 func (s storageFile) hasOwnerNote(ctx context.Context, state StoredFile) bool {
-	if state.Owned || !s.usesNotes() {
+	if holder, _ := parseFingerprint(state.Fingerprint); holder != "" || !s.HasSSH() && s.contentType() != Snippets {
 		return false
 	}
 	note, err := s.SSH.ReadFile(ctx, s.node, s.notePath())
 	return err == nil && string(note) == state.Fingerprint
 }
 
-func (s storageFile) transferOwnership(ctx context.Context, successor claim) {
-	if successor.owned {
-		return
+// owns reports whether an entry may change the file: because it made it, or because whoever did has left it to this one.
+func (s storageFile) owns(ctx context.Context, state StoredFile) (bool, error) {
+	if state.Owned || s.hasOwnerNote(ctx, state) {
+		return true, nil
 	}
-	if s.usesNotes() {
-		if err := s.SSH.WriteFile(ctx, s.node, s.notePath(), strings.NewReader(successor.fingerprint), 0o600); err == nil {
-			return
-		}
-	}
-	pve.Report(ctx).Warn(fmt.Sprintf("%s stays, as another resource now manages it. That resource adopted the file, "+
-		"and will change or delete it only if its overwrite is true.", s.location))
-}
-
-func (s storageFile) removeOverSSH(ctx context.Context, file string) error {
-	_, err := s.SSH.Run(ctx, s.node, nil, "rm", "-f", "--", file)
-	return err
+	holder, _ := parseFingerprint(state.Fingerprint)
+	h, err := s.holders(ctx, holder)
+	return err == nil && h.inherits(), err
 }
 
 // writer is the part of putting a file in place that File and Download do differently.
@@ -189,51 +189,88 @@ func putFile(ctx context.Context, l location, w writer, overwrite bool, state *S
 		return err
 	}
 	defer unlock()
-	tracked := state.Fingerprint != ""
-	inherited := tracked && s.hasOwnerNote(ctx, *state)
-	state.VolumeID, state.Shared, state.Fingerprint = l.volumeID, s.definition.Shared, cmp.Or(state.Fingerprint, rand.Text())
-	state.Owned = state.Owned || overwrite || inherited
-	if err := s.put(ctx, w, tracked, state); err != nil {
+	state.VolumeID, state.Shared, state.Owned = l.volumeID, s.definition.Shared, state.Owned || overwrite
+	if state.Fingerprint == "" {
+		return s.create(ctx, w, state)
+	}
+	if state.Owned, err = s.owns(ctx, *state); err != nil {
 		return err
 	}
-	if inherited {
-		_ = s.removeOverSSH(ctx, s.notePath()) // a note that stays is harmless
+	exists, same, err := s.compare(ctx, w, state)
+	if err != nil || same {
+		return err
 	}
-	addClaim(ctx, state.claim(l.node))
-	return nil
+	return lifecycle.Partial(s.write(ctx, w, exists, state))
 }
 
-func (s storageFile) put(ctx context.Context, w writer, tracked bool, state *StoredFile) error {
-	existing, err := s.findFile(ctx, s.API)
+func (s storageFile) create(ctx context.Context, w writer, state *StoredFile) error {
+	h, err := s.holders(ctx, newHolder(ctx))
+	if err == nil && h.generation > 0 {
+		err = s.awaitDownloads(ctx)
+	}
 	if err != nil {
 		return err
 	}
-	if existing != nil {
-		state.Size = float64(existing.Size)
-		same, err := w.matches(ctx, s, *existing)
-		switch {
-		case err != nil:
-			return err
-		case same && !tracked && !state.Owned:
-			pve.Report(ctx).Info(fmt.Sprintf("%s is already there with the declared content, and is adopted as it is", s.location))
-			return nil
-		case same:
-			return nil
-		case !state.Owned:
-			return s.errNotOwned()
-		}
-	}
-	state.Owned = true
-	if err := w.write(ctx, s, existing != nil); err != nil {
-		if tracked || existing == nil && s.mayHaveWritten(ctx, err) {
-			return lifecycle.Partial(err)
-		}
+	exists, same, err := s.compare(ctx, w, state)
+	if err != nil {
 		return err
 	}
-	if written, err := s.findFile(ctx, s.API); err == nil && written != nil {
+	state.Owned = state.Owned || !exists || h.inherits()
+	if state.Fingerprint, err = h.join(ctx, state.Owned); err != nil {
+		return err
+	}
+	if same {
+		if !state.Owned {
+			pve.Report(ctx).Info(fmt.Sprintf("%s is already there with the declared content, and is adopted as it is", s.location))
+		}
+		return nil
+	}
+	err = s.write(ctx, w, exists, state)
+	if err == nil || !exists && s.mayHaveWritten(ctx, err) {
+		return lifecycle.Partial(err)
+	}
+	h.undoJoin(ctx, state.Owned)
+	return err
+}
+
+// awaitDownloads waits for a download that a killed run left going, which would overwrite the file when it ends.
+func (s storageFile) awaitDownloads(ctx context.Context) error {
+	return pve.Await(ctx, pve.Wait{
+		What: "an earlier download of " + s.String() + " to end", Advice: "Stop it in the node's task list.", Timeout: downloadTimeout,
+		Poll: func(ctx context.Context) (bool, string, error) {
+			var tasks []struct{ Type, ID pve.String }
+			err := s.API.Get(ctx, pve.Path("nodes", s.node, "tasks"), pve.Params{"source": "active", "limit": 1000}, &tasks)
+			for _, task := range tasks {
+				if (task.Type == "download" || task.Type == "ociregistrypull") && string(task.ID) == s.fileName() {
+					return false, "", nil
+				}
+			}
+			return true, "", err
+		},
+	})
+}
+
+// compare fails for a file that would have to be overwritten and is not the resource's own.
+func (s storageFile) compare(ctx context.Context, w writer, state *StoredFile) (exists, same bool, err error) {
+	existing, err := s.findFile(ctx, s.API)
+	if existing == nil {
+		return false, false, err
+	}
+	state.Size = float64(existing.Size)
+	same, err = w.matches(ctx, s, *existing)
+	if err == nil && !same && !state.Owned {
+		err = s.errNotOwned()
+	}
+	return true, same, err
+}
+
+func (s storageFile) write(ctx context.Context, w writer, exists bool, state *StoredFile) error {
+	state.Owned, state.Size = true, 0
+	if err := w.write(ctx, s, exists); err != nil {
+		return err
+	}
+	if written, _ := s.findFile(ctx, s.API); written != nil {
 		state.Size = float64(written.Size)
-	} else {
-		state.Size = 0
 	}
 	return nil
 }
@@ -253,8 +290,8 @@ func (s storageFile) mayHaveWritten(ctx context.Context, failure error) bool {
 	return found != nil || err != nil
 }
 
-// removeFile deletes the file if the resource owns it and no other resource manages it.
-func removeFile(ctx context.Context, node string, state StoredFile) error {
+// removeFile deletes the file if the resource owns it and no other resource manages it. sum is empty if it is not known.
+func removeFile(ctx context.Context, node string, state StoredFile, sum checksum) error {
 	s, err := resolveFile(ctx, location{node, state.VolumeID})
 	if errors.Is(err, errNoStorage) {
 		if found, lookErr := s.findFile(ctx, s.API); found == nil && lookErr == nil {
@@ -269,20 +306,39 @@ func removeFile(ctx context.Context, node string, state StoredFile) error {
 		return err
 	}
 	defer unlock()
-	successor, hasSuccessor := cluster.Local[claims](s.Cluster).release(state.claim(node), s.definition.Shared)
-	inherited := s.hasOwnerNote(ctx, state)
-	switch {
-	case !state.Owned && !inherited:
-		pve.Report(ctx).Info(fmt.Sprintf("%s is left in place, as this resource did not create it", s.location))
-		return nil
-	case hasSuccessor:
-		s.transferOwnership(ctx, successor)
-		return nil
-	}
-	if err := DeleteVolume(ctx, s.API, node, s.volumeID); err != nil || !inherited {
+	holder, generation := parseFingerprint(state.Fingerprint)
+	h, err := s.holders(ctx, holder)
+	if err != nil {
 		return err
 	}
-	return s.removeOverSSH(ctx, s.notePath())
+	noted := s.hasOwnerNote(ctx, state)
+	kept, err := h.leave(ctx, generation, state.Owned || noted, func() error { return s.deleteUnlessExchanged(ctx, state, sum) })
+	if kept != "" {
+		pve.Report(ctx).Info(fmt.Sprintf("%s is left in place, as %s", s.location, kept))
+	}
+	if err == nil && noted {
+		_, err = s.SSH.Run(ctx, s.node, nil, "rm", "-f", "--", s.notePath())
+	}
+	return err
+}
+
+// deleteUnlessExchanged keeps a file that someone has put in the place of the recorded one.
+func (s storageFile) deleteUnlessExchanged(ctx context.Context, state StoredFile, sum checksum) error {
+	found, err := s.findFile(ctx, s.API)
+	if found == nil {
+		return err
+	}
+	exchanged := found.Size != 0 && state.Size != 0 && float64(found.Size) != state.Size
+	if !exchanged && sum.hex != "" && state.Size != 0 && state.Size <= maxHashedOnDelete {
+		same, err := s.compareChecksum(ctx, sum)
+		exchanged = err == nil && !same
+	}
+	if exchanged {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s is left in place, as its content is not what this resource stored; "+
+			"to delete it, run `pvesm free %s` there", s.location, s.volumeID))
+		return nil
+	}
+	return DeleteVolume(ctx, s.API, s.node, s.volumeID)
 }
 
 // observe refreshes state. It returns no entry for a file that is gone, or for one that could not be looked at
@@ -303,11 +359,27 @@ func observe(ctx context.Context, l location, state *StoredFile) (found *entry, 
 		// The task of an interrupted Create may yet deliver the file.
 		return nil, r.Creating, err
 	case r.Importing:
-		s, err := definition(ctx, c.API, l.storage())
-		*state = StoredFile{VolumeID: l.volumeID, Size: float64(found.Size), Shared: s.Shared, Owned: true, Fingerprint: rand.Text()}
-		return found, true, err
+		*state, err = importFile(ctx, l, *found)
 	}
-	return found, true, nil
+	return found, true, err
+}
+
+func importFile(ctx context.Context, l location, found entry) (StoredFile, error) {
+	s, err := resolveFile(ctx, l)
+	if err != nil {
+		return StoredFile{}, err
+	}
+	unlock, err := s.lock(ctx)
+	if err != nil {
+		return StoredFile{}, err
+	}
+	defer unlock()
+	state := StoredFile{VolumeID: l.volumeID, Size: float64(found.Size), Shared: s.definition.Shared, Owned: true}
+	h, err := s.holders(ctx, newHolder(ctx))
+	if err == nil {
+		state.Fingerprint, err = h.joinImported(ctx, false)
+	}
+	return state, err
 }
 
 // locate returns the location of the file to read or import.
@@ -365,5 +437,9 @@ func mayChange(ctx context.Context, c *cluster.Cluster, node string, state Store
 		return true
 	}
 	s, err := resolveFile(ctx, location{node, state.VolumeID})
-	return err != nil || s.hasOwnerNote(ctx, state)
+	if err != nil {
+		return true
+	}
+	owned, err := s.owns(ctx, state)
+	return owned || err != nil
 }

@@ -5,13 +5,18 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-const configReaders = 8
+const (
+	configReaders = 8
+	// RecentUse is how old a config may be that shows a volume to be unused before it is deleted.
+	RecentUse = time.Minute
+)
 
 // VolumeUser is a place in a guest's config that names a volume.
 type VolumeUser struct {
@@ -37,8 +42,12 @@ func (u VolumeUser) String() string {
 
 // UsersOf lists where the configs of guests, pending changes and snapshots included, name a volume. On storage that
 // is not shared, only the node's guests count. It sees only guests that the login may audit, and fails if one cannot be read.
-func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string) ([]VolumeUser, error) {
-	s, err := definition(ctx, api, location{node, volumeID}.storage())
+//
+// A guest's config is shared by all callers until this client writes to that guest or it is older than maxAge, so that
+// n volumes beside m guests cost requests in proportion to n + m. A config that names the volume is always read again.
+func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string, maxAge time.Duration) ([]VolumeUser, error) {
+	l := location{node, volumeID}
+	s, err := definition(ctx, api, l.storage())
 	if err != nil {
 		return nil, err
 	}
@@ -50,59 +59,82 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string) ([]Vol
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(configReaders)
 	for i, guest := range guests {
-		if s.Shared && s.On(guest.Node) || guest.Node == node {
-			group.Go(func() (err error) {
-				defer pve.Recover(&err)
-				if found[i], err = usesIn(ctx, api, guest, volumeID); err != nil {
-					return fmt.Errorf("cannot tell whether guest %d on node %s uses %s: %w", guest.VMID, guest.Node, volumeID, err)
-				}
-				return nil
-			})
+		reaches := s.Shared && s.On(guest.Node) || guest.Node == node
+		if !reaches || guest.Type == "lxc" && l.contentType() == ISO {
+			continue
 		}
+		group.Go(func() (err error) {
+			defer pve.Recover(&err)
+			if found[i], err = usesIn(ctx, api, guest, volumeID, maxAge); err != nil {
+				return fmt.Errorf("cannot tell whether guest %d on node %s uses %s: %w", guest.VMID, guest.Node, volumeID, err)
+			}
+			return nil
+		})
 	}
 	err = group.Wait()
 	return slices.Concat(found...), err
 }
 
 // usesIn follows a guest that moved since it was listed, and skips one that was deleted.
-func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string) ([]VolumeUser, error) {
-	users, err := readUses(ctx, api, guest, volumeID)
+func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string, maxAge time.Duration) ([]VolumeUser, error) {
+	asked := time.Now()
+	query := usesQuery(api, guest, maxAge)
+	uses, err := query.Get(ctx, api)
+	if len(uses.byVolume[volumeID]) > 0 && uses.read.Before(asked) {
+		uses, err = query.Fresh(ctx, api)
+	}
 	if !pve.IsNotFound(err) && !pve.IsForbidden(err) {
-		return users, err
+		return uses.byVolume[volumeID], err
 	}
 	guests, err := api.FreshGuests(ctx)
 	i := slices.IndexFunc(guests, func(g pve.Guest) bool { return g.VMID == guest.VMID })
 	if i < 0 {
 		return nil, err
 	}
-	return readUses(ctx, api, guests[i], volumeID)
+	uses, err = usesQuery(api, guests[i], 0).Fresh(ctx, api)
+	return uses.byVolume[volumeID], err
 }
 
-func readUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string) ([]VolumeUser, error) {
+// guestUses is what one guest names.
+type guestUses struct {
+	read     time.Time
+	byVolume map[string][]VolumeUser
+}
+
+func usesQuery(api *pve.Client, guest pve.Guest, maxAge time.Duration) pve.Query[guestUses] {
+	return pve.Query[guestUses]{
+		Key:    fmt.Sprintf("volumes of guest %d on %s after write %d", guest.VMID, guest.Node, api.LastWriteTo(guest.VMID)),
+		MaxAge: maxAge, OutdatedBy: []string{"/access"},
+		Read: func(ctx context.Context) (guestUses, error) {
+			uses := guestUses{read: time.Now(), byVolume: map[string][]VolumeUser{}}
+			err := uses.readConfig(ctx, api, guest)
+			if err == nil {
+				err = uses.readSnapshots(ctx, api, guest)
+			}
+			return uses, err
+		},
+	}
+}
+
+func (u guestUses) readConfig(ctx context.Context, api *pve.Client, guest pve.Guest) error {
 	var rows []pve.Values
-	if err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "pending"), nil, &rows); err != nil {
-		return nil, err
-	}
-	var users []VolumeUser
+	err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "pending"), nil, &rows)
 	for _, row := range rows {
-		key := row["key"]
-		if current := refersTo(key, row["value"], volumeID); current || refersTo(key, row["pending"], volumeID) {
-			users = append(users, VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: key, Pending: !current})
-		}
+		user := VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: row["key"]}
+		current := volumesIn(user.Key, row["value"])
+		u.add(user, current)
+		user.Pending = true
+		u.add(user, slices.DeleteFunc(volumesIn(user.Key, row["pending"]), func(id string) bool { return slices.Contains(current, id) }))
 	}
-	if !slices.ContainsFunc(rows, func(row pve.Values) bool { return row["key"] == "parent" }) {
-		return users, nil
-	}
-	inSnapshots, err := snapshotUses(ctx, api, guest, volumeID)
-	return append(users, inSnapshots...), err
+	return err
 }
 
-func snapshotUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string) ([]VolumeUser, error) {
+// readSnapshots asks even if the config has no parent, as deleting the first snapshot after a rollback removes that key.
+func (u guestUses) readSnapshots(ctx context.Context, api *pve.Client, guest pve.Guest) error {
 	var snapshots []pve.Values
 	if err := api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "snapshot"), nil, &snapshots); err != nil {
-		return nil, err
+		return err
 	}
-	var users []VolumeUser
 	for _, snapshot := range snapshots {
 		name := snapshot["name"]
 		if name == "current" {
@@ -111,19 +143,28 @@ func snapshotUses(ctx context.Context, api *pve.Client, guest pve.Guest, volumeI
 		var config pve.Values
 		path := pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "config")
 		if err := api.Get(ctx, path, pve.Params{"snapshot": name}, &config); err != nil {
-			return nil, err
+			return err
 		}
 		for key, value := range config {
-			if refersTo(key, value, volumeID) {
-				users = append(users, VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: key, Snapshot: name})
-			}
+			u.add(VolumeUser{VMID: guest.VMID, Type: guest.Type, Node: guest.Node, Key: key, Snapshot: name}, volumesIn(key, value))
 		}
 	}
-	return users, nil
+	return nil
 }
 
-func refersTo(key, value, volumeID string) bool {
-	return key != "description" && slices.ContainsFunc(strings.Split(value, ","), func(option string) bool {
-		return option == volumeID || option == "file="+volumeID || option == "volume="+volumeID
-	})
+func (u guestUses) add(user VolumeUser, volumeIDs []string) {
+	for _, id := range volumeIDs {
+		u.byVolume[id] = append(u.byVolume[id], user)
+	}
+}
+
+// volumesIn returns the options of a config value that may be volume ids.
+func volumesIn(key, value string) (ids []string) {
+	for option := range strings.SplitSeq(value, ",") {
+		id := strings.TrimPrefix(strings.TrimPrefix(option, "file="), "volume=")
+		if key != "description" && strings.Contains(id, ":") {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }

@@ -3,25 +3,39 @@ package storage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
-const ()
+var (
+	diskName = regexp.MustCompile(`^(?:(\d+)/[^/\s]+|vm-(\d+)-[^/\s]+)$`)
+	// volumeName matches the id of a disk that a Volume made, and captures its uniqueName.
+	volumeName = regexp.MustCompile(`[:/]vm-\d+-((?:[a-z0-9-]+-)?[0-9a-f]{8})(?:\.(?:raw|qcow2|vmdk))?$`)
+)
 
-var diskName = regexp.MustCompile(`^(?:(\d+)/[^/\s]+|vm-(\d+)-[^/\s]+)$`)
+// OwnerOf returns the VMID that a disk is named after, or 0 if its name does not say.
+func OwnerOf(volumeID string) int {
+	match := diskName.FindStringSubmatch(location{volumeID: volumeID}.name())
+	if match == nil {
+		return 0
+	}
+	owner, _ := strconv.Atoi(match[1] + match[2])
+	return owner
+}
+
+// IsVolume reports whether a disk is named as a Volume names it.
+func IsVolume(volumeID string) bool { return volumeName.MatchString(volumeID) }
 
 // Volume is a data disk that no guest owns.
 type Volume struct {
@@ -33,7 +47,7 @@ func (v *Volume) Annotate(a infer.Annotator) {
 	a.Describe(v, "A data disk that outlives the VM it is attached to, so that the VM can be rebuilt and the data kept. "+
 		"Attach it with a disk's `volumeId`.\n\n"+
 		"It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, "+
-		"and no change of its inputs replaces or shrinks it.\n\n"+
+		"and no change of its inputs replaces or shrinks it. Storage replication leaves it out.\n\n"+
 		"Import with the id `node/volumeId`, such as `pve1/local-lvm:vm-9999-disk-0`.")
 }
 
@@ -60,7 +74,8 @@ func (args *VolumeArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Storage, "A storage that holds `images`. It cannot be changed.")
 	a.Describe(&args.Size, "The size, such as `64G`; a bare number means GiB. It can grow while the disk is attached to a VM, "+
 		"running or not, as Proxmox resizes a disk only through a guest. It cannot shrink.")
-	a.Describe(&args.Format, "The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.")
+	a.Describe(&args.Format, "The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM "+
+		"offers `qcow2`. Default: `raw`. It cannot be changed.")
 	a.Describe(&args.OwnerVMID, "The VMID that the disk is named after, which no guest may have. "+
 		"Default: 999999999, far above the ids that Proxmox hands out. It cannot be changed.")
 }
@@ -73,9 +88,10 @@ func (args VolumeArgs) size() propstr.Size {
 // VolumeState is the state of Volume.
 type VolumeState struct {
 	VolumeArgs
-	VolumeID  string       `pulumi:"volumeId"`
-	Format    VolumeFormat `pulumi:"format"`
-	OwnerVMID int          `pulumi:"ownerVmId"`
+	VolumeID    string       `pulumi:"volumeId"`
+	Format      VolumeFormat `pulumi:"format"`
+	OwnerVMID   int          `pulumi:"ownerVmId"`
+	Fingerprint *string      `pulumi:"fingerprint,optional"`
 }
 
 // Annotate describes the outputs.
@@ -83,12 +99,31 @@ func (s *VolumeState) Annotate(a infer.Annotator) {
 	a.Describe(&s.VolumeID, "The id to give to a VM's disk, such as `local-lvm:vm-999999999-data-5f1c09ab`. Known in previews.")
 	a.Describe(&s.Format, "The image format.")
 	a.Describe(&s.OwnerVMID, "The VMID that the disk is named after.")
+	a.Describe(&s.Fingerprint, "A value that tells this resource from another for the same disk.")
+}
+
+func (s VolumeState) holders(ctx context.Context, c *cluster.Cluster, holder string) (h *holders, unlock func(), err error) {
+	return lockHolders(ctx, c, s.Node, s.VolumeID, holder)
 }
 
 func (s VolumeState) location() location { return location{s.Node, s.VolumeID} }
 
 func (s VolumeState) find(ctx context.Context, api *pve.Client) (*entry, error) {
 	return s.location().find(ctx, api, pve.Params{"vmid": s.OwnerVMID})
+}
+
+// findUnconverted is find, but fails for a disk that has become part of a template: it has another name, and is not gone.
+func (s VolumeState) findUnconverted(ctx context.Context, api *pve.Client) (*entry, error) {
+	if found, err := s.find(ctx, api); found != nil || err != nil {
+		return found, err
+	}
+	name := s.location().name()
+	converted := location{s.Node, s.location().storage() + ":" + strings.Replace(name, "vm-", "base-", 1)}
+	if found, _ := converted.find(ctx, api, pve.Params{"vmid": s.OwnerVMID}); found != nil {
+		return nil, fmt.Errorf("%s has become %s, as its VM was converted to a template. To get the data back, make a full clone "+
+			"of that template; then drop this resource with `pulumi state delete`", s.VolumeID, converted)
+	}
+	return nil, nil
 }
 
 // Validate checks the inputs.
@@ -123,96 +158,9 @@ func (*Volume) Create(ctx context.Context, req infer.CreateRequest[VolumeArgs]) 
 	if req.DryRun {
 		err = previewVolume(ctx, c, &state)
 	} else {
-		err = createVolume(ctx, c.API, &state)
+		err = createVolume(ctx, c, &state)
 	}
 	return infer.CreateResponse[VolumeState]{ID: state.location().id(), Output: state}, err
-}
-
-// name sets the volume id, which follows from the resource's URN so that a preview knows it.
-func (s *VolumeState) name(ctx context.Context, on pve.Storage) error {
-	name := fmt.Sprintf("vm-%d-%s", s.OwnerVMID, uniqueName(lifecycle.Current(ctx).URN))
-	switch {
-	case on.Path != "":
-		name = fmt.Sprintf("%d/%s.%s", s.OwnerVMID, name, s.Format)
-	case s.Format != "raw":
-		return fmt.Errorf("storage %q, of type %s, holds only raw disks; leave format out", on.ID, on.Type)
-	}
-	s.VolumeID = on.ID + ":" + name
-	return nil
-}
-
-func previewVolume(ctx context.Context, c *cluster.Cluster, state *VolumeState) error {
-	check := preflight.New(ctx, c)
-	online := check.Node(state.Node)
-	check.Storage(state.Node, state.Storage, "images")
-	check.Privilege("/storage/"+state.Storage, "Datastore.AllocateSpace", "allocate a disk")
-	check.Privilege("/storage/"+state.Storage, "Datastore.Allocate", "attach and delete a disk that no guest owns")
-	if !check.Enabled() || !allKnown(lifecycle.Current(ctx).Inputs, "storage", "format", "ownerVmId") {
-		return check.Err()
-	}
-	if taken, _ := c.API.IDTaken(ctx, state.OwnerVMID); taken {
-		check.Fail("%v", errOwnerExists(state.OwnerVMID))
-	}
-	if s, err := definition(ctx, c.API, state.Storage); err == nil {
-		if err := state.name(ctx, s); err != nil {
-			check.Fail("%v", err)
-		} else if online {
-			if found, _ := state.find(ctx, c.API); found != nil {
-				check.Warn("%s already exists. The update fails unless this run deletes it first; to keep its data, import it.", state.location())
-			}
-		}
-	}
-	return check.Err()
-}
-
-func errOwnerExists(vmid int) error {
-	return fmt.Errorf("a guest has VMID %d, and deleting it would delete this disk too; set ownerVmId to an id that no guest has", vmid)
-}
-
-func createVolume(ctx context.Context, api *pve.Client, state *VolumeState) error {
-	s, err := definition(ctx, api, state.Storage)
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(requireContent(ctx, api, s, "images"), state.name(ctx, s)); err != nil {
-		return err
-	}
-	if taken, err := api.IDTaken(ctx, state.OwnerVMID); err != nil {
-		return err
-	} else if taken {
-		return errOwnerExists(state.OwnerVMID)
-	}
-	if found, err := state.find(ctx, api); err != nil {
-		return err
-	} else if found != nil {
-		return fmt.Errorf("%s already exists and is left as it is. To keep its data, import it with the id %q; "+
-			"to replace this resource with an empty disk, use the deleteBeforeReplace option", state.location(), state.location().id())
-	}
-	return allocate(ctx, api, s, *state)
-}
-
-func allocate(ctx context.Context, api *pve.Client, s pve.Storage, state VolumeState) error {
-	l := state.location()
-	// ZFS wants a multiple of its block size.
-	mebibytes := (state.size() + propstr.MiB - 1) / propstr.MiB
-	exists := func(ctx context.Context) (bool, error) {
-		found, err := state.find(ctx, api)
-		return found != nil, err
-	}
-	err := api.Run(ctx, pve.Call{
-		Method: http.MethodPost, Path: l.path("content"), What: "allocate " + l.String(),
-		Params: pve.Params{"vmid": state.OwnerVMID, "filename": l.fileName(), "format": string(state.Format),
-			"size": fmt.Sprintf("%dM", mebibytes)},
-		Limits: []pve.Limit{pve.StorageLimit(l.node, s.ID, s.Shared)}, Done: exists,
-	})
-	if err == nil || pve.Mentions(err, "already exists", "File exists") {
-		return err
-	}
-	// The name was free a moment ago and Proxmox reported no conflict, so a disk that has it now is ours.
-	if made, _ := exists(ctx); made || pve.IsOutcomeUnknown(err) {
-		return lifecycle.Partial(err)
-	}
-	return err
 }
 
 // Update grows the disk, and refuses every change that would lose its data.
@@ -259,7 +207,7 @@ func errShrink(volumeID string, from, to propstr.Size) error {
 
 func converge(ctx context.Context, api *pve.Client, state VolumeState, oldNode string, preview bool) error {
 	r := lifecycle.Current(ctx)
-	found, err := state.find(ctx, api)
+	found, err := state.findUnconverted(ctx, api)
 	switch {
 	case err != nil:
 		return err
@@ -301,7 +249,7 @@ func (*Volume) Read(
 		}
 		args = state.VolumeArgs
 	}
-	found, err := state.find(ctx, c.API)
+	found, err := state.findUnconverted(ctx, c.API)
 	switch {
 	case pve.IsUnreachable(err) && !r.Importing:
 		pve.Report(ctx).Warn(fmt.Sprintf("%s cannot be reached and keeps its state: %v", state.location(), err))
@@ -314,20 +262,45 @@ func (*Volume) Read(
 	if r.Importing {
 		state.Format = VolumeFormat(found.Format)
 		args.Format = &state.Format
+		if err := joinImportedVolume(ctx, c, &state); err != nil {
+			return response, err
+		}
 	}
 	state.VolumeArgs = args
 	return infer.ReadResponse[VolumeArgs, VolumeState]{ID: req.ID, Inputs: args, State: state}, nil
 }
 
+func joinImportedVolume(ctx context.Context, c *cluster.Cluster, state *VolumeState) error {
+	h, unlock, err := state.holders(ctx, c, newHolder(ctx))
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	madeByAnother := isOfSibling(lifecycle.Current(ctx).URN, state.VolumeID)
+	if (madeByAnother || h.others() > 0) && h.readOnly {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s was made by another Volume of this stack. Set that one's retainOnDelete option "+
+			"before you remove it, or it deletes the disk", state.location()))
+	}
+	fingerprint, err := h.joinImported(ctx, madeByAnother)
+	state.Fingerprint = &fingerprint
+	return err
+}
+
+// isOfSibling reports whether a disk's name shows that a Volume beside this one made it, which may have left no record.
+func isOfSibling(urn resource.URN, volumeID string) bool {
+	match := volumeName.FindStringSubmatch(volumeID)
+	if match == nil || match[1] == uniqueName(urn) {
+		return false
+	}
+	slug := match[1][:max(strings.LastIndex(match[1], "-"), 0)]
+	return match[1] == uniqueName(resource.URN(strings.TrimSuffix(string(urn), urn.Name())+slug))
+}
+
 func importedVolume(ctx context.Context, api *pve.Client, id string) (VolumeState, error) {
 	l, ok := parseID(id)
-	match := diskName.FindStringSubmatch(l.name())
-	if !ok || match == nil {
+	owner := OwnerOf(l.volumeID)
+	if !ok || owner == 0 {
 		return VolumeState{}, fmt.Errorf("%q is not the id of a disk; write node/volumeId, such as pve1/local-lvm:vm-9999-disk-0", id)
-	}
-	owner, err := strconv.Atoi(match[1] + match[2])
-	if err != nil {
-		return VolumeState{}, err
 	}
 	if taken, err := api.IDTaken(ctx, owner); err != nil {
 		return VolumeState{}, err
@@ -339,18 +312,41 @@ func importedVolume(ctx context.Context, api *pve.Client, id string) (VolumeStat
 	return VolumeState{VolumeArgs: args, VolumeID: l.volumeID, OwnerVMID: owner}, nil
 }
 
-// Delete destroys the disk, if it is sure that no guest names it.
+// Delete destroys the disk, if it is sure that no other resource stands for it and no guest names it.
 func (*Volume) Delete(ctx context.Context, req infer.DeleteRequest[VolumeState]) (response infer.DeleteResponse, err error) {
 	c, err := cluster.From(ctx)
 	if err != nil {
 		return response, err
 	}
-	l := req.State.location()
-	if found, err := req.State.find(ctx, c.API); err != nil || found == nil {
+	holder, generation := parseFingerprint(valueOf(req.State.Fingerprint))
+	h, unlock, err := req.State.holders(ctx, c, holder)
+	if err != nil {
 		return response, err
 	}
-	if err := requireUnused(ctx, c.API, l); err != nil {
-		return response, errors.Join(fmt.Errorf("%s is not deleted", l), err)
+	defer unlock()
+	kept, err := h.leave(ctx, generation, true, func() error { return deleteDisk(ctx, c.API, req.State) })
+	if kept != "" {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s is left in place, as %s. If nothing needs it, remove it there with `pvesm free %s`",
+			req.State.location(), kept, req.State.VolumeID))
 	}
-	return response, DeleteVolume(ctx, c.API, l.node, l.volumeID)
+	return response, err
+}
+
+func deleteDisk(ctx context.Context, api *pve.Client, state VolumeState) error {
+	l := state.location()
+	found, err := state.find(ctx, api)
+	if found == nil {
+		return err
+	}
+	live := propstr.Size(found.Size)
+	// A disk never shrinks.
+	if live != 0 && live < state.size() && !live.Satisfies(state.size()) && !lifecycle.Current(ctx).Creating {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s is left in place, as it has %s and so is not the disk of %s that this resource managed",
+			l, live, state.size()))
+		return nil
+	}
+	if err := requireUnused(ctx, api, l); err != nil {
+		return fmt.Errorf("%s is not deleted: %w", l, err)
+	}
+	return DeleteVolume(ctx, api, l.node, l.volumeID)
 }

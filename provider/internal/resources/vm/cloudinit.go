@@ -3,6 +3,7 @@ package vm
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -185,3 +186,34 @@ func regenerate(ctx context.Context, j *guest.Job) error {
 	}
 	return err
 }
+
+// checkSeedText refuses new text that cloud-init cannot parse, and says what the guest will not get.
+func checkSeedText(ctx context.Context, j *guest.Job, live guest.Config) error {
+	r := j.Request
+	if !usesSeed(r.Inputs) || !r.Changed("cloudInit") && !r.Changed("osType") {
+		return nil
+	}
+	seed := declaredSeed(r.Inputs)
+	for _, conflict := range seed.Conflicts() {
+		pve.Report(ctx).Warn("cloudInit: " + conflict)
+	}
+	if seed.User == "" && live["ciuser"] == "" && r.Inputs.Known("cloudInit", "user") && seed.PasswordNeedsUser() {
+		pve.Report(ctx).Warn("cloudInit: cloud-init takes this kind of password hash only for a named user, and reports its config " +
+			"as invalid otherwise; set user, or give a SHA-512 hash, which starts with $6$")
+	}
+	if isWindows(cmp.Or(r.Inputs.Text("osType"), live["ostype"])) || live["citype"] == "configdrive2" && !r.Inputs.Has("cloudInit", "type") {
+		pve.Report(ctx).Warn(windowsAdvice)
+	}
+	var errs []error
+	for _, input := range []string{"userData", "vendorData"} {
+		if err := cloudinit.CheckConfig(r.Inputs.Text("cloudInit", input)); err != nil && r.Changed("cloudInit", input) {
+			errs = append(errs, fmt.Errorf("cloudInit.%s: %w", input, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+const windowsAdvice = "cloudInit: inline text comes on a NoCloud ISO, in place of the configdrive2 drive that cloudbase-init on Windows " +
+	"reads by default. The guest gets nothing unless its metadata_services lists " +
+	"cloudbaseinit.metadata.services.nocloudservice.NoCloudConfigDriveService, and even then neither user, password nor vendorData. " +
+	"To keep Proxmox's drive, give the text as a snippet with userDataVolumeId"

@@ -76,19 +76,14 @@ func planEmptyDrives(in planner.Input, plan *planner.Plan) {
 // Check looks for what would stop the seed ISO.
 func (d *driver) Check(ctx context.Context, j *guest.Job, live guest.Config) error {
 	d.running = j.Running && !j.Previewing
-	return checkSeed(ctx, j, live)
+	return errors.Join(checkSeedText(ctx, j, live), checkSeed(ctx, j, live))
 }
 
-// checkSeed finds a place for the seed ISO, and says what its texts override.
+// checkSeed finds a place for the seed ISO.
 func checkSeed(ctx context.Context, j *guest.Job, live guest.Config) error {
 	r := j.Request
 	if !usesSeed(r.Inputs) || j.Previewing && !j.Cluster.PreviewChecks || !r.Inputs.Known("cloudInit", "isoStorage") {
 		return nil
-	}
-	if r.Changed("cloudInit") {
-		for _, conflict := range declaredSeed(r.Inputs).Conflicts() {
-			pve.Report(ctx).Warn("cloudInit: " + conflict)
-		}
 	}
 	_, err := isoStorage(ctx, j, cmp.Or(r.Inputs.Text("node"), j.Node), live)
 	if j.Previewing && errors.Is(err, errNoISOContent) {
@@ -124,20 +119,15 @@ func (d *driver) Finish(ctx context.Context, j *guest.Job) error {
 }
 
 // Observe covers the cloud-init drive.
-func (d *driver) Observe(_ context.Context, j *guest.Job, seen lifecycle.Tree) error {
+func (d *driver) Observe(ctx context.Context, j *guest.Job, seen lifecycle.Tree) error {
 	slot, _ := findDrive(j.Live)
 	if slot != "" && (j.Request.Imported || seen.Has("cloudInit", "storage")) {
 		seen.Set(lifecycle.Path{"cloudInit", "storage"}, table.Volume(slot, j.Live[slot]).Storage())
 	}
-	if j.Request.Imported {
-		return nil
-	}
-	// Without its drive or ISO the guest gets none of this.
-	if seedSlot, _ := findSeed(j.Live); usesSeed(seen) && seedSlot == "" {
-		for _, input := range inlineInputs {
-			seen.Set(lifecycle.Path{"cloudInit", input}, nil)
-		}
-	} else if !usesSeed(seen) && slot == "" {
+	j.WarnOfUnreplicatedVolumes(ctx)
+	hasSeed := usesSeed(seen)
+	d.observeSeed(ctx, j, seen)
+	if !j.Request.Imported && !hasSeed && slot == "" {
 		seen.Set(lifecycle.Path{"cloudInit", "storage"}, nil)
 	}
 	return nil

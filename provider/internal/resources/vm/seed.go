@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
+	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
@@ -20,7 +21,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
 )
 
-// The name holds the instance id, so a new seed never overwrites the one that is attached.
+// The name ends in the instance id, so a new seed never overwrites the one that is attached.
 var seedPattern = regexp.MustCompile(`:iso/pulumi-cloudinit-(\d+)-[0-9a-f]+\.iso$`)
 
 const emptyDrive = "none,media=cdrom"
@@ -50,7 +51,8 @@ func declaredSeed(inputs lifecycle.Tree) cloudinit.Seed {
 // seedOf reads Proxmox's own cloud-init keys, so that inherited ones reach the guest too.
 func (d *driver) seedOf(ctx context.Context, j *guest.Job) cloudinit.Seed {
 	live, seed := j.Live, declaredSeed(j.Request.Inputs)
-	seed.InstanceKey, seed.Hostname = fmt.Sprint(j.VMID, d.Fingerprint(live)), cmp.Or(live["name"], fmt.Sprint("VM", j.VMID))
+	seed.InstanceKey, seed.Hostname = d.instanceKey(j), cmp.Or(live["name"], fmt.Sprint("VM", j.VMID))
+	seed.Windows = isWindows(live["ostype"])
 	seed.User, seed.SSHKeys = live["ciuser"], slices.Sorted(slices.Values(storedKeys(live["sshkeys"])))
 	seed.DNSServers, seed.SearchDomains = propstr.List(live["nameserver"]), propstr.List(live["searchdomain"])
 	if upgrade, declared := j.Request.Inputs.Get("cloudInit", "upgrade").(bool); declared {
@@ -66,19 +68,55 @@ func (d *driver) seedOf(ctx context.Context, j *guest.Job) cloudinit.Seed {
 			static = static || nic.IPv4+nic.IPv6 != ""
 		}
 	}
-	if static && len(seed.DNSServers) == 0 {
-		seed.DNSServers = nodeDNS(ctx, j)
+	if static && (len(seed.DNSServers) == 0 || len(seed.SearchDomains) == 0) {
+		useNodeDNS(ctx, j, &seed)
 	}
 	return seed
 }
 
-// nodeDNS is Proxmox's own fallback for a guest with a static address.
-func nodeDNS(ctx context.Context, j *guest.Job) []string {
-	var dns pve.Values
-	if err := j.API.Get(ctx, pve.Path("nodes", j.Node, "dns"), nil, &dns); err != nil {
+func (d *driver) instanceKey(j *guest.Job) string { return fmt.Sprint(j.VMID, d.Fingerprint(j.Live)) }
+
+func isWindows(osType string) bool { return strings.HasPrefix(osType, "w") }
+
+// useNodeDNS is Proxmox's own fallback for a guest with a static address.
+func useNodeDNS(ctx context.Context, j *guest.Job, seed *cloudinit.Seed) {
+	node := j.Node
+	query := pve.Query[pve.Values]{
+		Key: "DNS of " + node, MaxAge: time.Minute,
+		Read: func(ctx context.Context) (dns pve.Values, err error) {
+			err = j.API.Get(ctx, pve.Path("nodes", node, "dns"), nil, &dns)
+			return dns, err
+		},
+	}
+	dns, err := query.Get(ctx, j.API)
+	seed.DefaultSearchDomains = propstr.List(dns["search"])
+	if len(seed.DNSServers) > 0 {
+		return
+	}
+	if err != nil {
 		pve.Report(ctx).Warn(fmt.Sprintf("the guest gets no DNS server, as the node's could not be read; declare cloudInit.dnsServers: %v", err))
 	}
-	return propstr.List(dns["dns1"] + " " + dns["dns2"] + " " + dns["dns3"])
+	seed.DNSServers = propstr.List(dns["dns1"] + " " + dns["dns2"] + " " + dns["dns3"])
+}
+
+// sharedISOStorage returns a shared storage for the seed of a VM whose disks are all shared, or "". A snapshot
+// that names a local ISO would keep such a VM from migrating.
+func sharedISOStorage(ctx context.Context, j *guest.Job, config guest.Config, candidates []pve.Storage) string {
+	volumes := table.Volumes(config)
+	if len(volumes) == 0 || slices.ContainsFunc(volumes, func(v planner.Volume) bool { return !j.Storage(ctx, v.Storage()).Shared }) {
+		return ""
+	}
+	for _, s := range candidates {
+		if !s.Shared {
+			continue
+		}
+		mayUpload, _ := j.Holds(ctx, "/storage/"+s.ID, "Datastore.AllocateTemplate")
+		mayDelete, _ := j.Holds(ctx, "/storage/"+s.ID, "Datastore.Allocate")
+		if mayUpload && mayDelete {
+			return s.ID
+		}
+	}
+	return ""
 }
 
 func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Config) (string, error) {
@@ -100,7 +138,12 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 		return s.Disabled || node != "" && !s.On(node) || needsShared && !s.Shared || s.Path == "" && !s.Holds("iso")
 	})
 	holdISOs := slices.DeleteFunc(slices.Clone(usable), func(s pve.Storage) bool { return !s.Holds("iso") })
-	for _, preferred := range []string{inUse, "local"} {
+	// An update that has nothing to do with the ISO leaves it where it is.
+	r, shared := j.Request, ""
+	if inUse == "" || !j.Storage(ctx, inUse).Shared && (r.Changed("cloudInit") || r.Changed("disks") || r.Changed("node")) {
+		shared = sharedISOStorage(ctx, j, live, holdISOs)
+	}
+	for _, preferred := range []string{shared, inUse, "local"} {
 		if slices.ContainsFunc(holdISOs, func(s pve.Storage) bool { return s.ID == preferred }) {
 			return preferred, nil
 		}
@@ -119,20 +162,28 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 		"add one, or use cloudInit's other fields in place of inline text", what, j.API.Identity())
 }
 
-// attachSeed uploads and inserts the ISO, unless the one in the drive has the same data.
+// attachSeed uploads and inserts the ISO, unless the one in the drive has the same data and is still there.
 func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 	target, err := isoStorage(ctx, j, j.Node, j.Live)
 	if err != nil {
 		return err
 	}
 	seed := d.seedOf(ctx, j)
-	name := fmt.Sprintf("pulumi-cloudinit-%d-%s.iso", j.VMID, seed.ID())
-	volumeID, hadSeed := target+":iso/"+name, len(d.isos) > 0
+	ending := seed.ID() + ".iso"
+	name, hadSeed := d.seedPrefix(j)+ending, len(d.isos) > 0
 	_, attached := findSeed(j.Live)
-	isNew := !slices.ContainsFunc(d.isos, func(entry string) bool { return strings.HasSuffix(entry, name) })
+	// Release 0.1.0 named a seed without its VM's mark.
+	if attached == fmt.Sprintf("%s:iso/pulumi-cloudinit-%d-%s", target, j.VMID, ending) {
+		name = path.Base(attached)
+	}
+	volumeID := target + ":iso/" + name
+	isNew := !strings.HasSuffix(cmp.Or(attached, d.lastRecorded()), ending)
+	if d.isOwnSeed(j, attached) {
+		d.record(ctx, j, attached)
+	}
 	// Recorded first, so that even an upload whose answer is lost gets removed.
 	d.record(ctx, j, volumeID)
-	if attached != volumeID {
+	if attached != volumeID || isSeedMissing(ctx, j, volumeID) {
 		image, err := seed.ISO()
 		if err != nil {
 			return err
@@ -150,25 +201,6 @@ func (d *driver) attachSeed(ctx context.Context, j *guest.Job) error {
 		}
 	}
 	return j.ApplyPlan(ctx, func(in planner.Input) *planner.Plan { return d.planSeed(in, volumeID, hadSeed) })
-}
-
-// record notes a seed on the VM's node for later removal.
-func (d *driver) record(ctx context.Context, j *guest.Job, volumeID string) {
-	if !slices.ContainsFunc(d.isos, func(entry string) bool {
-		node, id := seedLocation(ctx, j, entry)
-		return node == j.Node && id == volumeID
-	}) {
-		d.isos = append(slices.Clip(d.isos), j.Node+"/"+volumeID)
-	}
-}
-
-// seedLocation parses a recorded seed. One on shared storage counts as being on the VM's node.
-func seedLocation(ctx context.Context, j *guest.Job, entry string) (node, volumeID string) {
-	node, volumeID, _ = strings.Cut(entry, "/")
-	if j.Storage(ctx, planner.Volume{ID: volumeID}.Storage()).Shared {
-		node = j.Node
-	}
-	return node, volumeID
 }
 
 // planSeed puts the seed in place of Proxmox's drive, since cloud-init would read only one of the two.
@@ -200,7 +232,7 @@ func (d *driver) planSeed(in planner.Input, volumeID string, mayBeEjected bool) 
 func slotForSeed(in planner.Input, mayBeEjected bool) string {
 	// Kernels built for clouds often lack IDE drivers, and Windows lacks virtio's.
 	preferred := in.Now.Text("cloudInit", "slot")
-	if preferred == "" && strings.HasPrefix(in.Live["scsihw"], "virtio") && !strings.HasPrefix(in.Live["ostype"], "w") {
+	if preferred == "" && strings.HasPrefix(in.Live["scsihw"], "virtio") && !isWindows(in.Live["ostype"]) {
 		preferred = "scsi30"
 	}
 	for _, slot := range append([]string{preferred}, slices.Sorted(maps.Keys(in.Live))...) {
@@ -210,40 +242,3 @@ func slotForSeed(in planner.Input, mayBeEjected bool) string {
 	}
 	return freeSlot(in.Live, preferred)
 }
-
-// PrepareDestroy removes the seeds while the VM still exists. Afterwards, a failure and a refresh would lose track of them.
-func (d *driver) PrepareDestroy(ctx context.Context, j *guest.Job) error {
-	slot, attached := findSeed(j.Live)
-	if slot == "" || seedPattern.FindStringSubmatch(attached)[1] != strconv.Itoa(j.VMID) {
-		return nil
-	}
-	d.record(ctx, j, attached)
-	if err := detachDrives(ctx, j, guest.Config{slot: ""}); err != nil && !pve.IsForbidden(err) {
-		return err
-	}
-	return d.CleanUp(ctx, j)
-}
-
-// CleanUp deletes the seeds that are no longer in the VM's drive.
-func (d *driver) CleanUp(ctx context.Context, j *guest.Job) error {
-	_, attached := findSeed(j.Live)
-	_, inEffect := findSeed(j.Current)
-	var errs []error
-	d.isos = slices.DeleteFunc(slices.Clone(d.isos), func(entry string) bool {
-		node, volumeID := seedLocation(ctx, j, entry)
-		if node == j.Node && (volumeID == attached || volumeID == inEffect) {
-			return false
-		}
-		err := storage.DeleteVolume(ctx, j.API, node, volumeID)
-		if pve.IsForbidden(err) || node != j.Node && j.IsNodeDown(ctx, err) {
-			pve.Report(ctx).Warn(fmt.Sprintf("%s on node %s is no longer needed, but could not be deleted: %v", volumeID, node, err))
-			return false
-		}
-		errs = append(errs, err)
-		return err == nil
-	})
-	return errors.Join(errs...)
-}
-
-// Leftovers names the seeds.
-func (d *driver) Leftovers() []string { return d.isos }

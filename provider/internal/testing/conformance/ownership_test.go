@@ -2,6 +2,7 @@ package conformance_test
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,6 +105,8 @@ func testImportTrimUpdate(l *lab) {
 		l.requireCluster(original, "after a destroy that keeps what was imported")
 	default:
 		imported.Destroy()
-		l.requireCluster(empty, "after a destroy of the trimmed program")
+		// The first stack still has its entry, and so the hidden files that count it.
+		left := slices.DeleteFunc(l.snapshot(), func(line string) bool { return strings.Contains(line, "/.pulumi-") })
+		l.requireEqual(empty, left, "after a destroy of the trimmed program")
 	}
 }
