@@ -26,6 +26,9 @@ type Request struct {
 	Creating bool
 	// Resuming is true in an Update that follows a partial failure.
 	Resuming bool
+	// Superseded is true in a Delete of an id that this process has created for another state entry, as when an object that was
+	// removed by hand is replaced or renamed. It is for objects that cannot carry a mark, and misses a successor from another process.
+	Superseded bool
 
 	ignored        []Path
 	secrecyChanged []Path

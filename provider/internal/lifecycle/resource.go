@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -46,6 +47,8 @@ type wrapped[I, O any] struct {
 	infer.InferredResource
 	hooks           Managed[I, O]
 	inputs, outputs *shape
+	// created holds the ids that this process has created.
+	created sync.Map
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
@@ -127,6 +130,9 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 		return p.CreateResponse{}, err
 	}
 	r.warnOfSecretID(ctx, response.ID)
+	if !req.DryRun {
+		w.created.Store(response.ID, true)
+	}
 	outputs := treeOf(response.Properties)
 	if req.DryRun {
 		for key, field := range w.outputs.fields {
@@ -217,6 +223,7 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	state := treeOf(req.Properties)
 	work := unfinishedIn(state)
 	r.Imported, r.Creating = !isDeclared(req.OldInputs), work != nil && work.creating
+	_, r.Superseded = w.created.Load(req.ID)
 	_, err = onCluster(ctx, req.Properties, writing, func(ctx context.Context) error {
 		req.Properties = w.outputs.decodableTree(state).properties()
 		return w.InferredResource.Delete(ctx, req)

@@ -178,7 +178,7 @@ func (r Resource[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (
 // Delete implements infer.CustomDelete.
 func (r Resource[A, S]) Delete(ctx context.Context, req infer.DeleteRequest[S]) (infer.DeleteResponse, error) {
 	o, err := r.object(ctx, req.ID, req.State)
-	if err == nil {
+	if err == nil && !lifecycle.Current(ctx).Superseded {
 		err = o.Delete(ctx)
 	}
 	return infer.DeleteResponse{}, err

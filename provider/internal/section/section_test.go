@@ -137,6 +137,26 @@ func TestOnlyTheEndpointsOwnWordsMeanMissing(t *testing.T) {
 	assert.Equal(t, providertest.Delete, dir.Destroy().Action)
 }
 
+func TestReplacingWhatWasRemovedByHandKeepsTheNewObject(t *testing.T) {
+	t.Parallel()
+	l := providertest.NewLab(t, pvesim.Options{})
+	for resourceType, c := range map[string]struct {
+		inputs props
+		path   string
+	}{
+		"Group":  {props{"name": "ops"}, "/access/groups/ops"},
+		"Bridge": {props{"node": "pve1", "name": "vmbr5"}, "/nodes/pve1/network/vmbr5"},
+	} {
+		resource := l.Resource(resourceType, "it")
+		resource.Up(c.inputs)
+		l.Do(t, "DELETE", c.path, nil)
+		l.Do(t, "PUT", "/nodes/pve1/network", nil)
+		resource.ForceReplace = true
+		resource.Up(c.inputs)
+		assert.NoError(t, l.Call("GET", c.path, nil, nil), resourceType)
+	}
+}
+
 func TestMalformedImportIDIsRefusedWithoutBeingQuoted(t *testing.T) {
 	t.Parallel()
 	l := providertest.NewLab(t, pvesim.Options{})

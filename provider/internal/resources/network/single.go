@@ -106,6 +106,9 @@ func (s single[A, S]) Update(ctx context.Context, req infer.UpdateRequest[A, S])
 // Delete implements infer.CustomDelete.
 func (s single[A, S]) Delete(ctx context.Context, req infer.DeleteRequest[S]) (infer.DeleteResponse, error) {
 	r := lifecycle.Current(ctx)
+	if r.Superseded {
+		return infer.DeleteResponse{}, nil
+	}
 	node, name, _ := strings.Cut(req.ID, "/")
 	c := changeOf(r, edit{name: name, kind: s.declaredIn(nil).kind, remove: true})
 	c.node = node

@@ -160,7 +160,7 @@ func testVMFromImage(l *liveRun) {
 	vm.update("boot, and wait for an address from the agent", props{"started": true, "waitFor": props{"ipv4": true, "timeout": "10m"}})
 	address := vm.Outputs.Text("ipv4Address")
 	require.NotEmpty(l, address)
-	assert.Contains(l, l.get(vm.path("agent", "network-get-interfaces"), nil)["result"], strconv.Quote(address))
+	assert.Contains(l, l.get(vm.path("agent", "network-get-interfaces"), nil)["result"], "ip-address="+address+",")
 }
 
 func testUserData(l *liveRun) {
