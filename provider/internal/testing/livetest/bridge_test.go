@@ -34,9 +34,7 @@ func testBridge(l *liveRun) {
 	bridge.update("change the MTU and the comment", props{"mtu": 1400, "comment": l.name("changed")})
 	assert.Subset(l, applied(), pve.Values{"mtu": "1400", "comments": l.name("changed") + "\n"})
 
-	l.step("import the bridge")
-	imported := l.stack.Resource("Bridge", "imported")
-	imported.RequireSettled(imported.Import(bridge.ID))
+	l.requireImportable(bridge)
 
 	bridge.destroy()
 	assert.Nil(l, applied())

@@ -29,6 +29,29 @@ func (l *liveRun) cleanUp() {
 	if l.usedBridge {
 		l.removeBridge()
 	}
+	for _, c := range l.usedConfig {
+		l.removeConfig(c)
+	}
+}
+
+// collection is a listing of config objects, and the field that names each.
+type collection struct{ path, key string }
+
+var (
+	users    = collection{"/access/users", "userid"}
+	groups   = collection{"/access/groups", "groupid"}
+	roles    = collection{"/access/roles", "roleid"}
+	pools    = collection{"/pools", "poolid"}
+	haGroups = collection{"/cluster/ha/groups", "group"}
+	haRules  = collection{"/cluster/ha/rules", "rule"}
+)
+
+func (l *liveRun) removeConfig(c collection) {
+	for _, row := range l.rows(c.path) {
+		if name := row[c.key]; strings.HasPrefix(name, l.prefix) {
+			l.removeLeftover(name, c.path+pve.Path(name), nil)
+		}
+	}
 }
 
 func (l *liveRun) rows(path string) (rows []pve.Values) {

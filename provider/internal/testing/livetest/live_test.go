@@ -41,6 +41,9 @@ var scenarios = []struct {
 	{"container-power", testContainerPower},
 	{"container-clone", testContainerClone},
 	{"bridge", testBridge},
+	{"access", testAccess},
+	{"pool", testPool},
+	{"ha", testHA},
 	{"import-vm", testImportVM},
 	{"import-container", testImportContainer},
 }
@@ -49,7 +52,7 @@ var scenarios = []struct {
 type session struct {
 	settings
 	*cluster.Cluster
-	// prefix is random, and part of the name of every guest, file and volume that the run makes.
+	// prefix is random, and part of the name of everything that the run makes.
 	prefix      string
 	storages    map[string]pve.Storage
 	interrupted atomic.Bool
@@ -180,7 +183,7 @@ func (s *session) catchSignals() {
 			if !s.interrupted.Swap(true) {
 				fmt.Println("\nfinishing the current step, then cleaning up; press Ctrl-C again to quit without")
 			} else if received == os.Interrupt {
-				fmt.Printf("\nnot cleaned up: look on node %s for guests, files and a bridge marked %s\n", s.node, s.prefix)
+				fmt.Printf("\nnot cleaned up: look on node %s for guests, files, accounts, pools and a bridge marked %s\n", s.node, s.prefix)
 				os.Exit(130)
 			}
 		}

@@ -33,6 +33,8 @@ type liveRun struct {
 	usedIDs   int
 	// usedBridge says that the scenario may have staged or made the new bridge.
 	usedBridge bool
+	// usedConfig lists where the scenario may have made config objects.
+	usedConfig []collection
 }
 
 func newLiveRun(t *testing.T, s *session) *liveRun {
@@ -239,4 +241,20 @@ func (m *managed) status() pve.Values { return m.run.get(m.path("status", "curre
 func (m *managed) setByHand(params pve.Params) {
 	m.run.Helper()
 	m.run.byHand("change the config", http.MethodPut, m.path("config"), params)
+}
+
+func (l *liveRun) requireImportable(objects ...*managed) {
+	l.Helper()
+	for _, m := range objects {
+		l.step("import " + m.typeName + " " + m.name)
+		imported := l.stack.Resource(m.typeName, "imported")
+		imported.RequireSettled(imported.Import(m.ID))
+	}
+}
+
+// requireGone checks that the provider knows the cluster's words for an object that is missing.
+func (m *managed) requireGone() {
+	m.run.Helper()
+	m.run.step("refresh " + m.typeName + " " + m.name)
+	require.Equal(m.run, providertest.Delete, m.Refresh().Action)
 }

@@ -23,8 +23,8 @@ type settings struct {
 	bridge, newBridge                             string
 	firstID, lastID                               int
 	// image and template are local paths or volume ids.
-	image, template, url           string
-	kvm, runVMs, runCTs, withAgent bool
+	image, template, url               string
+	kvm, runVMs, runCTs, withAgent, ha bool
 }
 
 // reader collects every problem, so that one run names them all.
@@ -36,7 +36,7 @@ type reader struct {
 func readSettings() (settings, error) {
 	r := &reader{known: map[string]bool{}}
 	if r.text("CONFIRM") != "yes" {
-		r.fail("CONFIRM", "must be yes, as these tests create and delete guests and files on the cluster")
+		r.fail("CONFIRM", "must be yes, as these tests create and delete guests, files and accounts on the cluster")
 	}
 	s := settings{
 		node:          r.required("NODE", "the node to test on"),
@@ -51,6 +51,7 @@ func readSettings() (settings, error) {
 		kvm:           r.flag("KVM", true),
 		runVMs:        r.flag("RUN_VMS", true),
 		runCTs:        r.flag("RUN_CONTAINERS", true),
+		ha:            r.flag("HA", false),
 		withAgent:     r.flag("AGENT", false),
 	}
 	s.firstID, s.lastID = r.idRange("VMIDS")

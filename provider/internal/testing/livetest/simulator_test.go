@@ -71,7 +71,7 @@ func (r *simulatedRun) setOptionalSettings() {
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	r.T.Cleanup(web.Close)
 	r.set("IMAGE", filepath.Join(dir, "Cloud Image.img"), "TEMPLATE", filepath.Join(dir, "debian.tar.gz"),
-		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99")
+		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99", "HA", "yes")
 	ssh, err := r.SSHEnv()
 	require.NoError(r.T, err)
 	maps.Copy(r.env, ssh)
@@ -130,10 +130,14 @@ func (r *simulatedRun) snapshot() snapshot {
 var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/((qemu|lxc)(/990\d(/.*)? .*| .*vmid=990\d.*)|network(/vmbr99 .*| .*iface=vmbr99.*| )|` +
 	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-).*)$`)
 
+// ownConfig matches a write to a config object with the run's name, or to HA's settings for a guest in the range.
+var ownConfig = regexp.MustCompile(`^\w+ /(access|pools|cluster/ha).*(pulumi-live-\w{8}|vm(:|%3A|-)990\d)`)
+
 func (r *simulatedRun) assertOnlyOwnWrites() {
 	for _, request := range r.Requests() {
-		if request.Method != http.MethodGet && request.Path != "/access/ticket" {
-			assert.Regexp(r.T, ownTarget, request.Method+" "+request.Path+" "+request.Params.Encode())
+		line := request.Method + " " + request.Path + " " + request.Params.Encode()
+		if request.Method != http.MethodGet && request.Path != "/access/ticket" && !ownConfig.MatchString(line) {
+			assert.Regexp(r.T, ownTarget, line)
 			assert.Regexp(r.T, `^(990\d)?$`, request.Params.Get("newid"))
 		}
 	}
@@ -168,7 +172,7 @@ func TestWhatTheSettingsDoNotAllowIsSkippedWithAReason(t *testing.T) {
 	require.True(t, passed)
 	for _, reason := range []string{
 		"snippets need SSH", "_URL to", "_SECOND_STORAGE to", "_RUN_VMS is off", "_IMAGE to",
-		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to",
+		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to", "_HA is off",
 	} {
 		assert.Contains(t, output, reason)
 	}
@@ -252,6 +256,7 @@ func TestFailedScenarioIsCleanedUp(t *testing.T) {
 		"guest is not freed": {"vm-move", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/qemu/*"}},
 		"file is not freed":  {"^container$", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/content/*"}},
 		"import fails":       {"import-vm", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "GET", Path: "*/qemu/9900/config"}},
+		"role stays":         {"access", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "DELETE", Path: "/access/roles/*", Count: 2}},
 		"bridge stays":       {"bridge", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/network/vmbr99", Count: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -37,7 +37,10 @@ func (s settings) listings() []listing {
 		{kind: "interface", path: pve.Path("nodes", s.node, "network"), key: []string{"iface"}, noise: []string{"priority", "active"}},
 		{kind: "storage", path: "/storage", key: []string{"storage"}, fields: []string{"digest"}},
 		{kind: "pool", path: "/pools", key: []string{"poolid"}},
-		{kind: "HA resource", path: "/cluster/ha/resources", key: []string{"sid"}},
+		{kind: "user", path: "/access/users", key: []string{"userid"}, fields: []string{"enable", "expire"}},
+		{kind: "group", path: "/access/groups", key: []string{"groupid"}, noise: []string{"users"}},
+		{kind: "role", path: "/access/roles", key: []string{"roleid"}},
+		{kind: "HA resource", path: "/cluster/ha/resources", key: []string{"sid"}, noise: []string{"digest"}},
 		{kind: "permission", path: "/access/acl", key: []string{"path", "ugid", "roleid"}},
 	}
 	for _, id := range s.storageIDs() {

@@ -48,10 +48,15 @@ func volumeIn(value string) string {
 	return volume
 }
 
-func (m *managed) destroyGuest() {
-	m.run.Helper()
+func (m *managed) vmID() int {
 	vmid, err := strconv.Atoi(m.ID)
 	require.NoError(m.run, err)
+	return vmid
+}
+
+func (m *managed) destroyGuest() {
+	m.run.Helper()
+	vmid := m.vmID()
 	m.destroy()
 	taken, err := m.run.API.IDTaken(context.Background(), vmid)
 	require.NoError(m.run, err)
