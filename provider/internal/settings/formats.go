@@ -94,13 +94,20 @@ var timeCodec = Codec{
 	},
 }
 
-func trim(text string) (string, error) { return strings.TrimSpace(text), nil }
+// storedComment is what Proxmox keeps of a comment. Perl takes "0" for false, so that is no comment at all.
+func storedComment(text string) (string, error) {
+	text = strings.TrimSpace(text)
+	if text == "0" {
+		return "", nil
+	}
+	return text, nil
+}
 
 // commentCodec is for text that Proxmox escapes, so that it may have several lines.
-var commentCodec = Codec{Encode: Text(trim).Encode, Decode: Verbatim.Decode, Multiline: true}
+var commentCodec = Codec{Encode: Text(storedComment).Encode, Decode: Verbatim.Decode, Multiline: true}
 
 // lineCodec is for text that Proxmox stores as it comes, and reads back as Latin-1.
-var lineCodec = Codec{Encode: Text(trim).Encode, Decode: func(stored string) any { return pve.AsWritten(stored) }}
+var lineCodec = Codec{Encode: Text(storedComment).Encode, Decode: func(stored string) any { return pve.AsWritten(stored) }}
 
 func dnsName(name string) (string, error) {
 	if !dnsNamePattern.MatchString(name) || len(name) > 255 {

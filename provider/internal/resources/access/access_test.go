@@ -194,3 +194,21 @@ func TestBadInputsAreRefusedOffline(t *testing.T) {
 	}
 	assert.Empty(t, sim.Requests())
 }
+
+func TestTextThatProxmoxDropsIsNoDrift(t *testing.T) {
+	t.Parallel()
+	sim := newSim(t, pvesim.V9)
+	stack := providertest.On(t, sim)
+	for typeName, inputs := range map[string]props{
+		"Group":    {"name": "zero", "comment": "0"},
+		"Pool":     {"name": "zero", "comment": "0"},
+		"User":     {"name": "zero@pve", "comment": "0", "lastName": "0"},
+		"ApiToken": {"user": "al@pve", "name": "zero", "comment": "0"},
+	} {
+		resource := stack.Resource(typeName, "zero")
+		resource.Up(inputs)
+		resource.RequireSettled(inputs)
+	}
+	sim.Do(t, "PUT", "/access/groups/ops", params{"comment": "0"})
+	assert.NotContains(t, sim.Get(t, "/access/groups/ops", nil), "comment")
+}

@@ -145,3 +145,11 @@ func TestPreviewRefusesRulesThatCannotWork(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestCommentThatProxmoxDropsIsNoDrift(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, pvesim.V8, 0)
+	group, inputs := f.resource("HaGroup"), props{"name": "web", "nodes": props{"pve1": 1}, "comment": "0"}
+	group.Up(inputs)
+	group.RequireSettled(inputs)
+}

@@ -100,9 +100,11 @@ func mayAssignGroups(r *api.Request) error {
 	return nil
 }
 
-// withComment adds the comment unless it is empty, which the configuration file cannot tell from none.
+// isStored reports whether user.cfg keeps a text. It drops what Perl takes for false.
+func isStored(text string) bool { return text != "" && text != "0" }
+
 func withComment(entry object, comment string) object {
-	if comment != "" {
+	if isStored(comment) {
 		entry["comment"] = comment
 	}
 	return entry

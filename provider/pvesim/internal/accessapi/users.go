@@ -44,7 +44,7 @@ func userRoutes(r *api.Router) {
 func describeUser(user *acl.User) object {
 	entry := object{"enable": params.Flag(user.Enabled), "expire": user.Expire}
 	for key, value := range user.Details {
-		if value != "" {
+		if isStored(value) {
 			entry[key] = value
 		}
 	}

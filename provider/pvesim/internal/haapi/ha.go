@@ -62,7 +62,8 @@ func normalize(section params.Values) {
 		}
 	}
 	section["comment"] = strings.TrimSpace(section["comment"])
-	if section["comment"] == "" {
+	// Perl takes "0" for false.
+	if section["comment"] == "" || section["comment"] == "0" {
 		delete(section, "comment")
 	}
 }
