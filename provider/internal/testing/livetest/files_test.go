@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 )
 
 func testFiles(l *liveRun) {
@@ -40,8 +39,9 @@ func testFiles(l *liveRun) {
 	imported.RequireSettled(imported.Import(file.ID))
 
 	file.destroy()
+	require.NotNil(l, l.volume(id), "the import still stands for the file")
+	imported.destroy()
 	assert.Nil(l, l.volume(id))
-	assert.Equal(l, providertest.Delete, imported.Refresh().Action)
 }
 
 func testSnippet(l *liveRun) {

@@ -126,9 +126,10 @@ func (r *simulatedRun) snapshot() snapshot {
 	return objects
 }
 
-// ownTarget matches a write to a guest in the range, to the new bridge, or to a file with the run's name or of a guest in the range.
+// ownTarget matches a write to a guest in the range, to the new bridge, or to a file with the run's name or of a guest in the range,
+// or to one of the hidden files in which the provider counts who manages a file.
 var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/((qemu|lxc)(/990\d(/.*)? .*| .*vmid=990\d.*)|network(/vmbr99 .*| .*iface=vmbr99.*| )|` +
-	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-).*)$`)
+	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-|\.pulumi-[0-9a-f]{20}).*)$`)
 
 // ownConfig matches a write to a config object with the run's name, or to HA's settings for a guest in the range.
 var ownConfig = regexp.MustCompile(`^\w+ /(access|pools|cluster/ha).*(pulumi-live-\w{8}|vm(:|%3A|-)990\d)`)
