@@ -155,6 +155,7 @@ func TestRefusedNICChangeLeavesTheGuestOnItsNetwork(t *testing.T) {
 			_, err := s.TryUp(providertest.With(program(nic), s.needsRestart()))
 			require.ErrorContains(t, err, "vmbr9")
 			require.NotContains(t, err.Error(), "could not be put back")
+			assert.Contains(t, strings.SplitN(err.Error(), "\n", 2)[0], "vmbr9")
 			s.requireNothingPending()
 			assert.Equal(t, config, s.Config())
 			assert.Equal(t, 1, s.Boots())
@@ -316,6 +317,39 @@ func TestNICLeavesItsBridgeBeforeALiveMigration(t *testing.T) {
 	})
 }
 
+func TestFailedMigrationNamesItsCauseFirst(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.addBridge("pve1", "vmbr5")
+		s.Up(s.program(props{"networks": nicOn("vmbr5")}))
+		_, err := s.TryUp(s.program(props{"networks": nicOn("vmbr5"), "node": "pve2"}))
+		require.Error(t, err)
+		assert.Contains(t, strings.SplitN(err.Error(), "\n", 2)[0], "bridge 'vmbr5' does not exist")
+		assert.Equal(t, "pve1 running ", s.state())
+	})
+}
+
+func TestCloudInitDriveMovesBeforeAMigration(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.addStorage("thin", pvesim.StorageLVMThin, "pve1")
+		s.Up(s.program(s.diskOn("thin"), props{"cloudInit": props{"user": "ops"}}))
+		s.requireRefusedUntouched(s.program(props{"node": "pve2", "cloudInit": props{"user": "ops"}}), "shared storage in cloudInit.storage")
+		s.Up(s.program(props{"node": "pve2", "cloudInit": props{"user": "ops", "storage": "ceph"}}))
+		assert.Equal(t, "pve2 running ", s.state())
+		assert.Empty(t, s.Lab.VolumesOn("pve1", "thin"))
+	})
+}
+
+func TestVMUnderHAThatCannotMigrateLiveMovesWithARestart(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.addStorage("tank", pvesim.StorageZFS)
+		s.Up(s.program(s.diskOn("tank"), underHA(nil)))
+		s.awaitHA("pve1 running started")
+		s.snapshot("before")
+		s.Up(s.program(s.diskOn("tank"), underHA(nil), props{"node": "pve2"}))
+		s.awaitHA("pve2 running started")
+	})
+}
+
 func TestMoveToThickLVMRestartsAVMOnVersion8(t *testing.T) {
 	withSubject(t, "VirtualMachine", pvesim.V8, func(t *testing.T, s *subject) {
 		s.addStorage("thick", pvesim.StorageLVM)
@@ -418,6 +452,12 @@ func TestPreviewWarnsOfAFileOnAnotherNodeAndOfAMissingRole(t *testing.T) {
 			disk := s.mainDisk(props{"storage": "ceph", "importFrom": "local:import/os.qcow2"})
 			assert.Contains(t, s.Preview(s.program(disk, props{"node": "pve2"})).Warnings, "it is put on pve1")
 		})
+		const snippet = "local:snippets/user.yaml"
+		s.Lab.StoreFile(t, "pve1", snippet, []byte("#cloud-config\n"))
+		program := s.program(props{"cloudInit": props{"userDataVolumeId": snippet}})
+		assert.Empty(t, s.Up(program).Preview.Warnings)
+		assert.Contains(t, s.Preview(providertest.With(program, props{"node": "pve2"})).Warnings, snippet+" does not exist on node pve2")
+
 		grant := s.Lab.Resource("Acl", "grant").Preview(props{"path": "/vms", "role": "PVEVMUsr", "user": "pulumi@pve"})
 		assert.Contains(t, grant.Warnings, `role "PVEVMUsr" does not exist; the nearest is "PVEVMUser"`)
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -160,7 +161,7 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 		call.Task.Type = "hamigrate"
 	}
 	if err := j.API.Run(ctx, call); err != nil {
-		return err
+		return withLoggedCause(err)
 	}
 	if !j.HAManaged {
 		j.Node = target
@@ -174,6 +175,18 @@ func (j *Job) requestMigration(ctx context.Context, target string) error {
 		}
 		return done, err
 	})
+}
+
+var loggedCause = regexp.MustCompile(`can't migrate .*|ERROR: .*`)
+
+// withLoggedCause begins an error with the cause from the task's log. A migration's own says only that it was aborted.
+func withLoggedCause(err error) error {
+	if failed, ok := errors.AsType[*pve.Error](err); ok {
+		if cause := loggedCause.FindString(strings.Join(failed.Log, "\n")); cause != "" {
+			return fmt.Errorf("%s\n%w", strings.TrimPrefix(cause, "ERROR: "), err)
+		}
+	}
+	return err
 }
 
 // awaitArrival follows a migration that HA runs in its own time.

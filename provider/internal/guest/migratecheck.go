@@ -78,7 +78,9 @@ func (m *migration) remainingVolumes(ctx context.Context) (volumes []planner.Vol
 				volume.ID = m.from.copyOf(volume, move.To, format)
 			}
 		}
-		volumes = append(volumes, volume)
+		if !m.isCloudInitDrive(volume) || !m.CloudInitMovesFirst(ctx, m.from.Node) {
+			volumes = append(volumes, volume)
+		}
 	}
 	for _, taken := range m.snapshots {
 		for _, volume := range m.storedVolumes(taken.config) {
@@ -89,6 +91,12 @@ func (m *migration) remainingVolumes(ctx context.Context) (volumes []planner.Vol
 		}
 	}
 	return volumes
+}
+
+// CloudInitMovesFirst reports whether the program has the cloud-init drive on a shared storage, where it goes before a migration.
+func (j *Job) CloudInitMovesFirst(ctx context.Context, node string) bool {
+	storage := j.Storage(ctx, j.Request.Inputs.Text("cloudInit", "storage"))
+	return storage.Shared && storage.On(node) && j.Request.Manages("cloudInit", "storage")
 }
 
 // copyOf makes up an id for a copy that does not exist yet.
@@ -174,7 +182,7 @@ func (m *migration) destinationOf(ctx context.Context, volume planner.Volume, ma
 	case mapped && mapping[from] != from && !m.Storage(ctx, from).Shared:
 		return m.Storage(ctx, mapping[from])
 	case m.isCloudInitDrive(volume):
-		m.plan.Fail("node", "%s, and holds the cloud-init drive; move that with cloudInit.storage in an earlier update", lacks)
+		m.plan.Fail("node", "%s, and holds the cloud-init drive; declare a shared storage in cloudInit.storage", lacks)
 	case m.isCDDrive(volume.Key, m.from.Live):
 		m.plan.Fail("node", "%s, and holds %s; eject it in an earlier update", lacks, volume.ID)
 	case attached:

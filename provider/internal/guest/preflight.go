@@ -3,6 +3,7 @@ package guest
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,6 +65,7 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 			checks.Privilege("/storage/"+volume.Storage(), "Datastore.AllocateSpace", "grow "+volume.Key)
 		}
 	}
+	j.checkSnippets(checks, plan.Result(live), node)
 	j.checkHAStorage(ctx, checks, plan, live)
 	j.checkWorkingStorage(ctx, checks, plan, node)
 	if power := j.wantedPower(); power != unchanged && (power == running) != j.Running {
@@ -130,6 +132,18 @@ func (k *Kind) MappingOf(key, value string) (kind, id string) {
 func (j *Job) checkMappingUse(checks *preflight.Checker, key, value string) {
 	if kind, id := j.MappingOf(key, value); id != "" {
 		checks.Privilege("/mapping/"+kind+"/"+id, "Mapping.Use", "use the mapping in "+key)
+	}
+}
+
+// checkSnippets checks that the node has the files which a start reads, if they or the node change.
+func (j *Job) checkSnippets(checks *preflight.Checker, after Config, node string) {
+	for _, key := range []string{"hookscript", "cicustom"} {
+		if after[key] == j.Live[key] && !j.migrates() {
+			continue
+		}
+		for _, id := range slices.Sorted(maps.Values(propstr.Parse(after[key], ""))) {
+			checks.File(node, id)
+		}
 	}
 }
 

@@ -252,6 +252,7 @@ func (j *Job) send(ctx context.Context, params pve.Params, allocatesOn []string,
 
 var (
 	hotplugProblem = regexp.MustCompile(`(\w+): hotplug problem - `)
+	reasonEnd      = regexp.MustCompile(`\n|\]| \((task|pvesh) `)
 	// The guest or QEMU did not play along, which a restart mends.
 	deviceBusy = regexp.MustCompile(`hot-unplugging device|on hotplug device|command '(device|netdev)_(add|del)' failed`)
 	// The node lacks something, and a start would fail for the same reason.
@@ -264,17 +265,19 @@ func (j *Job) judgeHotplug(ctx context.Context, err error) error {
 		return err
 	}
 	keys, reasons := hotplugProblem.FindAllStringSubmatch(err.Error(), -1), hotplugProblem.Split(err.Error(), -1)[1:]
-	refused := false
+	var refusals []string
 	for i, reason := range reasons {
 		key := keys[i][1]
-		if settings.Family(key) == "net" && !deviceBusy.MatchString(reason) {
-			refused = true
+		unplugged := settings.Family(key) == "net" && !deviceBusy.MatchString(reason)
+		if unplugged {
 			j.unplugged = append(j.unplugged, key)
 		}
-		refused = refused || nodeLacks.MatchString(reason)
+		if unplugged || nodeLacks.MatchString(reason) {
+			refusals = append(refusals, key+": "+strings.TrimSpace(reasonEnd.Split(reason, 2)[0]))
+		}
 	}
-	if refused {
-		return err
+	if len(refusals) > 0 {
+		return fmt.Errorf("%s\n%w", strings.Join(slices.Compact(slices.Sorted(slices.Values(refusals))), "; "), err)
 	}
 	outcome := "it waits for a restart"
 	if j.AllowsRestart() {

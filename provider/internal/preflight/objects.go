@@ -71,12 +71,14 @@ func (c *Checker) Storage(node, id, contentType string) {
 	}
 }
 
-// File checks that a node has an ISO, a container template or an image to import. It passes over other volumes.
+// File checks that a node has an ISO, a snippet, a container template or an image to import. It passes over other volumes.
 func (c *Checker) File(node, volumeID string) {
 	storage, name, _ := strings.Cut(volumeID, ":")
 	content, _, _ := strings.Cut(name, "/")
 	// A disk inside an OVA is not listed.
 	listed := slices.Contains([]string{"iso", "vztmpl", "import"}, content) && strings.Count(name, "/") == 1
+	// Snippets are listed only for a login that may remove them.
+	listed = listed || content == "snippets" && c.sees("/storage/"+storage, "Datastore.Allocate")
 	elsewhere := c.run.otherNodesOf(volumeID, node)
 	if !listed || c.run.expects(File, volumeID) && (len(elsewhere) == 0 || c.isShared(storage)) || !c.Node(node) {
 		return

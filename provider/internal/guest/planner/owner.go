@@ -26,6 +26,9 @@ func (o Owner) hasSize(v Volume, wanted propstr.Size) bool {
 	switch {
 	case v.Size.Satisfies(wanted):
 		return true
+	case isMount(v.Key) && v.Size < wanted && v.Size > wanted-propstr.MiB:
+		// The wanted size has been rounded up to whole MiB, and the volume's may not have been.
+		return true
 	case v.Size == 0 || wanted == 0 || v.Size > wanted+slack || v.Size < wanted-slack:
 		return false
 	}

@@ -134,6 +134,11 @@ func askMigration(ctx context.Context, j *guest.Job, target string) (answer migr
 // PrepareMigration detaches what would block the migration: the seed, which Finish puts back, and the drives and devices
 // that the program removes anyway.
 func (d *driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
+	if slot, _ := findDrive(j.Live); slot != "" && j.CloudInitMovesFirst(ctx, j.Node) {
+		if err := j.ApplyPlan(ctx, d.planDriveAlone); err != nil {
+			return err
+		}
+	}
 	writes, declared := guest.Config{}, j.Plan()
 	bound := boundToNode(ctx, j, j.Guest)
 	for slot, value := range j.Live {
@@ -152,6 +157,13 @@ func (d *driver) PrepareMigration(ctx context.Context, j *guest.Job) error {
 		return nil
 	}
 	return detachDrives(ctx, j, writes)
+}
+
+func (d *driver) planDriveAlone(in planner.Input) *planner.Plan {
+	plan := planner.NewPlan()
+	d.planCloudInit(in, plan)
+	keepBoot(in.Live, plan)
+	return plan
 }
 
 // detachDrives empties or removes drives, and leaves the boot order as it is.

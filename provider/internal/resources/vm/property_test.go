@@ -52,12 +52,17 @@ func (a *generator) next() props {
 			})
 		}
 	}
+	cloudInit := pick[any](a, "cloudInit", nil, props{"user": "ops", "storage": "ceph"}, props{"userData": userData})
+	if cloudInit == nil && len(disks) == 0 {
+		// Static addresses need a cloud-init drive, which has no disk to take its storage from.
+		cloudInit = props{"storage": "ceph"}
+	}
 	return with(a.initial, props{
 		"node": pick(a, "node", "pve1", "pve1", "pve2"), "disks": disks, "networks": networks,
 		"started": pick[any](a, "started", nil, true, false),
 		"memory":  pick[any](a, "memory", nil, 1024, 2048), "tags": pick[any](a, "tags", nil, []any{}, []any{"b", "A"}),
 		"description": pick[any](a, "description", nil, "", "a,b=c\n"), "cdroms": pick[any](a, "cdroms", nil, props{"ide0": props{}}),
-		"cloudInit": pick[any](a, "cloudInit", nil, props{"user": "ops", "storage": "ceph"}, props{"userData": userData}),
+		"cloudInit": cloudInit,
 	})
 }
 
