@@ -72,7 +72,7 @@ export class Download extends pulumi.CustomResource {
      */
     declare public readonly fileName: pulumi.Output<string>;
     /**
-     * A random value that tells this resource from another with the same file name.
+     * A value that tells this resource from another with the same file name.
      */
     declare public /*out*/ readonly fingerprint: pulumi.Output<string>;
     /**

@@ -56,7 +56,7 @@ export class StorageContent extends pulumi.CustomResource {
      */
     declare public readonly contentType: pulumi.Output<enums.ContentType>;
     /**
-     * A random value that tells this resource from another for the same type.
+     * A value that tells this resource from another for the same type.
      */
     declare public /*out*/ readonly fingerprint: pulumi.Output<string>;
     /**

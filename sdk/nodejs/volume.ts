@@ -10,7 +10,7 @@ import * as utilities from "./utilities";
 /**
  * A data disk that outlives the VM it is attached to, so that the VM can be rebuilt and the data kept. Attach it with a disk's `volumeId`.
  *
- * It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it.
+ * It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it. Storage replication leaves it out.
  *
  * Import with the id `node/volumeId`, such as `pve1/local-lvm:vm-9999-disk-0`.
  */
@@ -51,6 +51,10 @@ export class Volume extends pulumi.CustomResource {
         return obj['__pulumiType'] === Volume.__pulumiType;
     }
 
+    /**
+     * A value that tells this resource from another for the same disk.
+     */
+    declare public /*out*/ readonly fingerprint: pulumi.Output<string | undefined>;
     /**
      * The image format.
      */
@@ -101,8 +105,10 @@ export class Volume extends pulumi.CustomResource {
             resourceInputs["ownerVmId"] = args?.ownerVmId;
             resourceInputs["size"] = args?.size;
             resourceInputs["storage"] = args?.storage;
+            resourceInputs["fingerprint"] = undefined /*out*/;
             resourceInputs["volumeId"] = undefined /*out*/;
         } else {
+            resourceInputs["fingerprint"] = undefined /*out*/;
             resourceInputs["format"] = undefined /*out*/;
             resourceInputs["node"] = undefined /*out*/;
             resourceInputs["ownerVmId"] = undefined /*out*/;
@@ -120,7 +126,7 @@ export class Volume extends pulumi.CustomResource {
  */
 export interface VolumeArgs {
     /**
-     * The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+     * The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
      */
     format?: pulumi.Input<enums.VolumeFormat | undefined>;
     /**

@@ -30,7 +30,7 @@ type Download struct {
 	FetchLocally pulumi.BoolPtrOutput `pulumi:"fetchLocally"`
 	// The name that the file is stored under.
 	FileName pulumi.StringOutput `pulumi:"fileName"`
-	// A random value that tells this resource from another with the same file name.
+	// A value that tells this resource from another with the same file name.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
 	// Accept any TLS certificate from the web server. Default: false.
 	Insecure pulumi.BoolPtrOutput `pulumi:"insecure"`
@@ -268,7 +268,7 @@ func (o DownloadOutput) FileName() pulumi.StringOutput {
 	return o.ApplyT(func(v *Download) pulumi.StringOutput { return v.FileName }).(pulumi.StringOutput)
 }
 
-// A random value that tells this resource from another with the same file name.
+// A value that tells this resource from another with the same file name.
 func (o DownloadOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *Download) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
 }

@@ -26,7 +26,7 @@ type File struct {
 	ContentType FileTypeOutput `pulumi:"contentType"`
 	// The file's name, of letters, digits, `_`, `.` and `-`. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Changing it replaces the file.
 	FileName pulumi.StringOutput `pulumi:"fileName"`
-	// A random value that tells this resource from another with the same file name.
+	// A value that tells this resource from another with the same file name.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
 	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
 	Node pulumi.StringOutput `pulumi:"node"`
@@ -242,7 +242,7 @@ func (o FileOutput) FileName() pulumi.StringOutput {
 	return o.ApplyT(func(v *File) pulumi.StringOutput { return v.FileName }).(pulumi.StringOutput)
 }
 
-// A random value that tells this resource from another with the same file name.
+// A value that tells this resource from another with the same file name.
 func (o FileOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *File) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
 }

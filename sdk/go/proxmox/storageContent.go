@@ -22,7 +22,7 @@ type StorageContent struct {
 
 	// The type to turn on: `images` (VM disks), `rootdir` (container volumes), `iso`, `vztmpl` (container templates), `import` (disk images), `snippets` or `backup`. Changing it replaces the resource.
 	ContentType ContentTypeOutput `pulumi:"contentType"`
-	// A random value that tells this resource from another for the same type.
+	// A value that tells this resource from another for the same type.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
 	// Whether this resource turned the type on, and so turns it off.
 	Owned pulumi.BoolOutput `pulumi:"owned"`
@@ -188,7 +188,7 @@ func (o StorageContentOutput) ContentType() ContentTypeOutput {
 	return o.ApplyT(func(v *StorageContent) ContentTypeOutput { return v.ContentType }).(ContentTypeOutput)
 }
 
-// A random value that tells this resource from another for the same type.
+// A value that tells this resource from another for the same type.
 func (o StorageContentOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *StorageContent) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
 }

@@ -14,12 +14,14 @@ import (
 
 // A data disk that outlives the VM it is attached to, so that the VM can be rebuilt and the data kept. Attach it with a disk's `volumeId`.
 //
-// It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it.
+// It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it. Storage replication leaves it out.
 //
 // Import with the id `node/volumeId`, such as `pve1/local-lvm:vm-9999-disk-0`.
 type Volume struct {
 	pulumi.CustomResourceState
 
+	// A value that tells this resource from another for the same disk.
+	Fingerprint pulumi.StringPtrOutput `pulumi:"fingerprint"`
 	// The image format.
 	Format VolumeFormatOutput `pulumi:"format"`
 	// The node that holds the disk. On shared storage any node will do, and it can be changed.
@@ -89,7 +91,7 @@ func VolumeExists(ctx *pulumi.Context,
 }
 
 type volumeArgs struct {
-	// The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+	// The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
 	Format *VolumeFormat `pulumi:"format"`
 	// The node that holds the disk. On shared storage any node will do, and it can be changed.
 	Node string `pulumi:"node"`
@@ -103,7 +105,7 @@ type volumeArgs struct {
 
 // The set of arguments for constructing a Volume resource.
 type VolumeArgs struct {
-	// The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+	// The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
 	Format VolumeFormatPtrInput
 	// The node that holds the disk. On shared storage any node will do, and it can be changed.
 	Node pulumi.StringInput
@@ -200,6 +202,11 @@ func (o VolumeOutput) ToVolumeOutput() VolumeOutput {
 
 func (o VolumeOutput) ToVolumeOutputWithContext(ctx context.Context) VolumeOutput {
 	return o
+}
+
+// A value that tells this resource from another for the same disk.
+func (o VolumeOutput) Fingerprint() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Volume) pulumi.StringPtrOutput { return v.Fingerprint }).(pulumi.StringPtrOutput)
 }
 
 // The image format.

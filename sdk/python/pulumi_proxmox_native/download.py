@@ -397,7 +397,7 @@ class Download(pulumi.CustomResource):
     @pulumi.getter
     def fingerprint(self) -> pulumi.Output[_builtins.str]:
         """
-        A random value that tells this resource from another with the same file name.
+        A value that tells this resource from another with the same file name.
         """
         return pulumi.get(self, "fingerprint")
 

@@ -170,7 +170,7 @@ class StorageContent(pulumi.CustomResource):
     @pulumi.getter
     def fingerprint(self) -> pulumi.Output[_builtins.str]:
         """
-        A random value that tells this resource from another for the same type.
+        A value that tells this resource from another for the same type.
         """
         return pulumi.get(self, "fingerprint")
 

@@ -31,7 +31,7 @@ class VolumeArgs:
         :param pulumi.Input[_builtins.str] node: The node that holds the disk. On shared storage any node will do, and it can be changed.
         :param pulumi.Input[_builtins.str] size: The size, such as `64G`; a bare number means GiB. It can grow while the disk is attached to a VM, running or not, as Proxmox resizes a disk only through a guest. It cannot shrink.
         :param pulumi.Input[_builtins.str] storage: A storage that holds `images`. It cannot be changed.
-        :param pulumi.Input['VolumeFormat'] format: The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+        :param pulumi.Input['VolumeFormat'] format: The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
         :param pulumi.Input[_builtins.int] owner_vm_id: The VMID that the disk is named after, which no guest may have. Default: 999999999, far above the ids that Proxmox hands out. It cannot be changed.
         """
         pulumi.set(__self__, "node", node)
@@ -82,7 +82,7 @@ class VolumeArgs:
     @pulumi.getter
     def format(self) -> pulumi.Input[Optional['VolumeFormat']]:
         """
-        The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+        The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
         """
         return pulumi.get(self, "format")
 
@@ -118,13 +118,13 @@ class Volume(pulumi.CustomResource):
         """
         A data disk that outlives the VM it is attached to, so that the VM can be rebuilt and the data kept. Attach it with a disk's `volumeId`.
 
-        It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it.
+        It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it. Storage replication leaves it out.
 
         Import with the id `node/volumeId`, such as `pve1/local-lvm:vm-9999-disk-0`.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input['VolumeFormat'] format: The image format. Only directory, NFS and CIFS storages offer a choice. Default: `raw`. It cannot be changed.
+        :param pulumi.Input['VolumeFormat'] format: The image format. Directory, NFS and CIFS storages offer a choice, and from Proxmox VE 9 thick LVM offers `qcow2`. Default: `raw`. It cannot be changed.
         :param pulumi.Input[_builtins.str] node: The node that holds the disk. On shared storage any node will do, and it can be changed.
         :param pulumi.Input[_builtins.int] owner_vm_id: The VMID that the disk is named after, which no guest may have. Default: 999999999, far above the ids that Proxmox hands out. It cannot be changed.
         :param pulumi.Input[_builtins.str] size: The size, such as `64G`; a bare number means GiB. It can grow while the disk is attached to a VM, running or not, as Proxmox resizes a disk only through a guest. It cannot shrink.
@@ -139,7 +139,7 @@ class Volume(pulumi.CustomResource):
         """
         A data disk that outlives the VM it is attached to, so that the VM can be rebuilt and the data kept. Attach it with a disk's `volumeId`.
 
-        It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it.
+        It belongs to a VMID that no guest has, so deleting a VM leaves it. It is never deleted while a guest's config names it, and no change of its inputs replaces or shrinks it. Storage replication leaves it out.
 
         Import with the id `node/volumeId`, such as `pve1/local-lvm:vm-9999-disk-0`.
 
@@ -183,6 +183,7 @@ class Volume(pulumi.CustomResource):
             if storage is None and not opts.urn:
                 raise TypeError("Missing required property 'storage'")
             __props__.__dict__["storage"] = storage
+            __props__.__dict__["fingerprint"] = None
             __props__.__dict__["volume_id"] = None
         super(Volume, __self__).__init__(
             'proxmox:index:Volume',
@@ -206,6 +207,7 @@ class Volume(pulumi.CustomResource):
 
         __props__ = VolumeArgs.__new__(VolumeArgs)
 
+        __props__.__dict__["fingerprint"] = None
         __props__.__dict__["format"] = None
         __props__.__dict__["node"] = None
         __props__.__dict__["owner_vm_id"] = None
@@ -219,6 +221,14 @@ class Volume(pulumi.CustomResource):
             opts: Optional[pulumi.ResourceOptions] = None) -> pulumi.Output[bool]:
         __props__: dict = {}
         return pulumi.runtime.exists_resource(None, 'proxmox:index:Volume', id, __props__, opts or pulumi.ResourceOptions())
+
+    @_builtins.property
+    @pulumi.getter
+    def fingerprint(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        A value that tells this resource from another for the same disk.
+        """
+        return pulumi.get(self, "fingerprint")
 
     @_builtins.property
     @pulumi.getter

@@ -136,21 +136,24 @@ func TestFailedReplacementLeavesTheFileToTheOldEntry(t *testing.T) {
 }
 
 func TestDownloadThatAKilledRunLeftGoingIsNotTakenForAnother(t *testing.T) {
-	l := newLab(t, pvesim.Options{TaskDurations: map[string]time.Duration{"download": time.Second}})
-	web := serve(t, map[string]string{"v1/a.iso": "one", "v2/a.iso": "two"})
-	ctx, kill := context.WithCancel(t.Context())
-	l.Stack.Context = ctx
-	go func() {
-		defer kill()
-		awaitTrue(ctx, func() bool { return strings.Contains(strings.Join(l.Writes(), " "), "download-url") })
-	}()
-	_, err := l.Resource("Download", "image").TryApply(download(web.URL + "v1/a.iso"))
-	require.Error(t, err)
+	t.Parallel()
+	providertest.OnFakeClock(t, pvesim.Options{TaskDurations: map[string]time.Duration{"download": time.Minute}}, func(l *providertest.Lab) {
+		const id = "local:iso/a.iso"
+		ctx, kill := context.WithCancel(l.T.Context())
+		l.Stack.Context = ctx
+		time.AfterFunc(30*time.Second, kill)
+		_, err := l.Resource("Download", "image").TryApply(with(download("https://images.example.test/v1/a.iso"), Props{"checksum": sum("one")}))
+		require.Error(l.T, err)
 
-	l.Stack.Context = t.Context()
-	_, err = l.Resource("Download", "image").TryApply(download(web.URL + "v2/a.iso"))
-	require.ErrorContains(t, err, "local:iso/a.iso on node pve1 already exists")
-	assert.Equal(t, 1, web.downloads())
+		l.Stack.Context = l.T.Context()
+		image := l.Resource("Download", "image")
+		image.Apply(with(download("https://images.example.test/v2/a.iso"), Props{"checksum": sum("two")}))
+		l.AwaitTasks()
+		stored, _ := l.StoredFile("pve1", id)
+		assert.Equal(l.T, sum("two"), stored.SHA256)
+		image.Destroy()
+		assert.Empty(l.T, l.VolumesOn("pve1", "local"))
+	})
 }
 
 func TestRenamedContentTypeStaysOnUntilItsSuccessorGoes(t *testing.T) {

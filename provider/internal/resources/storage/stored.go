@@ -206,7 +206,10 @@ func putFile(ctx context.Context, l location, w writer, overwrite bool, state *S
 func (s storageFile) create(ctx context.Context, w writer, state *StoredFile) error {
 	h, err := s.holders(ctx, newHolder(ctx))
 	if err == nil && h.generation > 0 {
-		err = s.awaitDownloads(ctx)
+		var waited bool
+		waited, err = s.awaitDownloads(ctx)
+		// That download was this resource's own, but perhaps from other inputs, so its file may be overwritten.
+		state.Owned = state.Owned || waited && h.inherits()
 	}
 	if err != nil {
 		return err
@@ -234,20 +237,22 @@ func (s storageFile) create(ctx context.Context, w writer, state *StoredFile) er
 }
 
 // awaitDownloads waits for a download that a killed run left going, which would overwrite the file when it ends.
-func (s storageFile) awaitDownloads(ctx context.Context) error {
-	return pve.Await(ctx, pve.Wait{
+func (s storageFile) awaitDownloads(ctx context.Context) (waited bool, err error) {
+	err = pve.Await(ctx, pve.Wait{
 		What: "an earlier download of " + s.String() + " to end", Advice: "Stop it in the node's task list.", Timeout: downloadTimeout,
 		Poll: func(ctx context.Context) (bool, string, error) {
 			var tasks []struct{ Type, ID pve.String }
 			err := s.API.Get(ctx, pve.Path("nodes", s.node, "tasks"), pve.Params{"source": "active", "limit": 1000}, &tasks)
 			for _, task := range tasks {
 				if (task.Type == "download" || task.Type == "ociregistrypull") && string(task.ID) == s.fileName() {
+					waited = true
 					return false, "", nil
 				}
 			}
 			return true, "", err
 		},
 	})
+	return waited, err
 }
 
 // compare fails for a file that would have to be overwritten and is not the resource's own.
