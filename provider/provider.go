@@ -26,7 +26,7 @@ func New() (p.Provider, error) {
 		Functions: resources.Functions(),
 		ModuleMap: modules(),
 	})
-	return cluster.Wrap(lifecycle.Functions(built)), nil
+	return lifecycle.WithShutdown(cluster.Wrap(lifecycle.Functions(built))), nil
 }
 
 // modules puts everything in the index module. infer would name each type's module after its Go package.

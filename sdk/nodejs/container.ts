@@ -252,6 +252,10 @@ export class Container extends pulumi.CustomResource {
      */
     declare public readonly ttyCount: pulumi.Output<number | undefined>;
     /**
+     * The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+     */
+    declare public /*out*/ readonly unappliedChanges: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
      * Whether root in the container is an ordinary user on the node.
      */
     declare public readonly unprivileged: pulumi.Output<boolean>;
@@ -332,6 +336,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["pendingChanges"] = undefined /*out*/;
             resourceInputs["sshHostKeys"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
+            resourceInputs["unappliedChanges"] = undefined /*out*/;
             resourceInputs["volumeIds"] = undefined /*out*/;
         } else {
             resourceInputs["allowRestart"] = undefined /*out*/;
@@ -384,6 +389,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["template"] = undefined /*out*/;
             resourceInputs["timezone"] = undefined /*out*/;
             resourceInputs["ttyCount"] = undefined /*out*/;
+            resourceInputs["unappliedChanges"] = undefined /*out*/;
             resourceInputs["unprivileged"] = undefined /*out*/;
             resourceInputs["vmId"] = undefined /*out*/;
             resourceInputs["volumeIds"] = undefined /*out*/;

@@ -352,6 +352,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      */
     declare public readonly tpm: pulumi.Output<outputs.VmTpm | undefined>;
     /**
+     * The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+     */
+    declare public /*out*/ readonly unappliedChanges: pulumi.Output<{[key: string]: string} | undefined>;
+    /**
      * USB devices passed through from the node, by slot (usb0 to usb13). Default: none.
      */
     declare public readonly usbDevices: pulumi.Output<{[key: string]: outputs.VmUsbDevice} | undefined>;
@@ -467,6 +471,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["pendingChanges"] = undefined /*out*/;
             resourceInputs["sshHostKeys"] = undefined /*out*/;
             resourceInputs["status"] = undefined /*out*/;
+            resourceInputs["unappliedChanges"] = undefined /*out*/;
             resourceInputs["volumeIds"] = undefined /*out*/;
         } else {
             resourceInputs["acpi"] = undefined /*out*/;
@@ -544,6 +549,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["template"] = undefined /*out*/;
             resourceInputs["timeDriftFix"] = undefined /*out*/;
             resourceInputs["tpm"] = undefined /*out*/;
+            resourceInputs["unappliedChanges"] = undefined /*out*/;
             resourceInputs["usbDevices"] = undefined /*out*/;
             resourceInputs["virtiofs"] = undefined /*out*/;
             resourceInputs["vmId"] = undefined /*out*/;

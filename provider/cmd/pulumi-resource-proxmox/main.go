@@ -12,8 +12,13 @@ import (
 	"slices"
 	"strings"
 
+	p "github.com/pulumi/pulumi-go-provider"
+	host "github.com/pulumi/pulumi/sdk/v3/go/pulumi/provider"
+	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/adopt"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/doctor"
 )
 
@@ -86,7 +91,10 @@ func serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return plugin.Run(ctx, provider.Name, provider.Version)
+	return host.MainContext(ctx, provider.Name, func(engine *host.HostClient) (rpc.ResourceProviderServer, error) {
+		server, err := p.RawServer(provider.Name, provider.Version, plugin)(engine)
+		return cluster.WithProviderID(server), err
+	})
 }
 
 // capVerbosity edits the flag that the engine passes on. From level 9 Pulumi's SDK logs every property, secrets included.

@@ -30,6 +30,8 @@ type Cluster struct {
 	// SSH is never nil: without settings it tries what the ssh command would.
 	SSH           *nodessh.Pool
 	PreviewChecks bool
+	// ProviderID is the random id of the provider resource in the stack's state. It tells apart stacks whose names are the same.
+	ProviderID string
 
 	binding *lifecycle.Binding
 	hasSSH  bool

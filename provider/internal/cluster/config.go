@@ -134,6 +134,9 @@ func (c *Config) Configure(ctx context.Context) error {
 		getenv = func(name string) string { return variables[name] }
 	}
 	opened, err := Open(*c, getenv)
+	if err == nil {
+		opened.ProviderID, _ = ctx.Value(providerIDKey{}).(string)
+	}
 	c.cluster, c.missing = opened, nil
 	// Checks and diffs work without a cluster, so missing settings fail only the calls that need one.
 	if _, incomplete := errors.AsType[missingError](err); incomplete {

@@ -36,6 +36,9 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	if pool := in.Text("pool"); pool != "" && !settings.PoolName.Match(pool) {
 		v.Fail("pool", "%v", settings.PoolName.Check(pool))
 	}
+	if id, known := in.Get("vmId").(float64); known && v.Context != nil {
+		trackPinnedID(v, int(id))
+	}
 	validateClone(v)
 	validateNetworks(v)
 	validatePower(v)
@@ -97,6 +100,7 @@ func validatePower(v *lifecycle.Validation) {
 
 // Compare decides what the changes of a guest's inputs mean.
 func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
+	k.track(d, state)
 	k.Table.Compare(d)
 	d.Same("vmId", func(_, now any) bool { return now == nil || now == float64(state.VMID) })
 	d.Replace("vmId")

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
@@ -26,7 +25,6 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 	if err != nil {
 		return Result{}, err
 	}
-	j.noteCreationOnly(ctx)
 	if preview {
 		return j.previewUpdate(ctx, name)
 	}
@@ -38,6 +36,7 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 	case err != nil:
 		return Result{}, j.explain(err)
 	}
+	j.noteCreationOnly(ctx)
 	plan, err := j.validatedPlan(ctx, j.Guest)
 	if err != nil {
 		return Result{}, err
@@ -49,6 +48,7 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 // recreate creates a guest that is in the state, but whose create failed before the guest existed.
 func (j *Job) recreate(ctx context.Context) (Result, error) {
 	id := j.VMID
+	j.outputs.UnappliedChanges = nil
 	c, err := j.planCreate(ctx)
 	if err != nil {
 		return Result{}, err
@@ -173,7 +173,6 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 		{true, j.removeTemporaryStorage},
 		{true, j.awaitReady},
-		{true, j.removeMarker},
 	}
 	for _, step := range steps {
 		if !step.when {
@@ -193,22 +192,4 @@ func (j *Job) runSteps(ctx context.Context) error {
 func (j *Job) markApplied(context.Context) error {
 	j.applied = true
 	return nil
-}
-
-// noteCreationOnly warns of changed inputs that an existing guest cannot follow.
-func (j *Job) noteCreationOnly(ctx context.Context) {
-	r := j.Request
-	if r.Imported {
-		return
-	}
-	for _, pattern := range j.CreationOnly {
-		for _, path := range r.Inputs.Expand(pattern) {
-			// A device that is new is made from its creation-only inputs.
-			existed := len(path) == 1 || r.Recorded.Has(path[:len(path)-1]...)
-			if existed && r.Inputs.Known(path...) && !lifecycle.Equal(r.Recorded.Get(path...), r.Inputs.Get(path...)) && !r.Creating {
-				pve.Report(ctx).Warn(fmt.Sprintf("%s is used at creation only, so %s keeps what it has; "+
-					"to rebuild it on such a change, name the property in the replaceOnChanges option", path, j))
-			}
-		}
-	}
 }

@@ -9,22 +9,38 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-const idAttempts = 25
+const (
+	idAttempts = 25
+	// cleanupTimeout limits the requests that follow a failed or cancelled call.
+	cleanupTimeout = 3 * time.Second
+)
 
 // creation says how and where a guest is created.
 type creation struct {
-	name string
+	// defaultName is what the guest is called if the program declares no name.
+	name, defaultName string
 	// node is where the guest is created, and home where it ends up. They differ when Proxmox cannot clone across nodes.
 	node, home string
 	source     *Guest
 	// plan is worked out before the guest exists, against its source or nothing.
 	plan *planner.Plan
+}
+
+// config is what the guest will have.
+func (c *creation) config() Config {
+	if c.source == nil {
+		return c.plan.Result(Config{})
+	}
+	return c.plan.Result(c.source.Live)
 }
 
 // Create creates an unconfigured guest and converges it. Once the guest exists, an error is partial.
@@ -44,19 +60,24 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 	if err != nil {
 		return Result{}, err
 	}
-	adopted, err := j.adoptLeftover(ctx, c)
-	if err == nil && !adopted {
+	leftover, err := j.findLeftover(ctx, c)
+	switch {
+	case err != nil:
+	case leftover != nil:
+		err = j.adopt(ctx, c, leftover)
+	default:
 		err = j.create(ctx, c, j.number("vmId"))
 	}
 	if j.VMID == 0 {
 		return Result{}, err
 	}
+	defer j.restoreReplication(ctx)
 	return j.complete(ctx, err)
 }
 
 // planCreate decides how the guest will be created, and fails if the declaration cannot be met.
 func (j *Job) planCreate(ctx context.Context) (*creation, error) {
-	c := &creation{name: j.initialName(), home: j.Request.Inputs.Text("node")}
+	c := &creation{name: j.initialName(), defaultName: nameIn(j.Kind, nil, j.Request.URN), home: j.Request.Inputs.Text("node")}
 	var err error
 	switch {
 	case j.Request.Inputs.Has("clone"):
@@ -84,12 +105,15 @@ func (j *Job) firstNode(ctx context.Context) (string, error) {
 
 var notInDNSName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
 
-func (j *Job) initialName() string {
-	if name := j.Request.Inputs.Text(j.nameKey()); name != "" {
+func (j *Job) initialName() string { return nameIn(j.Kind, j.Request.Inputs, j.Request.URN) }
+
+// nameIn is the name that a guest is created with.
+func nameIn(k *Kind, inputs lifecycle.Tree, urn resource.URN) string {
+	if name := inputs.Text(k.nameKey()); name != "" {
 		return name
 	}
 	var labels []string
-	for label := range strings.SplitSeq(j.Request.URN.Name(), ".") {
+	for label := range strings.SplitSeq(urn.Name(), ".") {
 		label = strings.Trim(notInDNSName.ReplaceAllString(label, "-"), "-")
 		if label = strings.TrimRight(label[:min(len(label), 63)], "-"); label != "" {
 			labels = append(labels, label)
@@ -125,6 +149,11 @@ func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 }
 
 func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bool, err error) {
+	j.marks = j.newMarks(c)
+	own := j.marks.unrecorded
+	wasCreated := func(ctx context.Context) (bool, error) {
+		return j.readIfMarked(ctx, false, func(mark unrecordedMark) bool { return mark == own })
+	}
 	call, err := j.createCall(ctx, c)
 	if err != nil {
 		j.VMID = 0
@@ -137,8 +166,8 @@ func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bo
 		noWorker = noWorker || pve.Mentions(err, "got no worker upid")
 		return pve.IsIDConflict(err) || !pinned && pve.Mentions(err, locks...)
 	}
-	call.Task, call.Done = j.createTask(c, j.VMID), j.wasCreated
-	j.outputs.Fingerprint = j.ownMarker()
+	call.Task, call.Done = j.createTask(c, j.VMID), wasCreated
+	j.outputs.Fingerprint = fingerprint{nonce: own.nonce}.String()
 	if err = j.API.Run(ctx, call); err == nil {
 		j.createdInPool = true
 		return false, j.ReadConfig(ctx)
@@ -156,7 +185,7 @@ func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bo
 	}
 	if (taken && pinned || !taken && pve.WasAccepted(err)) && ctx.Err() == nil {
 		// A failed task normally removes its guest, and a conflict can be with our own request.
-		made, _ := j.wasCreated(ctx)
+		made, _ := wasCreated(ctx)
 		if made && taken {
 			return false, nil
 		}
@@ -166,6 +195,16 @@ func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bo
 	}
 	j.VMID = 0
 	return taken, err
+}
+
+// newMarks gives a guest a lasting id if its config will not tell it from one that had its VMID before.
+func (j *Job) newMarks(c *creation) marks {
+	nonce := newNonce()
+	m := marks{unrecorded: unrecordedMark{owner: j.ownerHash(), stack: j.stackHash(), origin: j.originHash(nonce), nonce: nonce}}
+	if !j.driver.IsDistinct(j.Request.Inputs, c.config()) {
+		m.id = nonce
+	}
+	return m
 }
 
 func (j *Job) isEmptyLockedConfig(ctx context.Context) bool {
@@ -185,7 +224,7 @@ func (j *Job) createCall(ctx context.Context, c *creation) (pve.Call, error) {
 	if c.source != nil && !j.Request.Inputs.Has("description") {
 		description = c.source.Live["description"]
 	}
-	params := pve.Params{j.nameKey(): c.name, "description": j.withMarker(description)}
+	params := pve.Params{j.nameKey(): c.name, "description": j.describe(description)}
 	if pool := j.Request.Inputs.Text("pool"); pool != "" {
 		params["pool"] = pool
 	}
@@ -206,20 +245,29 @@ func (j *Job) complete(ctx context.Context, err error) (Result, error) {
 	if err == nil {
 		err = j.converge(ctx)
 	}
+	// HA may take a new guest elsewhere at once.
+	if err == nil && j.Request.Creating && j.HAManaged {
+		err = j.locate(ctx, j.ReadConfig)
+	}
+	// After a cancellation the engine may be dead, so the mark stays for the next run to find.
+	j.staysUnrecorded = errors.Is(ctx.Err(), context.Canceled)
 	if err != nil {
-		// Read the guest again for its fingerprint, and remove the marker if the engine is going to record the guest.
-		// After a cancellation the engine may be dead, so the marker stays for the next run to find.
-		recorded := !errors.Is(ctx.Err(), context.Canceled)
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-		defer cancel()
-		known := *j.Guest
-		if j.find(ctx, j.readAll) != nil {
-			*j.Guest = known
-		} else if recorded {
-			if unmarkErr := j.removeMarker(ctx); unmarkErr != nil {
-				pve.Report(ctx).Debug(unmarkErr.Error())
-			}
-		}
+		j.readAfterFailure(ctx)
+	}
+	if !j.staysUnrecorded {
+		j.unmarkAtShutdown(ctx)
 	}
 	return j.result(), lifecycle.Partial(err)
+}
+
+// readAfterFailure reads the guest again for its fingerprint, if that can be done quickly.
+func (j *Job) readAfterFailure(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
+	defer cancel()
+	known := *j.Guest
+	if j.find(ctx, j.readAll) != nil {
+		*j.Guest = known
+		// The last write may have changed the fingerprint.
+		j.staysUnrecorded = true
+	}
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
@@ -43,12 +42,14 @@ func FuzzMarker(f *testing.F) {
 	} {
 		f.Add(description)
 	}
-	j := &Job{Guest: &Guest{VMID: 100}, Request: &lifecycle.Request{URN: "urn:pulumi:dev::site::proxmox:index:VirtualMachine::web"}}
 	f.Fuzz(func(t *testing.T, description string) {
-		marked := j.withMarker(description)
+		description, _ = cutMarks(description)
+		mark := unrecordedMark{strings.Repeat("a", 24), strings.Repeat("b", 8), strings.Repeat("c", 12), newNonce()}
+		g := &Guest{marks: marks{id: newNonce(), unrecorded: mark}}
+		marked := g.describe(description)
 		require.LessOrEqual(t, len(marked), maxDescriptionBytes)
-		text, marker := cutMarker(marked)
-		require.Equal(t, j.ownMarker(), marker)
+		text, found := cutMarks(marked)
+		require.Equal(t, g.marks, found)
 		if len(description) < maxDescriptionBytes/2 {
 			require.Equal(t, strings.TrimSpace(description), strings.TrimSpace(text))
 		}

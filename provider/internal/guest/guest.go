@@ -9,10 +9,16 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
+)
+
+const (
+	createTimeout = 2 * time.Hour
+	maxTasks      = 1000
 )
 
 // Guest is a VM or container as last read.
@@ -31,7 +37,9 @@ type Guest struct {
 
 	haState string
 	digest  string
-	marker  string
+	marks   marks
+	// longNotes is the notes in full while they are shortened to make room for the marks.
+	longNotes string
 	// listedVolumes says whether the guest owns a volume, for those whose names do not.
 	listedVolumes map[string]bool
 }
@@ -87,7 +95,7 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 	slices.SortFunc(g.Pending, settings.CompareSlots)
 	g.digest = g.Live["digest"]
 	delete(g.Live, "digest")
-	g.Live["description"], g.marker = cutMarker(g.Live["description"])
+	g.readMarks()
 	maps.DeleteFunc(g.Live, func(_, value string) bool { return value == "" })
 	return g.readOwnership(ctx)
 }
@@ -168,8 +176,6 @@ func (g *Guest) explainAbsence(ctx context.Context) error {
 	return fmt.Errorf("a guest with id %d exists, but %s lacks VM.Audit on %s and cannot see it\n%s",
 		g.VMID, g.API.Identity(), path, pve.GrantAdvice(g.API.Identity(), path, "VM.Audit"))
 }
-
-var errReused = fmt.Errorf("%w, and its id now belongs to another guest, which is left alone", errGone)
 
 var errAbandonedCreate = errors.New("is locked for its creation, but no task is making it")
 

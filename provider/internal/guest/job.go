@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strconv"
 	"sync"
@@ -18,10 +17,14 @@ import (
 type sharedState struct {
 	// firstListings outlive writes: they hold a node's guests from before this provider created any there.
 	firstListings perKey[nodeListing, pve.Memo[[]Summary]]
+	// firstGuests is the same for the whole cluster.
+	firstGuests pve.Memo[[]pve.Guest]
 	// sources outlive writes to other guests, so that a fleet of clones reads its template once.
 	sources perKey[sourceQuery, pve.Memo[foundSource]]
-	// adopted holds the ids of guests that an interrupted run left and this one has picked up.
-	adopted sync.Map
+	// replication holds, by VMID, the jobs of guests that were destroyed to be rebuilt.
+	replication sync.Map
+	// unmarkTracked is done when a leftover shows that the last run was killed.
+	unmarkTracked perKey[*Kind, sync.Once]
 }
 
 type nodeListing struct {
@@ -69,6 +72,8 @@ type Job struct {
 	configured    bool // the declared config has been written
 	booted        bool // this job started the guest
 	createdInPool bool // the create request named the pool
+	// staysUnrecorded is set if this run will not remove the guest's unrecorded mark.
+	staysUnrecorded bool
 }
 
 func (k *Kind) newJob(ctx context.Context, driver Driver, previous Outputs) (*Job, error) {
@@ -86,39 +91,6 @@ func (k *Kind) newJob(ctx context.Context, driver Driver, previous Outputs) (*Jo
 	return j, nil
 }
 
-// find locates the guest and makes sure that it is the one in the state.
-func (j *Job) find(ctx context.Context, read func(context.Context) error) error {
-	if err := j.locate(ctx, read); err != nil {
-		return err
-	}
-	if j.isBeingCreated() && j.Request.Creating {
-		return errCreating
-	}
-	fingerprint := j.outputs.Fingerprint
-	if j.Request.Importing || j.Request.Creating && j.marker != "" && (j.marker == fingerprint || j.marker == j.ownMarker()) {
-		return nil
-	}
-	ours, err := j.driver.Recognize(fingerprint, j.Guest, j.Request.Inputs)
-	if err == nil && !ours {
-		return errReused
-	}
-	return err
-}
-
-var errCreating = errors.New("is still being created")
-
-// findForWriting also waits for a guest whose creation an earlier run left going.
-func (j *Job) findForWriting(ctx context.Context, read func(context.Context) error) error {
-	err := j.find(ctx, read)
-	if !errors.Is(err, errCreating) {
-		return err
-	}
-	if err := j.awaitCreated(ctx); err != nil {
-		return err
-	}
-	return j.find(ctx, j.readAll)
-}
-
 // result describes the guest as last read.
 func (j *Job) result() Result {
 	o := &j.outputs
@@ -126,7 +98,7 @@ func (j *Job) result() Result {
 	var config Config
 	if j.Live != nil && !j.isBeingCreated() {
 		config = j.Live
-		o.Fingerprint, o.Status, o.PendingChanges = j.driver.Fingerprint(j.Live), powerName(j.Running), j.Pending
+		o.Fingerprint, o.Status, o.PendingChanges = j.fingerprintOf(j.Live), powerName(j.Running), j.Pending
 		o.VolumeIDs = map[string]string{}
 		for _, volume := range j.Table.Volumes(j.Live) {
 			o.VolumeIDs[volume.Key] = volume.ID

@@ -90,7 +90,10 @@ type Rules interface {
 	Fingerprint(live Config) string
 	// Recognize reports whether a guest is the one that has the fingerprint. inputs may declare
 	// an identity that an interrupted update has already written.
+	// An error says why that cannot be told, as a clause that follows "it".
 	Recognize(fingerprint string, g *Guest, inputs lifecycle.Tree) (bool, error)
+	// IsDistinct reports whether Proxmox chooses all that Recognize goes by, so that no other guest has the same.
+	IsDistinct(inputs lifecycle.Tree, config Config) bool
 	NICs(live Config) []NIC
 	// CanReport reports whether a running guest with this config can be asked for its addresses.
 	CanReport(live Config) bool

@@ -3,190 +3,199 @@ package guest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// A guest carries a marker in its description from the request that makes it until the engine is
-// about to record it. Only the description can be set by both create and clone. It lets a run
-// recognise its own guest after a lost reply, and the next run pick it up after a crash.
-var markerPattern = regexp.MustCompile(`\s*<!-- (being created by Pulumi: [0-9a-f]{24}) -->\s*$`)
-
 const (
-	createTimeout       = 2 * time.Hour
-	maxTasks            = 1000
 	maxDescriptionBytes = 8192
-	// cleanupTimeout limits the requests that follow a failed or cancelled call.
-	cleanupTimeout = 3 * time.Second
+	unrecordedLabel     = "being created by Pulumi: "
+	trailingSpace       = " \t\r\n"
 )
 
-// ownMarker includes the VMID, so that a copy of an unfinished guest is not taken for it.
-func (j *Job) ownMarker() string {
+// marks is what the provider keeps in a guest's description, the only key that both create and clone can set.
+// They are HTML comments, which the web interface does not show.
+type marks struct {
+	// unrecorded is there from the request that makes the guest until the engine has recorded it.
+	unrecorded unrecordedMark
+	// id stays for good, on a guest whose config would not tell it from a predecessor.
+	id string
+}
+
+// unrecordedMark lets a run recognise its guest after a lost reply, and the next run pick it up after a kill.
+// Release 0.1.0 wrote only the owner.
+type unrecordedMark struct {
+	owner  string // a hash of the URN and the VMID
+	stack  string // a hash of the provider resource's id
+	origin string // a hash of the creation-only inputs
+	nonce  string // differs for each guest made
+}
+
+var (
+	unrecordedPattern = regexp.MustCompile(
+		`\s*<!-- ` + unrecordedLabel + `([0-9a-f]{24})(?: ([0-9a-f]{8}) ([0-9a-f]{12}) ([0-9a-f]{20}))? -->`)
+	idPattern = regexp.MustCompile(`\s*<!-- Pulumi id, keep this line: ([0-9a-f]{20}) -->`)
+)
+
+// newNonce begins with the time, so that a later guest's sorts after an earlier one's.
+func newNonce() string {
+	random := make([]byte, 4)
+	_, _ = rand.Read(random)
+	return fmt.Sprintf("%012x%x", time.Now().UnixMilli(), random)
+}
+
+func madeBefore(nonce, other string) bool {
+	const timeDigits = 12
+	return len(nonce) > timeDigits && len(other) > timeDigits && nonce[:timeDigits] < other[:timeDigits]
+}
+
+// ownerHash includes the VMID, so that a copy of an unrecorded guest is not taken for it.
+func (j *Job) ownerHash() string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", j.Request.URN, j.VMID))
-	return fmt.Sprintf("being created by Pulumi: %x", sum[:12])
+	return fmt.Sprintf("%x", sum[:12])
 }
 
-func cutMarker(description string) (text, marker string) {
-	match := markerPattern.FindStringSubmatch(description)
-	if match == nil {
-		return description, ""
-	}
-	return strings.TrimSuffix(description, match[0]), match[1]
+func (j *Job) stackHash() string {
+	sum := sha256.Sum256([]byte(j.Cluster.ProviderID))
+	return fmt.Sprintf("%x", sum[:4])
 }
 
-func (j *Job) markerComment() string { return "<!-- " + j.ownMarker() + " -->" }
+func (m marks) isUnrecorded() bool { return m.unrecorded.owner != "" }
 
-func (j *Job) withMarker(description string) string {
-	comment := j.markerComment()
-	description = strings.TrimRight(description, " \t\r\n")
-	if description == "" || len(description)+len(comment)+2 > maxDescriptionBytes {
-		return comment
+// nonce is what the state knows the guest by, or "".
+func (m marks) nonce() string { return cmp.Or(m.id, m.unrecorded.nonce) }
+
+func (m marks) String() string {
+	var lines []string
+	if m.id != "" {
+		lines = append(lines, "<!-- Pulumi id, keep this line: "+m.id+" -->")
 	}
-	return description + "\n\n" + comment
+	if u := m.unrecorded; m.isUnrecorded() {
+		lines = append(lines, "<!-- "+unrecordedLabel+strings.TrimSpace(u.owner+" "+u.stack+" "+u.origin+" "+u.nonce)+" -->")
+	}
+	return strings.Join(lines, "\n")
 }
 
-// removeMarker keeps notes that were added since the config was last read, which can be minutes ago.
-func (j *Job) removeMarker(ctx context.Context) error {
-	current := *j.Guest
-	if _, marked := j.unmarkedDescription(&current); !marked {
-		return nil
+// cutMarks finds the marks wherever an edit of the notes has left them.
+func cutMarks(description string) (notes string, m marks) {
+	if match := unrecordedPattern.FindStringSubmatch(description); match != nil {
+		m.unrecorded = unrecordedMark{owner: match[1], stack: match[2], origin: match[3], nonce: match[4]}
 	}
-	err := j.API.Edit(ctx, j.configLockKey(), func() error {
-		description, marked := j.unmarkedDescription(&current)
-		if !marked {
+	if match := idPattern.FindStringSubmatch(description); match != nil {
+		m.id = match[1]
+	}
+	if m == (marks{}) {
+		return description, m
+	}
+	notes = idPattern.ReplaceAllString(unrecordedPattern.ReplaceAllString(description, ""), "")
+	if strings.HasPrefix(description, "<!--") {
+		notes = strings.TrimLeft(notes, "\n")
+	}
+	return strings.TrimRight(notes, trailingSpace), m
+}
+
+// room is how many bytes of notes fit beside the marks.
+func (m marks) room() int { return maxDescriptionBytes - len("\n\n"+m.String()) }
+
+// shorten cuts notes down to what fits beside the marks.
+func (m marks) shorten(notes string) string {
+	return strings.TrimRight(strings.ToValidUTF8(notes[:min(len(notes), m.room())], ""), trailingSpace)
+}
+
+// describe returns the description that holds the notes and the guest's marks. Notes that leave no room
+// push out the id, and are shortened only until the guest is recorded.
+func (g *Guest) describe(notes string) string {
+	notes = strings.TrimRight(notes, trailingSpace)
+	g.longNotes = ""
+	if len(notes) > g.marks.room() {
+		if !g.marks.isUnrecorded() {
+			return notes
+		}
+		g.longNotes, notes = notes, g.marks.shorten(notes)
+	}
+	if notes == "" || g.marks == (marks{}) {
+		return notes + g.marks.String()
+	}
+	return notes + "\n\n" + g.marks.String()
+}
+
+// readMarks takes the marks out of the config that was just read.
+func (g *Guest) readMarks() {
+	notes, found := cutMarks(g.Live["description"])
+	if found == (marks{}) {
+		g.marks, g.longNotes = found, ""
+		return
+	}
+	if g.longNotes != "" && notes == found.shorten(g.longNotes) {
+		notes = g.longNotes
+	}
+	g.Live["description"], g.Current["description"], g.marks = notes, notes, found
+}
+
+// lastingID is the id that the guest has once it is recorded, or "".
+func (g *Guest) lastingID() string {
+	if g.longNotes != "" && len(g.longNotes) > (marks{id: g.marks.id}).room() {
+		return ""
+	}
+	return g.marks.id
+}
+
+// writeMarks replaces the marks that were last read, unless others have taken their place. It keeps notes that were added since.
+func (j *Job) writeMarks(ctx context.Context, wanted marks) error {
+	expected := j.marks
+	err := j.swapMarks(ctx, expected, wanted)
+	if !pve.IsNotFound(err) {
+		return err
+	}
+	// HA, or a migration that a killed run began, may have moved the guest.
+	if err := j.locate(ctx, j.ReadConfig); err != nil {
+		return err
+	}
+	return j.swapMarks(ctx, expected, wanted)
+}
+
+func (j *Job) swapMarks(ctx context.Context, expected, wanted marks) error {
+	return j.API.Edit(ctx, j.configLockKey(), func() error {
+		if j.marks != expected {
 			return nil
 		}
+		j.marks = wanted
 		params := pve.Params{"delete": "description"}
-		if description != "" {
+		if description := j.describe(j.Live["description"]); description != "" {
 			params = pve.Params{"description": description}
 		}
-		if current.digest != "" {
-			params["digest"] = current.digest
+		if j.digest != "" {
+			params["digest"] = j.digest
 		}
 		err := j.API.Run(ctx, pve.Call{
-			Method: http.MethodPut, Path: j.Path("config"), Params: params, What: "finish " + j.String(), Repeatable: true,
+			Method: http.MethodPut, Path: j.Path("config"), Params: params, What: "mark " + j.String(), Repeatable: true,
 		})
 		if pve.IsDigestMismatch(err) {
-			return cmp.Or(current.ReadConfig(ctx), err)
+			return cmp.Or(j.ReadConfig(ctx), err)
 		}
 		return err
 	})
-	if err == nil {
-		j.marker = ""
-	}
-	return err
 }
 
-// unmarkedDescription also finds the marker when notes were added after it, where ReadConfig does not look.
-func (j *Job) unmarkedDescription(g *Guest) (description string, marked bool) {
-	if g.marker != "" {
-		return g.Live["description"], true
-	}
-	before, after, marked := strings.Cut(g.Live["description"], j.markerComment())
-	return strings.TrimLeft(strings.TrimRight(before, "\n")+after, "\n"), marked
-}
-
-// wasCreated reports whether the guest with the job's id carries this resource's marker.
-func (j *Job) wasCreated(ctx context.Context) (bool, error) {
-	probe := *j.Guest
-	err := probe.ReadConfig(ctx)
-	if err == nil && probe.isBeingCreated() {
-		err = probe.awaitCreated(ctx)
-	}
-	if pve.IsNotFound(err) || pve.IsForbidden(err) || errors.Is(err, errGone) || errors.Is(err, errAbandonedCreate) {
-		return false, nil
-	}
-	if err != nil || probe.marker != j.ownMarker() {
-		return false, err
-	}
-	*j.Guest = probe
-	return true, nil
-}
-
-// adoptLeftover looks for a guest that a killed run began for this resource.
-func (j *Job) adoptLeftover(ctx context.Context, c *creation) (bool, error) {
-	nodes, err := j.leftoverNodes(ctx, c)
-	if err != nil {
-		return false, err
-	}
-	for _, node := range nodes {
-		guests, err := j.firstListing(ctx, node)
-		if err != nil {
-			return false, err
-		}
-		for _, listed := range guests {
-			if !j.mayBeLeftover(ctx, c, listed) {
-				continue
-			}
-			candidate := *j
-			candidate.Guest = &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: node}
-			made, err := candidate.wasCreated(ctx)
-			if err != nil {
-				return false, err
-			}
-			if made {
-				*j.Guest = *candidate.Guest
-				j.shared().adopted.Store(j.VMID, true)
-				j.resumeBootOrder(c)
-				pve.Report(ctx).Info(fmt.Sprintf("continuing with %s, which an interrupted run began", j))
-				return true, j.readStatus(ctx)
-			}
-		}
-	}
-	return false, nil
-}
-
-// leftoverNodes lists where an unfinished guest can be. HA may have taken it anywhere.
-func (j *Job) leftoverNodes(ctx context.Context, c *creation) ([]string, error) {
-	names := slices.Compact([]string{c.node, c.home})
-	if !j.Request.Inputs.Has("ha") {
-		return names, nil
-	}
-	nodes, err := j.API.Nodes(ctx)
-	for _, node := range nodes {
-		if node.Online && !slices.Contains(names, node.Name) {
-			names = append(names, node.Name)
-		}
-	}
-	return names, err
-}
-
-// resumeBootOrder schedules a repair of the boot order. Proxmox appends new CD drives to it, and the
-// killed run may not have undone that.
-func (j *Job) resumeBootOrder(c *creation) {
-	inherited := Config{}
-	if c.source != nil {
-		inherited = c.source.Live
-	}
-	planned := c.plan.Result(inherited)["boot"]
-	if strings.HasPrefix(j.Live["boot"], planned+";") {
-		j.Request.AddPending(pendingRestore + "boot=" + planned)
+// unmarkAtShutdown removes the unrecorded mark once the engine has recorded this call's result. Any earlier,
+// a kill would leave a guest that neither the state nor the next run knows.
+func (j *Job) unmarkAtShutdown(ctx context.Context) {
+	if j.marks.isUnrecorded() && !j.isBeingCreated() {
+		lifecycle.AtShutdown(ctx, j.unmark)
 	}
 }
 
-func (j *Job) mayBeLeftover(ctx context.Context, c *creation, listed Summary) bool {
-	if pinned := j.number("vmId"); pinned != 0 && listed.VMID != pinned {
-		return false
+func (j *Job) unmark(ctx context.Context) error {
+	if !j.marks.isUnrecorded() {
+		return nil
 	}
-	if listed.lock != "clone" && listed.lock != "create" {
-		return listed.Name == c.name || j.number("vmId") != 0
-	}
-	// A guest that is being made has no name yet. It is worth waiting for only while this login
-	// runs the kind of task that would make ours.
-	hint := j.createTask(c, listed.VMID)
-	tasks, err := j.activeTasks(ctx, hint.Node, hint.Type)
-	if err != nil || slices.ContainsFunc(tasks, func(task pve.UPID) bool { return task.ID == hint.ID && task.User == j.API.Identity() }) {
-		return true
-	}
-	// The task may have ended since the listing.
-	probe := Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
-	return probe.ReadConfig(ctx) != nil || probe.marker != ""
+	return j.writeMarks(ctx, marks{id: j.marks.id})
 }

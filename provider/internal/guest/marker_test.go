@@ -29,7 +29,9 @@ func TestNotesAddedDuringACreateAreKept(t *testing.T) {
 	const template = "local:vztmpl/debian-13-standard_13.1-2_amd64.tar.zst"
 	programs := map[string]providertest.Props{
 		"VirtualMachine": {"node": "pve1"},
-		"Container":      {"node": "pve1", "osTemplate": template, "rootfs": providertest.Props{"storage": "local-lvm", "size": "2G"}},
+		"Container": {
+			"node": "pve1", "osTemplate": template, "rootfs": props{"storage": "local-lvm", "size": "2G"}, "networks": nicOn("vmbr0"),
+		},
 	}
 	edits := map[string]func(marked string) string{
 		"before the marker": func(marked string) string { return "Call Ada first\n\n" + marked },

@@ -16,6 +16,8 @@ type Outputs struct {
 	VolumeIDs      map[string]string `pulumi:"volumeIds"`
 	SSHHostKeys    []string          `pulumi:"sshHostKeys"`
 	PendingChanges []string          `pulumi:"pendingChanges"`
+
+	UnappliedChanges map[string]string `pulumi:"unappliedChanges,optional"`
 }
 
 // Annotate describes the fields.
@@ -32,4 +34,6 @@ func (o *Outputs) Annotate(a infer.Annotator) {
 	a.Describe(&o.VolumeIDs, "The volume id, or path on the node, behind each disk or mount, by slot.")
 	a.Describe(&o.SSHHostKeys, "The guest's SSH host keys as known_hosts lines. Empty unless waitFor.ssh is set.")
 	a.Describe(&o.PendingChanges, "The Proxmox config keys whose new values wait for the guest's next restart.")
+	a.Describe(&o.UnappliedChanges, "The inputs that are used at creation only and have changed since, "+
+		"each with the value that the guest was made from.")
 }

@@ -25,7 +25,7 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 		}
 	}
 	checks.Node(c.home)
-	checks.FreeID(j.number("vmId"))
+	j.previewReplacement(ctx, checks, c.name)
 	if checks.Enabled() {
 		if err := j.checkPinnedID(ctx); errors.Is(err, pve.ErrIDOwnsDisk) {
 			checks.Fail("%v", err)
@@ -118,11 +118,15 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, c *cr
 func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 	j.Previewing = true
 	r, checks := j.Request, preflight.New(ctx, j.Cluster)
-	result := Result{Outputs: j.outputs, Name: cmp.Or(r.Inputs.Text(j.nameKey()), name)}
 	err := errCreating
 	if checks.Enabled() {
 		err = j.find(ctx, j.readAll)
 	}
+	if !errors.Is(err, errGone) {
+		j.noteCreationOnly(ctx)
+		j.previewPossibleReplacement(ctx)
+	}
+	result := Result{Outputs: j.outputs, Name: cmp.Or(r.Inputs.Text(j.nameKey()), name)}
 	if err != nil {
 		if errors.Is(err, errGone) && !r.Creating {
 			return result, j.explain(err)
@@ -176,6 +180,9 @@ var addressOutputs = []string{"ipv4Address", "ipv6Address", "ipv4Addresses", "ip
 func (j *Job) markAllUnknown() {
 	j.Request.MarkUnknown(addressOutputs...)
 	j.Request.MarkUnknown("currentNode", "fingerprint", "status", "macAddresses", "volumeIds", "sshHostKeys", "pendingChanges")
+	if j.Request.Creating {
+		j.Request.MarkUnknown("unappliedChanges")
+	}
 }
 
 // markUnknown leaves known every output that the update cannot change, as an unknown one makes
@@ -198,7 +205,7 @@ func (j *Job) markUnknown(plan *planner.Plan, restarts bool, outputs *Outputs) {
 		"status":         switches,
 		"currentNode":    !r.Inputs.Known("node"),
 		"macAddresses":   !macsStay,
-		"fingerprint":    j.driver.Fingerprint(after) != outputs.Fingerprint || j.Container && !macsStay,
+		"fingerprint":    j.fingerprintOf(after) != outputs.Fingerprint || j.Container && !macsStay,
 		"sshHostKeys":    rereads && (j.waitsFor("ssh") || len(outputs.SSHHostKeys) > 0),
 		"pendingChanges": len(j.Pending) > 0 || j.Running && len(keys) > 0 && !j.AllowsRestart(),
 		"volumeIds":      j.changesVolumes(plan) || j.migrates() || r.Changed("template"),

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,6 +53,14 @@ func (k *Kind) Read(ctx context.Context, driver Driver, id string, previous Outp
 		return Result{}, j.explain(err)
 	}
 	j.readAddresses(ctx)
+	if err := j.requireProof(); err != nil {
+		pve.Report(ctx).Warn(fmt.Sprintf("a destroy would stop: %v", err))
+	}
+	// A preview records nothing, so the mark goes only if the state could do without it before.
+	j.staysUnrecorded = r.Creating
+	if !r.Importing && !r.Creating {
+		j.unmarkAtShutdown(ctx)
+	}
 	result := j.result()
 	result.Inputs = seen
 	return result, nil
@@ -114,6 +123,9 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 		}
 	} else {
 		seen = j.Table.Observe(r.Inputs, j.Live, j.Owner(j.Guest))
+		if j.Running && j.AllowsRestart() && len(j.Pending) > 0 {
+			showPending(seen, j.Table.Observe(r.Inputs, j.configInEffect(), j.Owner(j.Guest)))
+		}
 		for input, live := range map[string]bool{"template": j.isTemplate(), "started": j.Running} {
 			if seen.Has(input) {
 				seen[input] = live
@@ -125,4 +137,32 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 		delete(seen, "started")
 	}
 	return seen, err
+}
+
+// configInEffect is the live config without its pending changes.
+func (g *Guest) configInEffect() Config {
+	config := maps.Clone(g.Live)
+	for _, key := range g.Pending {
+		config[key] = g.Current[key]
+	}
+	maps.DeleteFunc(config, func(_, value string) bool { return value == "" })
+	return config
+}
+
+// showPending makes each declared value that waits for a restart differ from the program, so that the next update
+// restarts the guest. A run may have been killed between the write and the restart.
+func showPending(seen, inEffect lifecycle.Tree) {
+	for key, value := range inEffect {
+		if !seen.Has(key) {
+			seen[key] = value
+		}
+	}
+	for key, value := range seen {
+		switch {
+		case seen.Sub(key) != nil && inEffect.Sub(key) != nil:
+			showPending(seen.Sub(key), inEffect.Sub(key))
+		case !lifecycle.Equal(value, inEffect[key]):
+			delete(seen, key)
+		}
+	}
 }

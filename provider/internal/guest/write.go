@@ -213,10 +213,10 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 		j.Written[key] = true
 		value := writes[key]
 		switch {
+		case key == "description" && j.marks != (marks{}):
+			params[key] = j.describe(value)
 		case value == "":
 			deletes = append(deletes, key)
-		case key == "description" && j.marker != "":
-			params[key] = j.withMarker(value)
 		default:
 			params[key] = value
 			if j.Table.Allocates(key, value) {

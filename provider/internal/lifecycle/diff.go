@@ -1,11 +1,13 @@
 package lifecycle
 
 import (
+	"context"
 	"maps"
 	"reflect"
 	"slices"
 
 	p "github.com/pulumi/pulumi-go-provider"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 )
 
 // Change is one leaf that differs. Old is nil for an addition and New for a removal.
@@ -21,6 +23,9 @@ func (c Change) Known() bool { return IsKnown(c.Old) && IsKnown(c.New) }
 // Diff is the difference between a resource's old and new inputs, for its Compare hook to refine.
 // Patterns are dotted paths in which * is any key, and cover everything below them.
 type Diff struct {
+	// Context is that of the engine's call. It reaches the provider's state; Compare must not use it for requests.
+	Context  context.Context
+	URN      resource.URN
 	Old, New Tree
 	// Imported is true when Old was read from the cluster and no program has declared it yet.
 	// What the program leaves out is then no change.

@@ -62,7 +62,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
 	defer r.flush()
-	v := &Validation{Inputs: r.Inputs, recorded: visible(req.State)}
+	v := &Validation{Context: ctx, Inputs: r.Inputs, recorded: visible(req.State)}
 	v.conformTree(nil, w.inputs, r.Inputs)
 	if len(v.unquoted) > 0 {
 		pve.Report(ctx).Warn(strings.Join(v.unquoted, ", ") + ": a number was given for text, and may not have arrived as it was written " +
@@ -94,7 +94,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 		return p.DiffResponse{}, err
 	}
 	outputs := treeOf(req.State)
-	d := &Diff{Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
+	d := &Diff{Context: ctx, URN: req.Urn, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
 	// A refresh compares two readings of an imported resource, and then a removal is drift.
 	if d.Imported && isDeclared(req.Inputs) {

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"reflect"
@@ -14,6 +15,8 @@ import (
 
 // Validation collects what is wrong with a resource's inputs.
 type Validation struct {
+	// Context is that of the engine's Check, and else nil. It reaches the provider's state; Validate must not use it for requests.
+	Context context.Context
 	// Inputs tells declared, absent and unknown properties apart.
 	Inputs   Tree
 	failures []p.CheckFailure

@@ -119,6 +119,8 @@ type Container struct {
 	Timezone pulumi.StringPtrOutput `pulumi:"timezone"`
 	// The number of terminals. Default: 2.
 	TtyCount pulumi.IntPtrOutput `pulumi:"ttyCount"`
+	// The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+	UnappliedChanges pulumi.StringMapOutput `pulumi:"unappliedChanges"`
 	// Whether root in the container is an ordinary user on the node.
 	Unprivileged pulumi.BoolOutput `pulumi:"unprivileged"`
 	// The guest's id.
@@ -695,6 +697,11 @@ func (o ContainerOutput) Timezone() pulumi.StringPtrOutput {
 // The number of terminals. Default: 2.
 func (o ContainerOutput) TtyCount() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.IntPtrOutput { return v.TtyCount }).(pulumi.IntPtrOutput)
+}
+
+// The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+func (o ContainerOutput) UnappliedChanges() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *Container) pulumi.StringMapOutput { return v.UnappliedChanges }).(pulumi.StringMapOutput)
 }
 
 // Whether root in the container is an ordinary user on the node.

@@ -169,6 +169,8 @@ type VirtualMachine struct {
 	TimeDriftFix pulumi.BoolPtrOutput `pulumi:"timeDriftFix"`
 	// A virtual TPM and the volume that holds its state. Default: none.
 	Tpm VmTpmPtrOutput `pulumi:"tpm"`
+	// The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+	UnappliedChanges pulumi.StringMapOutput `pulumi:"unappliedChanges"`
 	// USB devices passed through from the node, by slot (usb0 to usb13). Default: none.
 	UsbDevices VmUsbDeviceMapOutput `pulumi:"usbDevices"`
 	// Directories of the node shared with the guest, by slot (virtiofs0 to virtiofs9). Default: none.
@@ -971,6 +973,11 @@ func (o VirtualMachineOutput) TimeDriftFix() pulumi.BoolPtrOutput {
 // A virtual TPM and the volume that holds its state. Default: none.
 func (o VirtualMachineOutput) Tpm() VmTpmPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) VmTpmPtrOutput { return v.Tpm }).(VmTpmPtrOutput)
+}
+
+// The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+func (o VirtualMachineOutput) UnappliedChanges() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *VirtualMachine) pulumi.StringMapOutput { return v.UnappliedChanges }).(pulumi.StringMapOutput)
 }
 
 // USB devices passed through from the node, by slot (usb0 to usb13). Default: none.

@@ -952,6 +952,7 @@ class Container(pulumi.CustomResource):
             __props__.__dict__["pending_changes"] = None
             __props__.__dict__["ssh_host_keys"] = None
             __props__.__dict__["status"] = None
+            __props__.__dict__["unapplied_changes"] = None
             __props__.__dict__["volume_ids"] = None
         secret_opts = pulumi.ResourceOptions(additional_secret_outputs=["password"])
         opts = pulumi.ResourceOptions.merge(opts, secret_opts)
@@ -1027,6 +1028,7 @@ class Container(pulumi.CustomResource):
         __props__.__dict__["template"] = None
         __props__.__dict__["timezone"] = None
         __props__.__dict__["tty_count"] = None
+        __props__.__dict__["unapplied_changes"] = None
         __props__.__dict__["unprivileged"] = None
         __props__.__dict__["vm_id"] = None
         __props__.__dict__["volume_ids"] = None
@@ -1438,6 +1440,14 @@ class Container(pulumi.CustomResource):
         The number of terminals. Default: 2.
         """
         return pulumi.get(self, "tty_count")
+
+    @_builtins.property
+    @pulumi.getter(name="unappliedChanges")
+    def unapplied_changes(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
+        """
+        The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+        """
+        return pulumi.get(self, "unapplied_changes")
 
     @_builtins.property
     @pulumi.getter

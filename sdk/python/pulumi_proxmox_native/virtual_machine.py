@@ -1473,6 +1473,7 @@ class VirtualMachine(pulumi.CustomResource):
             __props__.__dict__["pending_changes"] = None
             __props__.__dict__["ssh_host_keys"] = None
             __props__.__dict__["status"] = None
+            __props__.__dict__["unapplied_changes"] = None
             __props__.__dict__["volume_ids"] = None
         super(VirtualMachine, __self__).__init__(
             'proxmox:index:VirtualMachine',
@@ -1571,6 +1572,7 @@ class VirtualMachine(pulumi.CustomResource):
         __props__.__dict__["template"] = None
         __props__.__dict__["time_drift_fix"] = None
         __props__.__dict__["tpm"] = None
+        __props__.__dict__["unapplied_changes"] = None
         __props__.__dict__["usb_devices"] = None
         __props__.__dict__["virtiofs"] = None
         __props__.__dict__["vm_id"] = None
@@ -2184,6 +2186,14 @@ class VirtualMachine(pulumi.CustomResource):
         A virtual TPM and the volume that holds its state. Default: none.
         """
         return pulumi.get(self, "tpm")
+
+    @_builtins.property
+    @pulumi.getter(name="unappliedChanges")
+    def unapplied_changes(self) -> pulumi.Output[Optional[Mapping[str, _builtins.str]]]:
+        """
+        The inputs that are used at creation only and have changed since, each with the value that the guest was made from.
+        """
+        return pulumi.get(self, "unapplied_changes")
 
     @_builtins.property
     @pulumi.getter(name="usbDevices")

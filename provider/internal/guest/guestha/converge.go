@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -58,6 +59,26 @@ func Remove(ctx context.Context, api *pve.Client, sid string) error {
 	}
 	// From 9.1 Proxmox has done this already.
 	return leaveRules(ctx, api, sid, func(settings.Config) bool { return true })
+}
+
+// RemoveKeepingRules is Remove for a guest that may come back under its id. It stays in the rules that were not made for it.
+func RemoveKeepingRules(ctx context.Context, api *pve.Client, sid string) error {
+	version, err := api.Version(ctx)
+	if err != nil {
+		return err
+	}
+	if !UsesRules(version) {
+		return Remove(ctx, api, sid)
+	}
+	resource := resourceAt(api, sid)
+	call := pve.Call{Method: http.MethodDelete, Path: resource.Path()}
+	if version.AtLeast(9, 1) {
+		call.Params = pve.Params{"purge": false}
+	}
+	if err := resource.Send(ctx, "delete", call); err != nil && !resource.IsMissing(err) {
+		return err
+	}
+	return leaveRules(ctx, api, sid, func(rule settings.Config) bool { return isCalled(rule, ownName(sid)) })
 }
 
 // plan returns the writes for those of the guest's inputs that one object holds.

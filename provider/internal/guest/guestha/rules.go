@@ -119,6 +119,42 @@ func leaveRules(ctx context.Context, api *pve.Client, sid string, leave func(rul
 	return nil
 }
 
+// LeaveRules takes a guest that is no longer under HA out of its rules. Proxmox refuses to write a rule
+// that names such a guest, so any others go too, and so does a rule that is left empty.
+func LeaveRules(ctx context.Context, api *pve.Client, sid string) error {
+	if rules, err := usesRules(ctx, api); !rules {
+		return err
+	}
+	var rules []pve.Values
+	if err := api.Get(ctx, rulesPath, pve.Params{"resource": sid}, &rules); err != nil || len(rules) == 0 {
+		return err
+	}
+	managed, err := ResourceIDs(ctx, api)
+	if err != nil {
+		return err
+	}
+	for _, listed := range rules {
+		rule := ruleAt(api, listed["rule"])
+		err := rule.Edit(ctx, func(live settings.Config) (settings.Config, error) {
+			others := slices.DeleteFunc(membersOf(live), func(member string) bool {
+				_, vmid, _ := strings.Cut(member, ":")
+				return managed[vmid] == ""
+			})
+			switch {
+			case !slices.Contains(membersOf(live), sid):
+				return nil, nil
+			case len(others) == 0:
+				return nil, rule.Delete(ctx)
+			}
+			return settings.Config{"resources": strings.Join(others, ",")}, nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // leaveRule deletes the rule along with its last guest, as Proxmox cannot store an empty one.
 func leaveRule(ctx context.Context, rule *section.Object, sid string) error {
 	return rule.Edit(ctx, func(live settings.Config) (settings.Config, error) {

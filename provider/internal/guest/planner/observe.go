@@ -26,6 +26,10 @@ func observeVolume(seen lifecycle.Tree, live Volume, owner Owner) {
 	if namesExisting(seen) {
 		if cmp.Or(seen.Text(inputVolumeID), seen.Text(inputHostPath)) != live.ID {
 			nameVolume(seen, live)
+			if owner.Owns(live) {
+				// Recording the id of a restored disk would let the program detach it.
+				delete(seen, inputVolumeID)
+			}
 		}
 		return
 	}

@@ -206,6 +206,10 @@ func (d *draft) attach(at settings.Place, declared lifecycle.Tree, existing Volu
 	case at.Key == "rootfs":
 		d.Fail(at.Path.String(), "the root file system cannot be exchanged")
 		return false
+	case d.holdsUndeclaredDisk(at, existing):
+		d.Fail(at.Path.String(), "slot %s holds the guest's own %s, as after a restore from backup, and that is not swapped for %s. "+
+			"To keep it, declare the slot with storage and size instead; to give it up, leave the slot out for one run", at.Key, existing.ID, id)
+		return false
 	case existing.ID != "":
 		d.detach(at)
 	}
@@ -214,6 +218,13 @@ func (d *draft) attach(at settings.Place, declared lifecycle.Tree, existing Volu
 	}
 	d.SetOption(at.Key, d.table.Formats[settings.Family(at.Key)].DefaultKey, id)
 	return true
+}
+
+// holdsUndeclaredDisk reports whether a declared slot has a disk of the guest's own that the program never asked for.
+func (d *draft) holdsUndeclaredDisk(at settings.Place, existing Volume) bool {
+	before := d.Before.Sub(at.Path...)
+	asked := before.Has(inputStorage) || before.Has(inputSize) || before.Has(inputImportFrom) || before.Text(inputVolumeID) == existing.ID
+	return before != nil && before.Known(inputVolumeID) && !asked && !d.Creating && d.Owns(existing)
 }
 
 func (d *draft) ignores(at settings.Place, input string) bool {

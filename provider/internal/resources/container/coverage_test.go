@@ -74,8 +74,9 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 	assert.Empty(t, imported.Preview(program).Changes)
 
 	ct.Up(props{"started": false})
+	assert.Regexp(t, `^<!-- Pulumi id[^>]*>\n$`, ct.Config()["description"])
 	assert.Equal(t, []string{
-		"arch", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0",
+		"arch", "description", "digest", "hostname", "memory", "ostype", "rootfs", "swap", "unused0",
 	}, slices.Sorted(maps.Keys(ct.Config())))
 	assert.Regexp(t, `^local-lvm:vm-\d+-disk-\d,size=1G$`, ct.Config()["rootfs"])
 }

@@ -30,9 +30,10 @@ func TestContainerIsMadeAsDeclaredAndDestroyedToNothing(t *testing.T) {
 		assert.Equal(t, "192.0.2.10", ct.Up(program).Preview.Outputs.Get("ipv4Address"))
 		assert.Subset(t, ct.Config(), map[string]string{
 			"hostname": "db", "unprivileged": "1", "cores": "2", "cpulimit": "1.5", "memory": "2048", "swap": "0", "features": "nesting=1",
-			"nameserver": "192.0.2.53 192.0.2.54", "tags": "db;web", "description": "Grüße: 100%\nsecond line\n",
+			"nameserver": "192.0.2.53 192.0.2.54", "tags": "db;web",
 			"net0": "name=eth0,bridge=vmbr0,gw=192.0.2.1,hwaddr=BC:24:11:AA:00:01,ip=192.0.2.10/24,tag=40,type=veth",
 		})
+		assert.Regexp(t, `^Grüße: 100%\nsecond line\n\n<!-- Pulumi id[^>]*>\n$`, ct.Config()["description"])
 		assert.Contains(t, ct.Config()["mp0"], "size=512M")
 		assert.Equal(t, pvesim.ContainerFacts{
 			Boots: 1, OSTemplate: debian, Password: "correct horse", SSHKeys: firstKey + "\n" + secondKey + "\n",

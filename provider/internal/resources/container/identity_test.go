@@ -160,3 +160,16 @@ func TestFunctionsSeeAContainerThatWasJustMade(t *testing.T) {
 	_, err = l.Stack.Invoke("getContainer", props{"vmId": 9000})
 	assert.ErrorContains(t, err, "no container with id 9000")
 }
+
+func TestContainerWhoseNICHasNoMACCanBeManaged(t *testing.T) {
+	l := newLab(t)
+	l.Do(t, "POST", "/nodes/pve1/lxc", pvesim.Params{"vmid": 100, "ostemplate": debian, "rootfs": "local-lvm:4", "hostname": "old"})
+	ct := l.Container("old")
+	ct.ID = "100"
+	addLineByHand(ct, "net0: name=eth0,bridge=vmbr0,ip=dhcp")
+	program := ct.Import("100")
+	ct.RequireSettled(program)
+	ct.Up(with(program, props{"memory": 1024}))
+	ct.Destroy()
+	assert.Empty(t, l.Guests())
+}

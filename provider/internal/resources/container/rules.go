@@ -70,10 +70,11 @@ func (d driver) Fingerprint(live guest.Config) string {
 	return strings.Join(parts, " ")
 }
 
-// Recognize goes by MAC addresses, and by the hostname only for a container that had and has none.
+// Recognize goes by MAC addresses, and by the hostname only for a container that had none.
 func (d driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.Tree) (bool, error) {
 	hostname, recorded, _ := strings.Cut(fingerprint, " ")
 	macs := strings.Fields(recorded)
+	hadMACs := len(macs) > 0
 	for _, path := range inputs.Expand("networks.*.macAddress") {
 		macs = append(macs, strings.ToUpper(inputs.Text(path...)))
 	}
@@ -83,13 +84,17 @@ func (d driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.T
 		return true, nil
 	case !sameName:
 		return false, nil
-	case recorded == "" && len(d.NICs(g.Live)) == 0:
+	// A NIC that was written into the config file by hand may have no MAC address.
+	case !hadMACs && !slices.ContainsFunc(d.NICs(g.Live), func(nic guest.NIC) bool { return nic.MAC != "" }):
 		return true, nil
 	}
-	return false, fmt.Errorf("it has the expected hostname but none of the recorded MAC addresses (%s), "+
-		"so it may be another container and is left alone. "+
-		"If it is the same one, put its NICs back as they were, or remove the resource with `pulumi state delete` and import it; "+
-		"if it is not, `pulumi state delete` is enough", cmp.Or(recorded, "it had no NIC"))
+	return false, fmt.Errorf("has the expected hostname but none of the recorded MAC addresses (%s)",
+		cmp.Or(strings.TrimSpace(recorded), "it had none"))
+}
+
+// IsDistinct is false without a NIC, and with a declared MAC address.
+func (d driver) IsDistinct(inputs lifecycle.Tree, config guest.Config) bool {
+	return len(d.NICs(config)) > 0 && len(inputs.Expand("networks.*.macAddress")) == 0
 }
 
 // NICs reads the network keys.

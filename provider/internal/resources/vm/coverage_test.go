@@ -157,6 +157,7 @@ func TestEveryInputIsWrittenImportedAndRemoved(t *testing.T) {
 
 	machine.Up(props{"started": false})
 	left := slices.DeleteFunc(slices.Sorted(maps.Keys(machine.Config())), func(key string) bool { return settings.Family(key) == "unused" })
-	assert.Equal(t, []string{"digest", "meta", "smbios1", "vmgenid"}, left)
+	assert.Regexp(t, `^<!-- Pulumi id[^>]*>$`, machine.Config()["description"])
+	assert.Equal(t, []string{"description", "digest", "meta", "smbios1", "vmgenid"}, left)
 	assert.Equal(t, "uuid=7a4612e4-1b9c-47ab-b415-77876d7cf19a", machine.Config()["smbios1"])
 }

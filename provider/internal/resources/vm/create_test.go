@@ -184,7 +184,7 @@ func TestTakenIDNamesTheWaysOutAndLeavesItsGuestAlone(t *testing.T) {
 	vm := up(l, clone(props{"vmId": 120}))
 	vm.ForceReplace = true
 	result, err := vm.TryUp(clone(props{"vmId": 120}))
-	assert.Contains(t, result.Preview.Warnings, "VMID 120 is taken")
+	assert.Contains(t, result.Preview.Warnings, "Replacing it needs the deleteBeforeReplace option")
 	require.ErrorContains(t, err, "deleteBeforeReplace")
 	assert.Equal(t, "running", vm.Status())
 }

@@ -122,6 +122,11 @@ func (d *driver) Recognize(fingerprint string, g *guest.Guest, inputs lifecycle.
 		strings.EqualFold(d.Fingerprint(g.Live), inputs.Text("smbios", "uuid")), nil
 }
 
+// IsDistinct is false for a declared UUID.
+func (*driver) IsDistinct(inputs lifecycle.Tree, _ guest.Config) bool {
+	return !inputs.Has("smbios", "uuid")
+}
+
 // NICs gives each NIC the static addresses that cloud-init is told to set.
 func (d *driver) NICs(live guest.Config) []guest.NIC {
 	var nics []guest.NIC

@@ -40,6 +40,9 @@ type snapshot struct {
 var generated = regexp.MustCompile(
 	`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|-[0-9a-f]{12,}\b|-disk-\d+`)
 
+// lastingID is in the notes of a guest that was picked up after a kill, among others.
+var lastingID = regexp.MustCompile(`<!-- Pulumi id.*?-->`)
+
 // incidental are the fields that differ between two runs that are both right.
 var incidental = []string{"digest", "meta", "ctime", "cipassword", "used"}
 
@@ -107,8 +110,9 @@ func (l *lab) noteGuests(s *snapshot) {
 		status := l.Get(l.T, path+"/status/current", nil)["status"]
 		s.note("%s is %s on %s in pool %q", row["id"], status, row["node"], row["pool"])
 		for _, key := range l.List(l.T, path+"/pending", nil) {
-			if !slices.Contains(incidental, key["key"]) {
-				s.note("%s %s=%s", row["id"], key["key"], key["value"])
+			value := strings.TrimSpace(lastingID.ReplaceAllString(key["value"], ""))
+			if !slices.Contains(incidental, key["key"]) && (value != "" || key["key"] != "description") {
+				s.note("%s %s=%s", row["id"], key["key"], value)
 			}
 			if key["pending"]+key["delete"] != "" {
 				s.note("%s has %s pending", row["id"], key["key"])

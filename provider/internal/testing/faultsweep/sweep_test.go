@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 )
 
 // promptly bounds how long a call takes to return after Ctrl-C.
@@ -86,8 +84,7 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 	case !f.losesState:
 		return true
 	case o.from == nil && o.isGuest():
-		// The last request removes the marker by which the next run knows the guest.
-		return at != want.points[len(want.points)-1]
+		return true
 	case f.guestCreatesOnly:
 		return false
 	}
@@ -103,16 +100,23 @@ func (o operation) runWithFault(t *testing.T, want *baseline, at point, f fault,
 	o.inLab(t, f.withPassword, func(tr *trial) {
 		tr.begin()
 		recorded := *tr.resource
+		saved := false
+		tr.Stack.OnShutdown = func() {
+			_, hitAt := tr.interceptor.seen()
+			saved = hitAt.IsZero()
+		}
 		err := tr.firstRun(at, f)
+		tr.Stack.OnShutdown = nil
 		tr.ClearFaults()
 		tr.SetNodeDown("pve1", false)
 		tr.newProcess()
-		if f.losesState {
+		if f.losesState && !saved {
 			*tr.resource = recorded
 		}
-		if err != nil || f.losesState {
-			refreshable = tr.resource.ID != ""
-			tr.secondRun(f, refresh)
+		// A fault at shutdown comes after the state was saved. It may leave a mark, which goes with a refresh.
+		if err != nil || f.losesState || saved && !f.riddenOut {
+			refreshable = tr.resource.ID != "" && !saved
+			tr.secondRun(f, refresh || saved)
 		}
 		tr.verify(want)
 	})
@@ -150,10 +154,4 @@ func (tr *trial) secondRun(f fault, refresh bool) {
 		tr.resource.Refresh()
 	}
 	require.NoError(tr.T, tr.run(), "the next run")
-	// After a kill between a write and its restart, a refresh takes the change as made. The user must restart the guest.
-	pending, _ := tr.resource.Outputs.Get("pendingChanges").([]any)
-	if f.losesState && refresh && len(pending) > 0 {
-		providertest.Guest{Resource: tr.resource, Lab: tr.Lab}.Reboot()
-		tr.resource.Refresh()
-	}
 }

@@ -31,12 +31,18 @@ type Stack struct {
 	NewProvider func() (p.Provider, error)
 	// Name tells stacks apart in their resources' URNs.
 	Name string
+	// ProviderID is the id of the stack's provider resource.
+	ProviderID string
 	// Context is given to every call. Cancelling it is what Ctrl-C does.
 	Context context.Context
 	// Transport, if set, carries the API requests in place of the network.
 	Transport http.RoundTripper
 	// OnMessage, if set, hears each message of a resource's calls, progress included, as it is sent.
 	OnMessage func(message string)
+	// OnShutdown, if set, is called when a command has saved its state and is about to shut the provider down.
+	OnShutdown func()
+	// SkipShutdown ends each command as if it were killed just after its last call.
+	SkipShutdown bool
 
 	t      testing.TB
 	shared rpc.ResourceProviderServer
@@ -61,6 +67,19 @@ func (s *Stack) Run(body func()) {
 	s.shared = server
 	defer func() { s.shared = outer }()
 	body()
+	if outer == nil {
+		s.shutDown(server)
+	}
+}
+
+// shutDown ends a command as the engine does, once the state is saved.
+func (s *Stack) shutDown(server rpc.ResourceProviderServer) {
+	if s.OnShutdown != nil {
+		s.OnShutdown()
+	}
+	if !s.SkipShutdown {
+		_, _ = server.Cancel(s.Context, nil)
+	}
 }
 
 // Together runs steps at once in one provider and joins their errors.
@@ -110,8 +129,8 @@ func (s *Stack) provider() (rpc.ResourceProviderServer, error) {
 	if err = errors.Join(err, checkError(checked.GetFailures())); err != nil {
 		return nil, err
 	}
-	_, err = server.Configure(ctx, &rpc.ConfigureRequest{
-		Args: checked.GetInputs(), AcceptSecrets: true, SendsOldInputs: true, SendsOldInputsToDelete: true,
+	_, err = cluster.WithProviderID(server).Configure(ctx, &rpc.ConfigureRequest{
+		Id: &s.ProviderID, Args: checked.GetInputs(), AcceptSecrets: true, SendsOldInputs: true, SendsOldInputsToDelete: true,
 	})
 	return server, err
 }

@@ -33,6 +33,9 @@ func (r *Resource) perform(verb func(*step) error) (*Result, error) {
 		urn: r.stack.urn(token(r.typeName), r.name), result: result,
 	})
 	result.Outputs = r.Outputs
+	if r.stack.shared == nil {
+		r.stack.shutDown(server)
+	}
 	return result, err
 }
 
