@@ -29,6 +29,7 @@ var (
 		`/pending$|^/nodes$|^/cluster/resources$`)
 	// transientKeys are times, counters and checksums, which differ between two clusters that are configured alike.
 	transientKeys = []string{"digest", "meta", "ctime", "used", "order", "priority"}
+	onlyGuestID   = regexp.MustCompile(`^<!-- Pulumi id[^>]*>\s*$`)
 	// random matches MAC addresses and UUIDs.
 	random = regexp.MustCompile(`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
@@ -140,6 +141,9 @@ func isTransient(object props, key string) bool {
 	case object["type"] == "eth":
 		// A NIC that has been a port stays up, and starts at boot for good.
 		return key == "active" || key == "autostart"
+	case key == "description":
+		// A container that is created without a NIC gets an id in its notes, and one that loses its NICs does not.
+		return onlyGuestID.MatchString(fmt.Sprint(object[key]))
 	}
 	return slices.Contains(transientKeys, key)
 }
