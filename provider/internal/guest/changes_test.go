@@ -392,6 +392,41 @@ func TestLinkedClonesTieGuestsToTheirNode(t *testing.T) {
 	})
 }
 
+func TestReplacedTemplateStaysForItsLinkedClones(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		golden := s.Lab.Resource(s.kind, "golden")
+		template := func(id int) props { return s.program(props{"template": true, "vmId": id}) }
+		golden.Up(template(900))
+		s.Up(s.cloneOf(props{"vmId": 900, "full": false}))
+		_, err := golden.TryDestroy()
+		require.ErrorContains(t, err, "has linked clones ("+s.ID+")")
+
+		replaced := golden.Up(template(901))
+		assert.Contains(t, replaced.Preview.Warnings, "has linked clones ("+s.ID+")")
+		assert.Contains(t, replaced.Warnings, "stays on the cluster")
+		assert.Contains(t, s.Lab.Guests(), 900)
+		golden.RequireSettled(template(901))
+	})
+}
+
+func TestTakenIDPointsARenamedResourceToAliases(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program(props{"vmId": 200}))
+		result, err := s.Lab.Resource(s.kind, "renamed").TryUp(s.program(props{"vmId": 200}))
+		assert.Contains(t, result.Preview.Warnings, "aliases")
+		assert.ErrorContains(t, err, "aliases")
+	})
+}
+
+func TestLongestDescriptionIsStored(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		text := strings.Repeat("x", 8150)
+		s.Up(s.program(props{"description": text}))
+		assert.Contains(t, s.Config()["description"], text)
+		s.RequireSettled(s.program(props{"description": text}))
+	})
+}
+
 func TestClonesOfSnapshotsFollowTheStorage(t *testing.T) {
 	onVM(t, func(t *testing.T, s *subject) {
 		s.addStorage("tank", pvesim.StorageZFS)

@@ -141,7 +141,8 @@ func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 			return err
 		case pinned != 0:
 			return fmt.Errorf("vmId: another guest has the id %d. Choose a free one, or adopt that guest with `pulumi import`; "+
-				"if it is the one that this resource replaces, set the deleteBeforeReplace option: %w", id, err)
+				"if this resource was renamed, give it the aliases option; "+
+				"if that guest is the one that it replaces, set the deleteBeforeReplace option: %w", id, err)
 		case attempt == idAttempts:
 			return fmt.Errorf("other clients took each of %d free ids first; set vmId: %w", attempt, err)
 		}

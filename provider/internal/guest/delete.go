@@ -26,7 +26,7 @@ func (k *Kind) Delete(ctx context.Context, driver Driver, previous Outputs) erro
 	}
 	for attempt := 1; ; attempt++ {
 		if err = j.findForWriting(ctx, read); err == nil {
-			err = j.destroy(ctx)
+			err = j.explainUndestroyed(ctx, j.destroy(ctx))
 		}
 		read = j.readAll
 		// HA may have moved or started the guest just before it was taken out of HA.

@@ -21,6 +21,8 @@ type sharedState struct {
 	firstGuests pve.Memo[[]pve.Guest]
 	// sources outlive writes to other guests, so that a fleet of clones reads its template once.
 	sources perKey[sourceQuery, pve.Memo[foundSource]]
+	// templates holds, by URN, the ids of the templates that this provider has made or updated.
+	templates sync.Map
 	// replication holds, by VMID, the jobs of guests that were destroyed to be rebuilt.
 	replication sync.Map
 	// unmarkTracked is done when a leftover shows that the last run was killed.

@@ -53,7 +53,7 @@ func (m *migration) check(ctx context.Context) {
 		}
 	}
 	if !m.isClone && slices.ContainsFunc(volumes, func(v planner.Volume) bool { return !m.Storage(ctx, v.Storage()).Shared }) {
-		if clones := m.from.LinkedClones(ctx); len(clones) > 0 {
+		if clones := m.from.linkedClones(ctx); len(clones) > 0 {
 			m.plan.Fail("node", "%s cannot leave node %s, where its linked clones (%s) share its local volumes",
 				m.from, m.from.Node, strings.Join(clones, ", "))
 		}

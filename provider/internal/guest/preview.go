@@ -170,8 +170,8 @@ func (j *Job) noteLinkedSource(checks *preflight.Checker) {
 		return
 	}
 	if slices.ContainsFunc(j.Table.Volumes(j.Live), planner.Volume.IsLinkedClone) {
-		checks.Warn("%s stays a linked clone of its old template, which Proxmox then refuses to destroy. If this run replaces that template, "+
-			"name clone in the replaceOnChanges option of its linked clones, or first set the retainOnDelete option on the template", j)
+		checks.Warn("%s stays a linked clone of its old template, which cannot be destroyed before it. "+
+			"To rebuild it on the new one, name clone in its replaceOnChanges option", j)
 	}
 }
 

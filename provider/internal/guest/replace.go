@@ -22,6 +22,9 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 			continue
 		}
 		pve.Report(ctx).Warn(fmt.Sprintf("replacing %s %s", old, old.losses(ctx, pinned == old.VMID)))
+		if clones := old.linkedClones(ctx); len(clones) > 0 {
+			checks.Warn("%s", old.keptByClones(clones))
+		}
 		if pinned != old.VMID {
 			checks.FreeID(pinned)
 		}
@@ -37,7 +40,8 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 		}
 		old := j.jobFor(trackedGuest{entry: entry{Outputs: Outputs{VMID: pinned, CurrentNode: listed.Node}}})
 		if old.readAll(ctx) == nil && old.Name() == name {
-			checks.Warn("%s exists, under the same name. If this resource does not replace it, import it or choose another vmId. "+
+			checks.Warn("%s exists, under the same name. If this resource was renamed, give it the aliases option; "+
+				"if it does not replace that guest, import it or choose another vmId. "+
 				"Replacing it needs the deleteBeforeReplace option, and %s", old, old.losses(ctx, true))
 			return
 		}

@@ -30,8 +30,8 @@ func (j *Job) checkTemplate(ctx context.Context, plan *planner.Plan, live Config
 	}
 }
 
-// LinkedClones lists the guests that keep a template from being destroyed or migrated, as far as the login may see.
-func (g *Guest) LinkedClones(ctx context.Context) (ids []string) {
+// linkedClones lists the guests that keep a template from being destroyed or migrated, as far as the login may see.
+func (g *Guest) linkedClones(ctx context.Context) (ids []string) {
 	if !g.isTemplate() {
 		return nil
 	}
@@ -50,7 +50,33 @@ func (g *Guest) LinkedClones(ctx context.Context) (ids []string) {
 	return slices.Compact(slices.Sorted(slices.Values(ids)))
 }
 
+func (g *Guest) keptByClones(clones []string) string {
+	return fmt.Sprintf("%s has linked clones (%s), and Proxmox does not destroy it before them. To rebuild them with it, "+
+		"name clone in their replaceOnChanges option; to keep them, declare another storage for their disks", g, strings.Join(clones, ", "))
+}
+
+// explainUndestroyed blames a template's linked clones, if it has any. One that has been replaced is then left
+// on the cluster, since the engine would try to destroy it in every later run, and fail.
+func (j *Job) explainUndestroyed(ctx context.Context, err error) error {
+	if !pve.Mentions(err, "linked clone") {
+		return err
+	}
+	clones := j.linkedClones(ctx)
+	if len(clones) == 0 {
+		return err
+	}
+	made, _ := j.shared().templates.Load(j.Request.URN)
+	recorded := j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN && g.VMID != j.VMID })
+	if len(recorded) == 0 && (made == nil || made == j.VMID) {
+		return fmt.Errorf("%s\n%w", j.keptByClones(clones), err)
+	}
+	pve.Report(ctx).Warn(fmt.Sprintf("%s has been replaced, but its linked clones (%s) still need it. It stays on the cluster and leaves "+
+		"the state; destroy it by hand after them", j, strings.Join(clones, ", ")))
+	return nil
+}
+
 func (j *Job) makeTemplate(ctx context.Context) error {
+	j.shared().templates.Store(j.Request.URN, j.VMID)
 	if j.isTemplate() {
 		return nil
 	}

@@ -17,7 +17,7 @@ type Owner struct {
 }
 
 // Owns reports whether Proxmox destroys the volume with the guest.
-func (o Owner) Owns(v Volume) bool { return o.Listed[v.ID] || v.BelongsTo(o.VMID) }
+func (o Owner) Owns(v Volume) bool { return o.Listed[v.ID] || v.isNamedFor(o.VMID) }
 
 // hasSize allows for the storage's rounding.
 func (o Owner) hasSize(v Volume, wanted propstr.Size) bool {

@@ -42,8 +42,8 @@ func (v Volume) Storage() string {
 	return ""
 }
 
-// BelongsTo goes by the name alone. [Owner.Owns] also knows the storages that name their volumes otherwise.
-func (v Volume) BelongsTo(vmid int) bool {
+// isNamedFor goes by the name alone. [Owner.Owns] also knows the storages that name their volumes otherwise.
+func (v Volume) isNamedFor(vmid int) bool {
 	if v.Storage() == "" {
 		return false
 	}
