@@ -63,7 +63,7 @@ func (p *plugin) create(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return p.forEach(ctx, func(ctx context.Context, i int) error {
+	err = p.forEach(ctx, func(ctx context.Context, i int) error {
 		checked, err := p.creator.Check(ctx, &rpc.CheckRequest{Urn: urn(i), News: declared})
 		if err != nil || len(checked.Failures) > 0 {
 			return errors.Join(err, fmt.Errorf("checking %s: %v", vmName(i), checked.GetFailures()))
@@ -72,6 +72,12 @@ func (p *plugin) create(ctx context.Context) error {
 		p.resources[i] = resource{made.GetId(), checked.Inputs, made.GetProperties()}
 		return err
 	})
+	if err != nil {
+		return err
+	}
+	// The provider removes its marks when the engine shuts it down, which is part of the work.
+	_, err = p.creator.Cancel(ctx, &emptypb.Empty{})
+	return err
 }
 
 func (p *plugin) refresh(ctx context.Context) error {
