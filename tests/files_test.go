@@ -55,3 +55,32 @@ node: pve1, storage: local, contentType: snippets, fileName: web.yaml, source: {
 	stack.Destroy("--skip-preview", "--refresh")
 	assert.Empty(t, sim.List(t, "/nodes/pve1/storage/local/content", nil))
 }
+
+// Each explicit provider is a process of its own, and --target leaves the old entry to a later run.
+func TestFileSurvivesAChangeOfProviderAndADeletionInALaterRun(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	program := func(name, provider string) string {
+		return `
+resources:
+  first: {type: "pulumi:providers:proxmox"}
+  second: {type: "pulumi:providers:proxmox"}
+  ` + name + `:
+    type: proxmox:File
+    properties: {node: pve1, storage: local, contentType: iso, fileName: tools.iso, content: an image}
+    options: {provider: "${` + provider + `}"}
+`
+	}
+	stack := engine.YAML(t, sim.Env(), program("before", "first"))
+	stack.Up("--skip-preview")
+	stack.SetProgram(program("after", "second"))
+	stack.Up("--skip-preview", "--target", "**::after")
+	stack.Up("--skip-preview")
+	stack.SetProgram(program("after", "first"))
+	stack.Up("--skip-preview")
+	file, _ := sim.StoredFile("pve1", "local:iso/tools.iso")
+	require.Equal(t, "an image", string(file.Content))
+
+	stack.Destroy("--skip-preview")
+	assert.Empty(t, sim.List(t, "/nodes/pve1/storage/local/content", nil))
+}

@@ -87,8 +87,10 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 		return true
 	case f.guestCreatesOnly:
 		return false
+	case o.resourceType == "File" || o.resourceType == "StorageContent":
+		return true
 	}
-	// Only guests carry a marker, so no later run can claim anything else that a killed run made.
+	// Nothing else can be told from somebody else's, so no later run can claim what a killed run made.
 	createsObjects := o.from == nil || o.to != nil && o.resourceType == "NetworkLayout"
 	return !createsObjects
 }
