@@ -137,6 +137,16 @@ func TestDiffReportsLeaves(t *testing.T) {
 	}
 }
 
+func TestPartialFailureIsLoggedAndLeavesTheEngineNoReasonsToWrap(t *testing.T) {
+	var logged []string
+	ctx := WithLog(context.Background(), func(severity Severity, message string) { logged = append(logged, string(severity)+": "+message) })
+	resource, now := Resource(&toy{onUpdate: func(*Request) error { return Partial(errors.New("halfway")) }}), declared(Tree{"name": "a"})
+	failed, err := resource.Update(ctx, p.UpdateRequest{Urn: toyURN, OldInputs: now, Inputs: now})
+	require.Error(t, err)
+	assert.Equal(t, []string{"error: halfway"}, logged)
+	assert.Empty(t, failed.PartialState.Reasons)
+}
+
 func TestUnfinishedWorkOutlivesARefresh(t *testing.T) {
 	hooks := &toy{onUpdate: func(r *Request) error { r.AddPending("start"); return Partial(errors.New("halfway")) }}
 	resource, now := Resource(hooks), declared(Tree{"name": "a"})

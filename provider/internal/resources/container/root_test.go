@@ -152,3 +152,19 @@ func TestRawLineThatProxmoxCannotReadIsTakenOutAgain(t *testing.T) {
 	ct.Up(plain(nil))
 	assert.Empty(t, rawLines(ct))
 }
+
+func TestRawLinesThatStopTheStartAreTakenBack(t *testing.T) {
+	l := newLab(t, pvesim.Options{}).WithSSH()
+	ct := up(l, plain(props{"lxcConfig": []any{allowTun}}))
+	lines := rawLines(ct)
+	l.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/status/start", Count: 2})
+	program := plain(props{"lxcConfig": []any{"lxc.cap.drop: sys_time"}})
+	_, err := ct.TryUp(program)
+	require.Error(t, err)
+	assert.Equal(t, "running", ct.Status())
+	assert.Equal(t, lines, rawLines(ct))
+
+	ct.Up(program)
+	assert.Len(t, rawLines(ct), 1)
+	assert.NotEqual(t, lines, rawLines(ct))
+}
