@@ -124,7 +124,7 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 	} else {
 		seen = j.Table.Observe(r.Inputs, j.Live, j.Owner(j.Guest))
 		if j.Running && j.AllowsRestart() && len(j.Pending) > 0 {
-			showPending(seen, j.Table.Observe(r.Inputs, j.configInEffect(), j.Owner(j.Guest)))
+			showPending(r.Inputs, seen, j.Table.Observe(r.Inputs, j.configInEffect(), j.Owner(j.Guest)))
 		}
 		for input, live := range map[string]bool{"template": j.isTemplate(), "started": j.Running} {
 			if seen.Has(input) {
@@ -151,7 +151,7 @@ func (g *Guest) configInEffect() Config {
 
 // showPending makes each declared value that waits for a restart differ from the program, so that the next update
 // restarts the guest. A run may have been killed between the write and the restart.
-func showPending(seen, inEffect lifecycle.Tree) {
+func showPending(declared, seen, inEffect lifecycle.Tree) {
 	for key, value := range inEffect {
 		if !seen.Has(key) {
 			seen[key] = value
@@ -160,8 +160,8 @@ func showPending(seen, inEffect lifecycle.Tree) {
 	for key, value := range seen {
 		switch {
 		case seen.Sub(key) != nil && inEffect.Sub(key) != nil:
-			showPending(seen.Sub(key), inEffect.Sub(key))
-		case !lifecycle.Equal(value, inEffect[key]):
+			showPending(declared.Sub(key), seen.Sub(key), inEffect.Sub(key))
+		case !lifecycle.Equal(value, inEffect[key]) && lifecycle.Equal(value, declared[key]):
 			delete(seen, key)
 		}
 	}
