@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
@@ -40,6 +41,8 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 		}
 		old := j.jobFor(trackedGuest{entry: entry{Outputs: Outputs{VMID: pinned, CurrentNode: listed.Node}}})
 		if old.readAll(ctx) == nil && old.Name() == name {
+			// Its earlier inputs are not known, so today's say whether it gets an HA resource again.
+			old.Request.Inputs = lifecycle.Tree{"ha": j.Request.Inputs.Get("ha")}
 			checks.Warn("%s exists, under the same name. If this resource was renamed, give it the aliases option; "+
 				"if it does not replace that guest, import it or choose another vmId. "+
 				"Replacing it needs the deleteBeforeReplace option, and %s", old, old.losses(ctx, true))

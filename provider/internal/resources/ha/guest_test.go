@@ -43,3 +43,19 @@ func TestPreviewRefusesSettingsThatCannotWork(t *testing.T) {
 		assert.ErrorContains(t, err, want)
 	}
 }
+
+func TestForcedReplacementWarnsOnlyOfAnUndeclaredHAResource(t *testing.T) {
+	t.Parallel()
+	f := setUp(t, pvesim.V9, 0)
+	inputs := props{"node": "pve1", "vmId": 100, "ha": props{"state": "started"}}
+	f.resource("VirtualMachine").Up(inputs)
+	f.awaitService(100, "pve1, started")
+
+	// Under --replace the provider sees no earlier state, as with a new resource.
+	warnings := f.resource("VirtualMachine").Preview(inputs).Warnings
+	assert.Contains(t, warnings, "exists, under the same name")
+	assert.NotContains(t, warnings, "its HA resource")
+
+	delete(inputs, "ha")
+	assert.Contains(t, f.resource("VirtualMachine").Preview(inputs).Warnings, "its HA resource")
+}
