@@ -46,9 +46,12 @@ func sectionNeeds() []need {
 		for _, n := range t.Spec().Needs {
 			above, _, _ := strings.Cut(n.On, "{")
 			next := need{to: "manage " + t.Name() + " resources", path: path.Clean("/" + above), privileges: n.Privilege}
-			if last := len(found) - 1; last >= 0 && found[last].to == next.to && found[last].path == next.path {
-				found[last].privileges += " " + next.privileges
+			if i := slices.IndexFunc(found, func(n need) bool { return n.to == next.to }); i < 0 {
+				found = append(found, next)
+			} else if found[i].path == next.path {
+				found[i].privileges += " " + next.privileges
 			} else {
+				next.to += " under " + next.path
 				found = append(found, next)
 			}
 		}
