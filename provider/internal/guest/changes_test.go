@@ -213,6 +213,36 @@ func TestFailedStepLeavesTheGuestRunningWithNothingPending(t *testing.T) {
 	})
 }
 
+func TestTakingBackAFailedConversionKeepsTheGuest(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program())
+		id, volumes := s.ID, s.Lab.Volumes()
+		s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/template"})
+		_, err := s.TryUp(s.program(props{"template": true}))
+		require.Error(t, err)
+
+		assert.Equal(t, providertest.Update, s.Up(s.program()).Action)
+		assert.Equal(t, id, s.ID)
+		assert.Equal(t, volumes, s.Lab.Volumes())
+		s.RequireSettled(s.program())
+	})
+}
+
+func TestConversionThatFailedLateIsNotTakenBackInSilence(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program(props{"started": false}))
+		s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/template"})
+		_, err := s.TryUp(s.program(props{"template": true, "onBoot": true}))
+		require.Error(t, err)
+		s.Lab.Do(t, "POST", "/nodes/pve1/"+byKind(s, "qemu/", "lxc/")+s.ID+"/template", nil)
+
+		_, err = s.TryUp(s.program())
+		require.ErrorContains(t, err, "did turn")
+		s.Up(s.program(props{"template": true}))
+		assert.Equal(t, providertest.Replace, s.Preview(s.program()).Action)
+	})
+}
+
 func TestDeviceThatTheGuestKeepsStaysPendingWithoutRestarts(t *testing.T) {
 	onVM(t, func(t *testing.T, s *subject) {
 		s.Lab.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{IgnoresUnplug: true})

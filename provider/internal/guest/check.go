@@ -106,7 +106,9 @@ func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
 	d.Replace("vmId")
 	d.Same("node", func(old, now any) bool { return now == nil || old == nil && now == state.CurrentNode })
 	d.Same("template", func(old, now any) bool { return old != true && now != true })
-	if d.Old.Get("template") == true {
+	// A guest whose conversion failed may still be an ordinary one, with data. Update looks.
+	mayBeUnconverted := slices.ContainsFunc(d.Uncertain, func(path lifecycle.Path) bool { return path.Under("template") })
+	if d.Old.Get("template") == true && !mayBeUnconverted {
 		d.Replace("template")
 	}
 	if d.Imported {

@@ -13,7 +13,13 @@ import (
 
 // checkTemplate finds what would stop the conversion, before the guest is stopped for it.
 func (j *Job) checkTemplate(ctx context.Context, plan *planner.Plan, live Config) {
-	if j.Request.Inputs.Get("template") != true || j.isTemplate() {
+	r := j.Request
+	wanted := r.Inputs.Get("template") == true
+	if j.isTemplate() && r.Resuming && r.Recorded.Get("template") == true && r.Inputs.Known("template") && !wanted {
+		plan.Fail("template", "the run that failed did turn %s into a template, which cannot be undone. Set template to true again, "+
+			"or rebuild it without its data with `pulumi up --replace %s`", j, r.URN.Quote())
+	}
+	if !wanted || j.isTemplate() {
 		return
 	}
 	if snapshots := j.ownSnapshots(ctx); len(snapshots) > 0 {

@@ -96,6 +96,9 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	outputs := treeOf(req.State)
 	d := &Diff{Context: ctx, URN: req.Urn, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
+	if work := unfinishedIn(outputs); work != nil {
+		d.Uncertain = work.paths
+	}
 	// A refresh compares two readings of an imported resource, and then a removal is drift.
 	if d.Imported && isDeclared(req.Inputs) {
 		d.Drop(func(c Change) bool { return c.New == nil })
