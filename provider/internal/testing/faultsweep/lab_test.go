@@ -30,6 +30,8 @@ type lab struct {
 	*providertest.Lab
 	interceptor *interceptor
 	realClock   bool
+	// imported is true once the resource has come into the state by an import.
+	imported bool
 }
 
 func onRealClock(t *testing.T, options pvesim.Options, test func(*lab)) {

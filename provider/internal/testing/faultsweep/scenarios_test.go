@@ -268,6 +268,10 @@ func accessScenarios() []*scenario {
 	}
 	token := object("ApiToken", props{"user": "robot@pve", "name": "app"}, props{"comment": "Changed"}, `"tokenid":"app"`, "Changed")
 	token.check = func(l *lab, r *providertest.Resource) {
+		if l.imported {
+			require.Empty(l.T, r.Outputs.Text("value"), "Proxmox shows a secret only once")
+			return
+		}
 		l.requireAccepted(r, props{"apiToken": r.Outputs.Text("value")})
 	}
 	return []*scenario{

@@ -3,6 +3,7 @@ package faultsweep_test
 import (
 	"fmt"
 	"net/http"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -81,18 +82,14 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 		return false
 	case f.firstWriteOnly:
 		return at == want.points[slices.IndexFunc(want.points, func(p point) bool { return !p.isRead() })]
-	case !f.losesState:
-		return true
-	case o.from == nil && o.isGuest():
-		return true
 	case f.guestCreatesOnly:
-		return false
-	case o.resourceType == "File" || o.resourceType == "StorageContent":
-		return true
+		return o.from == nil && o.isGuest()
+	case f.losesState && o.resourceType == "NetworkLayout" && o.to != nil:
+		// From the reload on, the next run takes the new interfaces for somebody else's, and a destroy leaves them.
+		reload := slices.Index(want.points, point{"PUT /nodes/pve1/network", 1})
+		return slices.Index(want.points, at) < reload
 	}
-	// Nothing else can be told from somebody else's, so no later run can claim what a killed run made.
-	createsObjects := o.from == nil || o.to != nil && o.resourceType == "NetworkLayout"
-	return !createsObjects
+	return true
 }
 
 // runWithFault runs the operation with one request failing, and again if that run failed.
@@ -147,6 +144,8 @@ func (tr *trial) firstRun(at point, f fault) error {
 	return err
 }
 
+var importAdvice = regexp.MustCompile(`already exists.*(?:pulumi import \S+ <name> '|import it with the id "?)([^\s'";]+)`)
+
 func (tr *trial) secondRun(f fault, refresh bool) {
 	defer func() {
 		points, _ := tr.interceptor.seen()
@@ -155,5 +154,14 @@ func (tr *trial) secondRun(f fault, refresh bool) {
 	if refresh {
 		tr.resource.Refresh()
 	}
-	require.NoError(tr.T, tr.run(), "the next run")
+	err := tr.run()
+	// An object without a mark cannot be told from somebody else's, so the run stops and names it.
+	if err != nil && f.losesState && tr.from == nil && !tr.isGuest() {
+		advice := importAdvice.FindStringSubmatch(err.Error())
+		require.NotNil(tr.T, advice, "the next run stops and advises no import: %v", err)
+		tr.resource.Import(advice[1])
+		tr.imported = true
+		err = tr.run()
+	}
+	require.NoError(tr.T, err, "the next run")
 }
