@@ -87,6 +87,8 @@ type Cluster struct {
 	BackupJobs, ReplicationJobs map[string]params.Values
 	// FirewallRules is by VMID, whether or not such a guest exists. A stored rule is never changed.
 	FirewallRules map[int][]params.Values
+	// SDN holds zones, vnets and what belongs to them.
+	SDN SDN
 	// Options is the datacenter configuration.
 	Options params.Values
 	// Drivers holds, by guest kind, what it takes to act on a guest.
