@@ -10,6 +10,7 @@ type skip struct {
 
 const (
 	labVersion  = "the recorded host ran 9.2, and the simulator reports 9.1"
+	labCapacity = "the capacity is that of the recorded host's disk"
 	noNextRun   = "schedules are checked, but their next run is not worked out"
 	archiveSize = "archives have a nominal size"
 	noRoute     = "the route is not simulated"
@@ -40,7 +41,9 @@ var skippedSteps = map[string][]skip{
 		{[]int{0, 1, 2, 3, 6, 7, 9, 14, 20}, "", noSDN},
 		{[]int{13, 22, 23}, ",tag=5", "the bridge that stands in for the vnet accepted a VLAN tag"},
 	},
-	"storage-content":    {{[]int{4}, "body.data.total", "the capacity is that of the recorded host's disk"}},
+	"storage-content":    {{[]int{4}, "body.data.total", labCapacity}},
+	"storagedef-block":   {{[]int{2}, "body.data.total", labCapacity}},
+	"storagedef-dir":     {{[]int{5}, "body.data.total", labCapacity}},
 	"auth-bad-token":     {{[]int{0}, "body.data.", labVersion}},
 	"auth-privsep-token": {{[]int{2}, "body.data.", labVersion}},
 	"auth-ticket-csrf":   {{[]int{4}, "body.data.", labVersion}},

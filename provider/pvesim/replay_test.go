@@ -61,7 +61,9 @@ func (a answer) failed() bool {
 }
 
 // secondSet names the recordings of the second set whose endpoints are simulated.
-var secondSet = strings.Fields(`snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
+var secondSet = strings.Fields(`storagedef-block storagedef-dir storagedef-in-use storagedef-network storagedef-options
+	storagedef-privileges-concurrent
+	snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
 	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
 	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused
 	mapping-pci-usb`)

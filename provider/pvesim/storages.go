@@ -23,15 +23,23 @@ const (
 	StorageLVMThin   StorageType = core.LVMThin
 	StorageZFS       StorageType = core.ZFS
 	StorageRBD       StorageType = core.RBD
+	StorageCIFS      StorageType = core.CIFS
+	StorageCephFS    StorageType = core.CephFS
+	StoragePBS       StorageType = core.PBS
+	// StorageISCSI has one volume, ISCSIVolume.
+	StorageISCSI StorageType = core.ISCSI
 	// StorageLINSTOR is a shared storage from another vendor. It names its disks pm-<8 hex digits>_<VMID>.
 	StorageLINSTOR StorageType = core.LINSTOR
 )
+
+// ISCSIVolume is the name of the one LUN, of 1 TiB, that every iSCSI target offers.
+const ISCSIVolume = core.LUN
 
 // Storage describes a storage to add.
 type Storage struct {
 	ID   string
 	Type StorageType
-	// Content is images and rootdir if empty.
+	// Content is images and rootdir if empty, or backup for a type that holds no disks.
 	Content []string
 	// Nodes limits the storage to some nodes.
 	Nodes []string
@@ -44,7 +52,7 @@ func (s *Sim) AddStorage(t testing.TB, storage Storage) {
 	t.Helper()
 	values := params.Values{
 		"storage": storage.ID, "type": string(storage.Type), "nodes": strings.Join(storage.Nodes, ","),
-		"content": cmp.Or(strings.Join(storage.Content, ","), "images,rootdir"),
+		"content": "images,rootdir",
 	}
 	defaults := map[StorageType]params.Values{
 		StorageDirectory: {"path": "/srv/" + storage.ID},
@@ -53,14 +61,39 @@ func (s *Sim) AddStorage(t testing.TB, storage Storage) {
 		StorageLVMThin:   {"vgname": storage.ID, "thinpool": "data"},
 		StorageZFS:       {"pool": storage.ID},
 		StorageRBD:       {"pool": storage.ID},
+		StorageCIFS:      {"server": "127.0.0.1", "share": storage.ID},
+		StorageCephFS:    {"fs-name": storage.ID, "content": "backup"},
+		StorageISCSI:     {"portal": "127.0.0.1", "target": "iqn.2026-01.example:" + storage.ID},
+		StoragePBS:       {"server": "127.0.0.1", "datastore": storage.ID, "username": "root@pam", "password": RootPassword, "content": "backup"},
+		StorageLINSTOR:   {"resourcegroup": storage.ID},
 	}
 	maps.Copy(values, defaults[storage.Type])
+	values["content"] = cmp.Or(strings.Join(storage.Content, ","), values["content"])
 	maps.Copy(values, storage.Options)
 	var err error
-	s.cluster.Do(func() { err = storageapi.Add(s.cluster, s.cluster.Nodes[0].Name, values) })
+	s.cluster.Do(func() { _, err = storageapi.Add(s.cluster, s.cluster.Nodes[0].Name, values) })
 	if err != nil {
 		t.Fatalf("adding storage %s: %v", storage.ID, err)
 	}
+}
+
+// SetStorageFailure makes a storage fail to activate on a node with this error, such as "storage 'nas' is not online".
+// An empty one ends the failure. The storage need not be defined yet: defining it through that node then fails,
+// except for plain LVM. On that node its status is inactive, and nothing on it can be listed or used.
+func (s *Sim) SetStorageFailure(node, storage, reason string) {
+	s.cluster.Do(func() { s.cluster.StorageFailures[core.StorageOnNode{Storage: storage, Node: node}] = reason })
+}
+
+// StorageSecrets returns what the API never shows of a storage, by parameter: password, keyring, encryption-key and master-pubkey.
+// It is empty if there is no such storage, since deleting one erases them.
+func (s *Sim) StorageSecrets(storage string) map[string]string {
+	secrets := map[string]string{}
+	s.cluster.Do(func() {
+		if found, err := s.cluster.Storage(storage); err == nil {
+			maps.Copy(secrets, found.Secrets)
+		}
+	})
+	return secrets
 }
 
 // BackUp backs a VM or container up to a storage, and returns the archive's volume id.

@@ -2,6 +2,7 @@ package pvesim
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -113,9 +114,10 @@ func dataOf(volume *core.Volume, err error) (DataID, error) {
 }
 
 // FindData returns the id of the volume that holds the data now, on any node. Found is false if the data is lost.
+// A volume on a deleted storage is not lost, and has its last id.
 func (s *Sim) FindData(data DataID) (volumeID string, found bool) {
 	s.cluster.Do(func() {
-		for _, storage := range s.cluster.Storages {
+		for _, storage := range slices.Concat(s.cluster.Storages, s.cluster.Undefined) {
 			for _, node := range s.cluster.Nodes {
 				for _, volume := range storage.Volumes(node.Name) {
 					if data != "" && DataID(volume.DataID) == data {

@@ -72,7 +72,7 @@ func readPool(r *api.Request) (any, error) {
 	for _, storage := range c.Storages {
 		for _, node := range c.Nodes {
 			if pool.Storages[storage.ID] && storage.On(node.Name) && r.Params.Or("type", "storage") == "storage" {
-				members = append(members, clusterapi.StorageEntry(storage, node))
+				members = append(members, clusterapi.StorageEntry(c, storage, node))
 			}
 		}
 	}

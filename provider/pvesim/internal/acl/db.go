@@ -153,5 +153,13 @@ func (db *DB) ForgetGuest(vmid int) {
 	delete(db.GuestPool, vmid)
 }
 
+// ForgetStorage removes a storage's ACL entries and pool memberships.
+func (db *DB) ForgetStorage(id string) {
+	delete(db.ACL, "/storage/"+id)
+	for _, pool := range db.Pools {
+		delete(pool.Storages, id)
+	}
+}
+
 // GuestPath returns the ACL path of a guest.
 func GuestPath(vmid int) string { return "/vms/" + strconv.Itoa(vmid) }

@@ -36,7 +36,7 @@ func resources(r *api.Request) (any, error) {
 		}
 		for _, storage := range r.Cluster.Storages {
 			if wanted("storage") && storage.On(node.Name) && !storage.Disabled && r.Can("/storage/"+storage.ID, "Datastore.Audit") {
-				list = append(list, StorageEntry(storage, node))
+				list = append(list, StorageEntry(r.Cluster, storage, node))
 			}
 		}
 	}
@@ -122,13 +122,13 @@ func DescribeGuest(c *core.Cluster, g *core.Guest) *GuestEntry {
 }
 
 // StorageEntry describes a storage on a node.
-func StorageEntry(storage *core.Storage, node *core.Node) map[string]any {
+func StorageEntry(c *core.Cluster, storage *core.Storage, node *core.Node) map[string]any {
 	entry := object{
 		"id": "storage/" + node.Name + "/" + storage.ID, "type": "storage", "storage": storage.ID, "node": node.Name,
 		"plugintype": storage.Type, "content": strings.Join(storage.Content, ","), "shared": params.Flag(storage.Shared),
 		"status": "unknown",
 	}
-	if !node.Down {
+	if !node.Down && c.Activate(storage, node.Name) == nil {
 		entry["status"], entry["maxdisk"], entry["disk"] = "available", storage.Capacity, storage.Used(node.Name)
 	}
 	return entry

@@ -83,6 +83,12 @@ type Cluster struct {
 	Storages     []*Storage
 	Access       *acl.DB
 	HA           HA
+	// Undefined holds deleted storages, for the volumes that they left behind.
+	Undefined []*Storage
+	// StorageFailures says why a storage, defined yet or not, cannot be activated on a node.
+	StorageFailures map[StorageOnNode]string
+	// FindBacking fails if a storage's directory, pool or server is missing. If it is nil, all exist.
+	FindBacking func(*Storage) error
 	// BackupJobs and ReplicationJobs are by id.
 	BackupJobs, ReplicationJobs map[string]params.Values
 	// FirewallRules is by VMID, whether or not such a guest exists. A stored rule is never changed.
@@ -117,7 +123,7 @@ func New(version Version, preset string, timing Timing) *Cluster {
 		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
 		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
 		BackupJobs: map[string]params.Values{}, ReplicationJobs: map[string]params.Values{}, FirewallRules: map[int][]params.Values{},
-		Options: params.Values{}, Drivers: map[string]Driver{},
+		Options: params.Values{}, Drivers: map[string]Driver{}, StorageFailures: map[StorageOnNode]string{},
 		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
 		ctx:      ctx, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
 		stats: map[int]Stats{}, extensions: map[reflect.Type]any{},

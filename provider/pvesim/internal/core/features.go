@@ -33,14 +33,14 @@ func (s *Storage) RoundUp(bytes int64) int64 {
 }
 
 // HasTemplates reports whether a disk can become a base volume.
-func (s *Storage) HasTemplates() bool { return s.Type != LVM && s.Type != LINSTOR }
+func (s *Storage) HasTemplates() bool { return s.Type != LVM && s.Type != LINSTOR && s.Type != ISCSI }
 
 // CanSnapshot reports whether the volume can have snapshots.
 func (v *Volume) CanSnapshot() bool {
 	if v.Storage.IsFileBased() || v.Storage.Type == LVM {
 		return v.Format == "qcow2" || v.Storage.SnapshotsRawFiles
 	}
-	return true
+	return v.Storage.Type != ISCSI
 }
 
 // CanLink reports whether a linked clone can be made of the volume, or of the named snapshot of it.

@@ -36,6 +36,9 @@ func (p *Proc) Allocate(s *Storage, image Image) (volume *Volume, err error) {
 
 // AddImage makes a disk without taking the lock.
 func (s *Storage) AddImage(node string, image Image) (*Volume, error) {
+	if s.Type == ISCSI || s.Type == PBS {
+		return nil, Errorf("can't allocate space in %s storage", s.Type)
+	}
 	image.Format = cmp.Or(image.Format, s.DefaultFormat())
 	if !slices.Contains(s.Formats(), image.Format) {
 		return nil, Errorf("unsupported format '%s'", image.Format)

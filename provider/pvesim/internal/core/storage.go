@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
 // Types of storage.
@@ -17,9 +19,15 @@ const (
 	LVMThin = "lvmthin"
 	ZFS     = "zfspool"
 	RBD     = "rbd"
+	CephFS  = "cephfs"
+	ISCSI   = "iscsi"
+	PBS     = "pbs"
 	// LINSTOR is a plugin from another vendor, with volume names of its own.
 	LINSTOR = "drbd"
 )
+
+// LUN is the one volume of every iSCSI target.
+const LUN = "0.0.0.scsi-36001405000000000000000000000001"
 
 // Storage is an entry of the storage configuration, with its volumes.
 type Storage struct {
@@ -33,8 +41,12 @@ type Storage struct {
 	// ContentDirs overrides the subdirectory of a content type.
 	ContentDirs map[string]string
 	// Options holds the other keys of the entry, such as vgname and pool.
-	Options  map[string]string
+	Options map[string]string
+	// Secrets holds the passwords and keys, which the API never shows.
+	Secrets  params.Values
 	Capacity int64
+	// Implied marks a local storage that is not in the file, but made up on reading it.
+	Implied bool
 	// SnapshotsRawFiles lets a directory take snapshots of raw files, as one storage in the recordings does.
 	SnapshotsRawFiles bool
 
@@ -89,7 +101,7 @@ func (c *Cluster) Storage(id string) (*Storage, error) {
 	return nil, Errorf("storage '%s' does not exist", id)
 }
 
-// StorageOn returns a storage if it is enabled on the node.
+// StorageOn returns a storage if it is enabled and active on the node.
 func (c *Cluster) StorageOn(node, id string) (*Storage, error) {
 	storage, err := c.Storage(id)
 	switch {
@@ -99,6 +111,9 @@ func (c *Cluster) StorageOn(node, id string) (*Storage, error) {
 		return nil, Errorf("storage '%s' is disabled", id)
 	case !storage.On(node):
 		return nil, Errorf("storage '%s' is not available on node '%s'", id, node)
+	}
+	if err := c.Activate(storage, node); err != nil {
+		return nil, err
 	}
 	return storage, nil
 }
@@ -156,8 +171,10 @@ func (s *Storage) Used(node string) (bytes int64) {
 }
 
 // Put stores a volume under its name, replacing any other. It takes no lock.
-func (s *Storage) Put(node string, volume *Volume) *Volume {
-	volume.Storage, volume.Node = s, s.place(node)
+func (s *Storage) Put(node string, volume *Volume) *Volume { return s.putAt(s.place(node), volume) }
+
+func (s *Storage) putAt(place string, volume *Volume) *Volume {
+	volume.Storage, volume.Node = s, place
 	if volume.Created.IsZero() {
 		volume.Created = time.Now()
 	}

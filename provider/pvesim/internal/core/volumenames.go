@@ -18,6 +18,8 @@ type VolumeName struct {
 var (
 	fileImage    = params.Anchored(`(?:\d+/base-\S+/)?(\d+)/[^/\s]+\.(raw|qcow2|vmdk|subvol)`)
 	linstorImage = params.Anchored(`pm-[0-9a-f]{8}_(\d+)`)
+	lunName      = params.Anchored(`\d+\.\d+\.\d+\.\S+`)
+	pbsSnapshot  = params.Anchored(`backup/(vm|ct)/\d+/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ`)
 	ovaMember    = params.Anchored(`import/[^/]+\.ova/[^/]+\.(raw|qcow2|vmdk)`)
 	blockImage   = params.Anchored(`(?:base(?:vol)?-\d+-[^/\s]+/)?(vm|base|subvol|basevol)-(\d+)-[^/\s]+`)
 
@@ -33,7 +35,7 @@ var (
 		"import": "import", "snippets": "snippets", "backup": "dump",
 	}
 	archiveFormats = map[string]string{"gz": "tgz", "xz": "txz", "zst": "tzst", "bz2": "tbz2", "tar": "tar"}
-	nameKinds      = map[string]string{LVM: "lvm", LINSTOR: "PVE", LVMThin: "lvm", ZFS: "zfs", RBD: "rbd"}
+	nameKinds      = map[string]string{LVM: "lvm", LINSTOR: "PVE", LVMThin: "lvm", ZFS: "zfs", RBD: "rbd", ISCSI: "iscsi", PBS: "PBS"}
 )
 
 // ParseName checks a volume's name against the storage's naming rules.
@@ -42,9 +44,15 @@ func (s *Storage) ParseName(name string) (VolumeName, error) {
 		vmid, _ := strconv.Atoi(match[1])
 		return VolumeName{Content: "images", Format: "raw", VMID: vmid}, nil
 	}
+	if match := pbsSnapshot.FindStringSubmatch(name); match != nil && s.Type == PBS {
+		return VolumeName{Content: "backup", Format: "pbs-" + match[1]}, nil
+	}
+	if s.Type == ISCSI && lunName.MatchString(name) {
+		return VolumeName{Content: "images", Format: "raw"}, nil
+	}
 	if !s.IsFileBased() {
 		match := blockImage.FindStringSubmatch(name)
-		if match == nil {
+		if match == nil || s.Type == PBS || s.Type == ISCSI {
 			return VolumeName{}, Errorf("unable to parse %s volume name '%s'", nameKinds[s.Type], name)
 		}
 		vmid, _ := strconv.Atoi(match[2])
@@ -88,6 +96,9 @@ func fileFormat(content, file string) string {
 
 // ownName drops the base's name from that of a linked clone.
 func (s *Storage) ownName(name string) string {
+	if s.Type == PBS {
+		return name
+	}
 	if !s.IsFileBased() {
 		return path.Base(name)
 	}
@@ -109,6 +120,10 @@ func (s *Storage) ContentDir(content string) string {
 func (s *Storage) PathOf(name string) string {
 	name = s.ownName(name)
 	switch {
+	case s.Type == PBS:
+		return "pbs://" + s.Options["username"] + "@" + s.Options["server"] + ":" + s.Options["datastore"] + strings.TrimPrefix(name, "backup")
+	case s.Type == ISCSI:
+		return "/dev/disk/by-id/" + strings.TrimLeft(name, "0123456789.")
 	case s.Type == LINSTOR:
 		return "/dev/drbd/by-res/" + name + "/0"
 	case s.Type == LVMThin, s.Type == LVM:

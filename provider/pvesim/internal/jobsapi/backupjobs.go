@@ -14,19 +14,6 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
 )
 
-var retention = params.Schema{
-	"keep-all": params.Bool(), "keep-last": params.Int().Min(0), "keep-hourly": params.Int().Min(0), "keep-daily": params.Int().Min(0),
-	"keep-weekly": params.Int().Min(0), "keep-monthly": params.Int().Min(0), "keep-yearly": params.Int().Min(0),
-}
-
-func checkRetention(text string) error {
-	keep := params.Split(text, "")
-	if keep.Bool("keep-all") && len(keep) > 1 {
-		return core.Errorf("keep-all cannot be set together with other options.")
-	}
-	return nil
-}
-
 // backupOptions are those that a job and a single backup share.
 func backupOptions(version core.Version) params.Schema {
 	text, flag, count := params.String(), params.Bool(), params.Int().Min(0)
@@ -41,7 +28,7 @@ func backupOptions(version core.Version) params.Schema {
 		"mailnotification":          params.Enum("always", "failure"),
 		"notification-mode":         params.Enum("auto", "legacy-sendmail", "notification-system"),
 		"pbs-change-detection-mode": params.Enum("legacy", "data", "metadata"),
-		"prune-backups":             params.Props(retention).Check(checkRetention),
+		"prune-backups":             core.Retention,
 		"fleecing":                  params.Props(params.Schema{"enabled": flag.DefaultKey(), "storage": params.Format(params.StorageID)}),
 		"performance": params.Props(params.Schema{
 			"max-workers": params.Int().Range(1, 256), "pbs-entries-max": params.Int().Min(1),

@@ -35,7 +35,6 @@ var (
 	BridgeID   = Matching(`[-_.\w]+`, "invalid bridge id '%s'")
 	URLEncoded = Matching(`[-%a-zA-Z0-9_.!~*'()]*`, "invalid urlencoded string: %s")
 	MAC        = Matching(`(?i)[a-f0-9][02468ace](?::[a-f0-9]{2}){5}`, "value does not look like a valid unicast MAC address")
-	StorageID  = Matching(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]`, "storage ID '%s' contains illegal characters")
 	DiskSize   = accepting(isSize, "value does not look like a valid disk size: %s")
 	IPv4       = accepting(isIPv4, "value does not look like a valid IPv4 address")
 	IPv6       = accepting(isIPv6, "value does not look like a valid IPv6 address")
@@ -48,11 +47,20 @@ var (
 	Startup    = Matching(`(?:\s*(?:(?:order=)?\d+|(?:up|down)=\d+)?\s*,)*(?:(?:order=)?\d+|(?:up|down)=\d+),*`,
 		"unable to parse startup options")
 
-	poolName = Matching(`[A-Za-z0-9.\-_]+(?:/[A-Za-z0-9.\-_]+)*`, "pool name '%s' contains invalid characters")
+	storageName = Matching(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]`, "storage ID '%s' contains illegal characters")
+	poolName    = Matching(`[A-Za-z0-9.\-_]+(?:/[A-Za-z0-9.\-_]+)*`, "pool name '%s' contains invalid characters")
 )
 
 // Digest is the optional digest parameter of a configuration update.
 var Digest = String().MaxLen(64)
+
+// StorageID checks the name of a storage.
+func StorageID(text string) error {
+	if len(text) < 2 {
+		return fmt.Errorf("storage ID '%s' cannot be shorter than 2 characters", text)
+	}
+	return storageName(text)
+}
 
 // PoolID checks the name of a pool.
 func PoolID(text string) error {

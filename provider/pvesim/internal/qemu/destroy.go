@@ -44,6 +44,9 @@ func (a actor) destroy(v vm, request params.Values) error {
 	}
 	removed := v.memoryVolumes()
 	for _, drive := range slices.Concat(v.allVolumes(), v.snapshotDrives()) {
+		if _, err := a.parseVolume(drive.File); err != nil && drive.Storage() != "" && !drive.IsRemovable() {
+			a.task.Warnf("failed to get path and owner of volume '%s': %v", drive.File, err)
+		}
 		if drive.IsRemovable() || !a.owns(v, drive) {
 			continue
 		}

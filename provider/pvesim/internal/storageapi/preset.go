@@ -2,8 +2,10 @@ package storageapi
 
 import (
 	"path"
+	"slices"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/payload"
 )
 
@@ -42,6 +44,7 @@ func seedFiles(c *core.Cluster) error {
 	if c.Preset != core.PresetRecorded {
 		return nil
 	}
+	c.FindBacking = findOnRecordedHost
 	local, err := c.Storage("local")
 	if err != nil {
 		return err
@@ -57,6 +60,32 @@ func seedFiles(c *core.Cluster) error {
 		if path.Ext(name) == ".sh" {
 			v.Meta["mode"] = "0755"
 		}
+	}
+	return nil
+}
+
+// findOnRecordedHost knows the thin pool pve/data, the ZFS pool rpool and the directories of the preset. It reaches no server.
+func findOnRecordedHost(s *core.Storage) error {
+	options := params.Values(s.Options)
+	switch s.Type {
+	case core.Dir:
+		if options.BoolOr("is_mountpoint", options.Has("is_mountpoint")) {
+			return core.Errorf("unable to activate storage '%s' - directory is expected to be a mount point but is not mounted: '%s'", s.ID, s.Path)
+		}
+		creates := options.BoolOr("create-base-path", options.BoolOr("mkdir", true))
+		if !creates && !slices.Contains([]string{"/var/lib/vz", "/srv/data", "/srv/data2"}, s.Path) {
+			return core.Errorf("unable to activate storage '%s' - directory '%s' does not exist or is unreachable", s.ID, s.Path)
+		}
+	case core.LVM, core.LVMThin:
+		if options["vgname"] != "pve" || options.Or("thinpool", "data") != "data" {
+			return core.Errorf("no such logical volume %s/%s", options["vgname"], options["thinpool"])
+		}
+	case core.ZFS:
+		if pool := options["pool"]; pool != "rpool" && pool != "rpool/data" {
+			return core.Errorf("could not activate storage '%s', zfs error: cannot import '%s': no such pool available\n", s.ID, pool)
+		}
+	default:
+		return core.Errorf("storage '%s' is not online", s.ID)
 	}
 	return nil
 }

@@ -22,15 +22,19 @@ func statusRoutes(r *api.Router) {
 
 func isEnabled(s *core.Storage, node string) bool { return !s.Disabled && s.On(node) }
 
-func status(s *core.Storage, node string) map[string]any {
+func isActive(c *core.Cluster, s *core.Storage, node string) bool {
+	return isEnabled(s, node) && c.Activate(s, node) == nil
+}
+
+func status(c *core.Cluster, s *core.Storage, node string) map[string]any {
 	var total, used int64
-	enabled := isEnabled(s, node)
-	if enabled {
+	enabled, active := isEnabled(s, node), isActive(c, s, node)
+	if active {
 		total, used = s.Capacity, min(s.Used(node), s.Capacity)
 	}
 	return map[string]any{
 		"type": s.Type, "content": strings.Join(s.Content, ","), "shared": params.Flag(s.Shared),
-		"enabled": params.Flag(enabled), "active": params.Flag(enabled), "total": total, "used": used, "avail": total - used,
+		"enabled": params.Flag(enabled), "active": params.Flag(active), "total": total, "used": used, "avail": total - used,
 	}
 }
 
@@ -39,7 +43,7 @@ func readStatus(r *api.Request) (any, error) {
 	if err != nil {
 		return nil, core.BadParam("storage", "No such storage.")
 	}
-	return status(s, r.Node.Name), nil
+	return status(r.Cluster, s, r.Node.Name), nil
 }
 
 func listStatus(r *api.Request) (any, error) {
@@ -53,13 +57,13 @@ func listStatus(r *api.Request) (any, error) {
 		if !isVisible(r, s.ID) || !passesFilters(r, s) {
 			continue
 		}
-		row := status(s, r.Node.Name)
+		row := status(r.Cluster, s, r.Node.Name)
 		row["storage"] = s.ID
-		if isEnabled(s, r.Node.Name) {
+		if isActive(r.Cluster, s, r.Node.Name) {
 			row["used_fraction"] = float64(min(s.Used(r.Node.Name), s.Capacity)) / float64(s.Capacity)
-			if r.Params.Bool("format") {
-				addFormats(r, s, row)
-			}
+		}
+		if isEnabled(s, r.Node.Name) && r.Params.Bool("format") {
+			addFormats(r, s, row)
 		}
 		list = append(list, row)
 	}
