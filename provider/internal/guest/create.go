@@ -140,6 +140,7 @@ func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 		case !taken:
 			return err
 		case pinned != 0:
+			j.Request.MarkTaken(strconv.Itoa(id))
 			return fmt.Errorf("vmId: another guest has the id %d. Choose a free one, or adopt that guest with `pulumi import`; "+
 				"if this resource was renamed, give it the aliases option; "+
 				"if that guest is the one that it replaces, set the deleteBeforeReplace option: %w", id, err)

@@ -25,7 +25,12 @@ func (k *Kind) Delete(ctx context.Context, driver Driver, previous Outputs) erro
 		read = j.ReadConfig
 	}
 	for attempt := 1; ; attempt++ {
-		if err = j.findForWriting(ctx, read); err == nil {
+		err = j.findForWriting(ctx, read)
+		if err == nil && j.hasSuccessor() {
+			pve.Report(ctx).Info(fmt.Sprintf("%s is kept, as the resource %q manages it now", j, j.Request.Successor.Name()))
+			return nil
+		}
+		if err == nil {
 			err = j.explainUndestroyed(ctx, j.destroy(ctx))
 		}
 		read = j.readAll

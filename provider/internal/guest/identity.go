@@ -162,3 +162,10 @@ func (j *Job) isTrackedElsewhere() bool {
 		return other.Fingerprint != j.outputs.Fingerprint && j.recognize(other.entry) == nil
 	})
 }
+
+// hasSuccessor reports whether a resource that stays in the program stands for the job's guest too.
+func (j *Job) hasSuccessor() bool {
+	return slices.ContainsFunc(j.tracked().withID(j.Kind, j.VMID), func(other trackedGuest) bool {
+		return other.urn == j.Request.Successor && j.recognize(other.entry) == nil
+	})
+}

@@ -247,3 +247,74 @@ func TestCreationOnlyChangeStaysVisibleUntilItIsUndoneOrApplied(t *testing.T) {
 		assert.Nil(t, s.Outputs.Get("unappliedChanges"))
 	})
 }
+
+func TestGuestThatWasImportedUnderANewNameOutlivesItsOldEntry(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		program := s.program(notStarted)
+		s.Up(program)
+		renamed := s.Lab.Resource(s.kind, "renamed")
+		imported := renamed.Import(s.ID)
+		// After an update, the two entries have the same inputs and outputs but for the record of the import.
+		imported = providertest.With(imported, props{"memory": 1024})
+		renamed.Up(imported)
+
+		s.Lab.Stack.Run(func() {
+			renamed.Apply(imported)
+			assert.Contains(t, s.Destroy().Messages, `the resource "renamed" manages it now`)
+		})
+		require.Len(t, s.Lab.Guests(), 1)
+		renamed.RequireSettled(imported)
+		renamed.Destroy()
+		require.Empty(t, s.Lab.Guests())
+	})
+}
+
+func TestDestroyWithARefreshRemovesAGuestThatTwoEntriesHave(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program(notStarted))
+		second := s.Lab.Resource(s.kind, "second")
+		second.Import(s.ID)
+		s.Lab.Stack.Run(func() {
+			s.Refresh()
+			second.Refresh()
+			s.Destroy()
+			second.Destroy()
+		})
+		require.Empty(t, s.Lab.Guests())
+	})
+}
+
+func TestRenameWithoutAnAliasThatFailsKeepsTheGuest(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		program := s.program(notStarted, props{"vmId": 150})
+		s.Up(program)
+		// With --continue-on-error the engine deletes the old entry although the new one failed.
+		s.Lab.Stack.Run(func() {
+			_, err := s.Lab.Resource(s.kind, "renamed").TryApply(program)
+			require.ErrorContains(t, err, "aliases")
+			_, err = s.TryDestroy()
+			require.ErrorContains(t, err, `still declares this object, as "renamed"`)
+		})
+		s.RequireSettled(program)
+		s.requireDestroyed()
+	})
+}
+
+func TestRefreshNamesTheGuestOfAKilledReplacement(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		program := s.program(notStarted)
+		s.Up(program)
+		assert.Empty(t, s.Refresh().Warnings)
+		s.Lab.Stack.SkipShutdown = true
+		unrecorded := s.Lab.Resource(s.kind, "db")
+		unrecorded.Apply(program)
+		s.Lab.Stack.SkipShutdown = false
+		assert.Regexp(t, "an interrupted run began .* "+unrecorded.ID+" as a replacement", s.Refresh().Warnings)
+
+		s.ForceReplace = true
+		s.Apply(program)
+		s.ForceReplace = false
+		assert.Equal(t, unrecorded.ID, s.ID)
+		assert.Len(t, s.Lab.Guests(), 1)
+	})
+}

@@ -215,3 +215,27 @@ func (j *Job) mayBeLeftover(ctx context.Context, c *creation, listed Summary) bo
 	probe := Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
 	return probe.ReadConfig(ctx) != nil || probe.marks.isUnrecorded()
 }
+
+// warnOfLeftovers names a guest that a killed replacement began beside the job's own. No create follows that would find it.
+func (j *Job) warnOfLeftovers(ctx context.Context) {
+	guests, _ := j.nodeQuery(j.API, j.Node, refreshAge).Get(ctx, j.API)
+	name := j.Name()
+	for _, listed := range guests {
+		if listed.Name != name || listed.VMID == j.VMID {
+			continue
+		}
+		other := *j
+		other.Guest = &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
+		// Shared, so that many guests of one name cost a request each.
+		mark, _ := j.shared().unrecorded.at(listed.VMID).Get(ctx, refreshAge, func(ctx context.Context) (unrecordedMark, error) {
+			probe := *other.Guest
+			err := probe.ReadConfig(ctx)
+			return probe.marks.unrecorded, err
+		})
+		if mark.owner == other.ownerHash() && mark.stack == j.stackHash() {
+			pve.Report(ctx).Warn(fmt.Sprintf("an interrupted run began %s as a replacement of %s. Unless the state has it, "+
+				"`pulumi up --replace %s` continues with it, or `%s destroy %d` on %s removes it",
+				other.Guest, j, j.Request.URN.Quote(), j.pick("qm", "pct"), listed.VMID, listed.Node))
+		}
+	}
+}

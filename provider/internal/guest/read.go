@@ -53,6 +53,7 @@ func (k *Kind) Read(ctx context.Context, driver Driver, id string, previous Outp
 		return Result{}, j.explain(err)
 	}
 	j.readAddresses(ctx)
+	j.warnOfLeftovers(ctx)
 	if err := j.requireProof(); err != nil {
 		pve.Report(ctx).Warn(fmt.Sprintf("a destroy would stop: %v", err))
 	}

@@ -26,9 +26,11 @@ type Request struct {
 	Creating bool
 	// Resuming is true in an Update that follows a partial failure.
 	Resuming bool
-	// Superseded is true in a Delete of an id that this process has created for another state entry, as when an object that was
-	// removed by hand is replaced or renamed. It is for objects that cannot carry a mark, and misses a successor from another process.
+	// Superseded is true in a Delete of an id that has a Successor, or that this process has created for another state entry, as when
+	// an object that was removed by hand is replaced. It is for objects that cannot carry a mark, and misses what another process serves.
 	Superseded bool
+	// Successor is, in Delete, another resource of the program whose state has the same id, as after an import under a new name.
+	Successor resource.URN
 
 	ignored        []Path
 	secrecyChanged []Path
@@ -38,6 +40,7 @@ type Request struct {
 	unknown        []Path
 	pending        []string
 	unconfirmed    bool
+	taken          string
 }
 
 type requestKey struct{}
@@ -79,6 +82,9 @@ func (r *Request) MarkUnknown(outputs ...string) {
 // MarkUnconfirmed says that a Read returns the state it was given without having seen the object.
 // Such a Read is no evidence of which cluster the object is on.
 func (r *Request) MarkUnconfirmed() { r.unconfirmed = true }
+
+// MarkTaken says that a Create fails because an object has its id. This run then does not delete that object either.
+func (r *Request) MarkTaken(id string) { r.taken = id }
 
 // IsSecret reports whether the input at path is or holds a secret.
 func (r *Request) IsSecret(path ...string) bool {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 
 	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
@@ -40,15 +39,16 @@ func (Base[I, O]) WireDependencies(f infer.FieldSelector, _ *I, state *O) {
 
 // Resource makes an infer resource of r, wrapped as the package describes.
 func Resource[R Managed[I, O], I, O any](r R) infer.InferredResource {
-	return &wrapped[I, O]{InferredResource: infer.Resource(r), hooks: r, inputs: shapeFor[I](), outputs: shapeFor[O]()}
+	return &wrapped[I, O]{
+		InferredResource: infer.Resource(r), hooks: r, inputs: shapeFor[I](), outputs: shapeFor[O](), successors: newSuccessors(),
+	}
 }
 
 type wrapped[I, O any] struct {
 	infer.InferredResource
 	hooks           Managed[I, O]
 	inputs, outputs *shape
-	// created holds the ids that this process has created.
-	created sync.Map
+	successors      *successors
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
@@ -62,6 +62,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	ctx, r := w.begin(ctx, req.Urn, req.Inputs)
 	defer finish(r.secrets, &err)
 	defer r.flush()
+	w.successors.noteCheck(req.Urn)
 	v := &Validation{Context: ctx, Inputs: r.Inputs, recorded: visible(req.State)}
 	v.conformTree(nil, w.inputs, r.Inputs)
 	if len(v.unquoted) > 0 {
@@ -94,6 +95,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 		return p.DiffResponse{}, err
 	}
 	outputs := treeOf(req.State)
+	w.successors.noteDiff(req.Urn, req.ID, outputs)
 	d := &Diff{Context: ctx, URN: req.Urn, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
 	d.Changes = changes(nil, w.inputs, d.Old, d.New)
 	if work := unfinishedIn(outputs); work != nil {
@@ -130,11 +132,12 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 		return err
 	})
 	if err != nil && (req.DryRun || response.PartialState == nil) {
+		w.successors.noteCreate(r, "")
 		return p.CreateResponse{}, err
 	}
 	r.warnOfSecretID(ctx, response.ID)
 	if !req.DryRun {
-		w.created.Store(response.ID, true)
+		w.successors.noteCreate(r, response.ID)
 	}
 	outputs := treeOf(response.Properties)
 	if req.DryRun {
@@ -181,7 +184,7 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 		return p.UpdateResponse{}, err
 	}
 	outputs := w.restoreMarks(r, treeOf(response.Properties), req.DryRun, response.PartialState)
-	response.Properties = cluster.record(outputs, err == nil && cluster.written)
+	response.Properties = cluster.record(importedAsIn(state).record(outputs), err == nil && cluster.written)
 	return response, err
 }
 
@@ -214,7 +217,11 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	}
 	response.Inputs = r.secrets.mark(w.inputs, inputs)
 	r.secrets.markDerived(r.Inputs, outputs)
-	response.Properties = cluster.record(r.secrets.mark(w.outputs, outputs), !r.unconfirmed)
+	imported := importedAsIn(state)
+	if r.Importing {
+		imported = importedAs(req.Urn)
+	}
+	response.Properties = cluster.record(imported.record(r.secrets.mark(w.outputs, outputs)), !r.unconfirmed)
 	return response, nil
 }
 
@@ -226,7 +233,9 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	state := treeOf(req.Properties)
 	work := unfinishedIn(state)
 	r.Imported, r.Creating = !isDeclared(req.OldInputs), work != nil && work.creating
-	_, r.Superseded = w.created.Load(req.ID)
+	if err := w.successors.beforeDelete(r, req.ID, state); err != nil {
+		return err
+	}
 	_, err = onCluster(ctx, req.Properties, writing, func(ctx context.Context) error {
 		req.Properties = w.outputs.decodableTree(state).properties()
 		return w.InferredResource.Delete(ctx, req)

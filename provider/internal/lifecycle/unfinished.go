@@ -8,6 +8,7 @@ import (
 const (
 	clusterKey    = "__cluster"
 	declaredKey   = "__declared"
+	importedAsKey = "__importedAs"
 	unfinishedKey = "__unfinished"
 )
 

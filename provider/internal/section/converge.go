@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -28,6 +29,7 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 		in.Live = live
 		switch {
 		case live != nil && mustBeNew:
+			r.MarkTaken(o.ID())
 			return nil, o.errExists(r)
 		case live == nil && !r.Creating && !o.Recreate:
 			return nil, fmt.Errorf("%s no longer exists. It was removed outside Pulumi: `pulumi up --refresh` makes it again", o)
@@ -41,8 +43,8 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 
 func (o *Object) errExists(r *lifecycle.Request) error {
 	return fmt.Errorf("%s already exists. To manage it, run `pulumi import %s <name> '%s'`; "+
-		"if this resource was renamed, give it the aliases option; if it is being replaced, set its deleteBeforeReplace option",
-		o, r.URN.Type(), o.ID())
+		"if this resource was renamed, give it the aliases option; if it is being replaced, set its deleteBeforeReplace option%s",
+		o, r.URN.Type(), o.ID(), strings.TrimSuffix(". "+o.IfTaken, ". "))
 }
 
 // preview reports what would stop the request, and announces the object to the previews of what may use it.

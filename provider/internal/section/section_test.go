@@ -169,3 +169,26 @@ func TestMalformedImportIDIsRefusedWithoutBeingQuoted(t *testing.T) {
 	}
 	assert.Empty(t, l.Writes())
 }
+
+func TestRenameWithoutAnAliasDeletesNothing(t *testing.T) {
+	l := newLab(t)
+	program := props{"name": "backups", "path": "/srv/backups"}
+	old, renamed := l.Resource("Directory", "old"), l.Resource("Directory", "renamed")
+	old.Up(program)
+	l.Stack.Run(func() {
+		_, err := renamed.TryApply(program)
+		require.ErrorContains(t, err, "already exists")
+		_, err = old.TryDestroy()
+		require.ErrorContains(t, err, "give it the aliases option")
+	})
+
+	imported := renamed.Import("backups")
+	l.Stack.Run(func() {
+		renamed.Apply(imported)
+		old.Destroy()
+	})
+	renamed.RequireSettled(imported)
+	renamed.Destroy()
+	_, err := renamed.TryImport("backups")
+	require.ErrorContains(t, err, "does not exist")
+}

@@ -35,6 +35,8 @@ type Spec struct {
 	ExampleID string
 	// Recreate makes an update create a missing object, for one that Proxmox deletes by itself.
 	Recreate bool
+	// IfTaken is added to the advice for a name that is taken.
+	IfTaken string
 	// Unsupported, if set, returns an error for the versions that lack the object.
 	Unsupported func(version pve.Version, id string, isNew bool) error
 	// Needs lists the login's privileges, for the preview, the doctor command and the reference.

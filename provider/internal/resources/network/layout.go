@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
@@ -131,6 +132,23 @@ func (s LayoutState) record(edits []edit, result outcome) LayoutState {
 	return next
 }
 
+// warnOfUnchanged names the interfaces that were taken over as they are. An interface has no mark, so one that
+// a killed run made looks like anybody's, and the safe course is to leave it in place.
+func (s LayoutState) warnOfUnchanged(ctx context.Context, c change, result outcome) {
+	var names []string
+	for _, e := range c.edits {
+		_, adopted := s.Adopted[e.name]
+		before := result.before[e.name]
+		if e.kind != "" && before != nil && before.satisfies(e.want) && !adopted && !slices.Contains(s.Created, e.name) {
+			names = append(names, e.name)
+		}
+	}
+	if len(names) > 0 {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s already had %s as declared, so the layout takes that over and a destroy leaves it as it is now. "+
+			"If an interrupted run made it, undo it by hand when you destroy the layout", c.node, strings.Join(names, ", ")))
+	}
+}
+
 func (s LayoutState) apply(ctx context.Context, args LayoutArgs, dryRun bool) (LayoutState, error) {
 	r := lifecycle.Current(ctx)
 	c := changeOf(r)
@@ -146,6 +164,9 @@ func (s LayoutState) apply(ctx context.Context, args LayoutArgs, dryRun bool) (L
 	next := LayoutState{}
 	if !dryRun {
 		next = s.record(c.edits, result)
+	}
+	if err == nil && !dryRun {
+		s.warnOfUnchanged(ctx, c, result)
 	}
 	r.MarkUnknown("created", "adopted")
 	next.LayoutArgs = args

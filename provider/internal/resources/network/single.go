@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -93,8 +94,12 @@ func idOf(inputs lifecycle.Tree) string { return inputs.Text("node") + "/" + inp
 
 // Create implements infer.CustomResource.
 func (s single[A, S]) Create(ctx context.Context, req infer.CreateRequest[A]) (infer.CreateResponse[S], error) {
+	r := lifecycle.Current(ctx)
 	state, err := s.apply(ctx, true, req.DryRun)
-	return infer.CreateResponse[S]{ID: idOf(lifecycle.Current(ctx).Inputs), Output: state}, err
+	if _, taken := errors.AsType[*existsError](err); taken {
+		r.MarkTaken(idOf(r.Inputs))
+	}
+	return infer.CreateResponse[S]{ID: idOf(r.Inputs), Output: state}, err
 }
 
 // Update implements infer.CustomUpdate.

@@ -32,6 +32,9 @@ type lab struct {
 	realClock   bool
 	// imported is true once the resource has come into the state by an import.
 	imported bool
+	// warnings are those of the last up. tookOver is true if they said that a layout will leave a killed run's interfaces.
+	warnings string
+	tookOver bool
 }
 
 func onRealClock(t *testing.T, options pvesim.Options, test func(*lab)) {

@@ -79,7 +79,9 @@ func (tr *trial) run() (err error) {
 	if tr.to == nil {
 		_, err = tr.resource.TryDestroy()
 	} else {
-		_, err = tr.resource.TryApply(tr.to)
+		var result *providertest.Result
+		result, err = tr.resource.TryApply(tr.to)
+		tr.warnings = result.Warnings
 	}
 	return err
 }
@@ -140,6 +142,14 @@ func (tr *trial) verify(want *baseline) {
 	tr.resource.RequireSettled(tr.to)
 	if tr.isUpdate() && tr.afterUpdate != nil {
 		tr.afterUpdate(tr.lab)
+	}
+	if tr.tookOver {
+		// The destroy stops if an interface that it leaves is built on one that it would remove.
+		if _, err := tr.resource.TryDestroy(); err != nil {
+			require.ErrorContains(tr.T, err, "unable to find bridge port")
+		}
+		require.Empty(tr.T, tr.snapshot(tr.touches).differences(after), "destroy changed what the layout took over")
+		return
 	}
 	tr.resource.Destroy()
 	require.Empty(tr.T, tr.snapshot(tr.touches).differences(want.empty), "destroy did not restore the cluster")

@@ -84,10 +84,6 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 		return at == want.points[slices.IndexFunc(want.points, func(p point) bool { return !p.isRead() })]
 	case f.guestCreatesOnly:
 		return o.from == nil && o.isGuest()
-	case f.losesState && o.resourceType == "NetworkLayout" && o.to != nil:
-		// From the reload on, the next run takes the new interfaces for somebody else's, and a destroy leaves them.
-		reload := slices.Index(want.points, point{"PUT /nodes/pve1/network", 1})
-		return slices.Index(want.points, at) < reload
 	}
 	return true
 }
@@ -164,4 +160,5 @@ func (tr *trial) secondRun(f fault, refresh bool) {
 		err = tr.run()
 	}
 	require.NoError(tr.T, err, "the next run")
+	tr.tookOver = f.losesState && strings.Contains(tr.warnings, "a destroy leaves it as it is now")
 }
