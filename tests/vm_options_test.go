@@ -104,3 +104,29 @@ func TestImportedVMOwnsOnlyWhatItsProgramDeclares(t *testing.T) {
 	assert.Subset(t, config(), map[string]string{"memory": "2048", "description": "by hand"})
 	assert.NotContains(t, config(), "tags")
 }
+
+func TestRenameWithoutAnAliasKeepsTheVM(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	identity := func() string { return sim.Get(t, "/nodes/pve1/qemu/120/config", nil)["smbios1"] }
+	stack := engine.YAML(t, sim.Env(), vmProgram("web", "started: false", ""))
+	stack.Up()
+	original := identity()
+
+	stack.SetProgram(vmProgram("renamed", "started: false", ""))
+	_, err := stack.Try("up", "--continue-on-error")
+	require.ErrorContains(t, err, `still declares this object, as "renamed"`)
+
+	stack.SetProgram(vmProgram("renamed", "started: false", "import: pve1/120"))
+	assert.Equal(t, []string{"delete"}, stack.Up().Steps["web"])
+	assert.Equal(t, original, identity())
+
+	_, err = stack.Try("import", "proxmox:index:VirtualMachine", "third", "120", "--protect=false")
+	require.NoError(t, err)
+	stack.SetProgram(vmProgram("third", "started: false", ""))
+	assert.Equal(t, []string{"delete"}, stack.Up().Steps["renamed"])
+	assert.Equal(t, original, identity())
+
+	stack.Destroy()
+	assert.Equal(t, []string{"9000"}, guestIDs(t, sim))
+}
