@@ -93,7 +93,7 @@ func TestContainerAddressesComeFromLoopbackOrAScript(t *testing.T) {
 func TestContainerCannotStartOnABridgeThatIsOnlyStaged(t *testing.T) {
 	sim := withContainer(t, pvesim.Options{}, pvesim.Params{"net0": "name=eth0,bridge=vmbr1"})
 	sim.Do(t, "POST", "/nodes/pve1/network", pvesim.Params{"iface": "vmbr1", "type": "bridge", "autostart": true})
-	require.ErrorContains(t, sim.Call("POST", containerPath+"/status/start", nil, nil), "startup for container '200' failed")
+	require.ErrorContains(t, sim.Call("POST", containerPath+"/status/start", nil, nil), "bridge 'vmbr1' does not exist")
 
 	sim.Do(t, "PUT", "/nodes/pve1/network", nil)
 	sim.Do(t, "POST", containerPath+"/status/start", nil)

@@ -13,6 +13,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemu"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sdnapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
 )
 
@@ -23,6 +24,7 @@ var modules = []api.Module{
 	haapi.Module,
 	storageapi.Module,
 	networkapi.Module,
+	sdnapi.Module,
 	qemu.Module,
 	lxcapi.Module,
 	jobsapi.Module,

@@ -9,13 +9,13 @@ type skip struct {
 }
 
 const (
-	labVersion  = "the recorded host ran 9.2, and the simulator reports 9.1"
-	labCapacity = "the capacity is that of the recorded host's disk"
-	noNextRun   = "schedules are checked, but their next run is not worked out"
-	archiveSize = "archives have a nominal size"
-	noRoute     = "the route is not simulated"
-	noSDN       = "SDN is not simulated"
-	noAliases   = "of a guest's firewall only the rules are simulated, and their addresses are not resolved"
+	labVersion   = "the recorded host ran 9.2, and the simulator reports 9.1"
+	labCapacity  = "the capacity is that of the recorded host's disk"
+	noNextRun    = "schedules are checked, but their next run is not worked out"
+	archiveSize  = "archives have a nominal size"
+	noRoute      = "the route is not simulated"
+	earlierTasks = "the recorded host counted tasks of earlier scenarios"
+	noAliases    = "of a guest's firewall only the rules are simulated, and their addresses are not resolved"
 )
 
 var skippedSteps = map[string][]skip{
@@ -37,16 +37,15 @@ var skippedSteps = map[string][]skip{
 	},
 	"backup-ct-restore-prune": {{[]int{4, 14, 15}, "", noRoute}, {[]int{3}, ".size", archiveSize}, {[]int{16}, "", "nothing was pruned"}},
 	"fw-clone-destroy":        {{[]int{1, 2, 3, 4, 7, 9, 10, 19}, "", noAliases}, {[]int{8, 14, 15}, "ipversion", noAliases}},
-	"sdn-nic-hotplug-refused": {
-		{[]int{0, 1, 2, 3, 6, 7, 9, 14, 20}, "", noSDN},
-		{[]int{13, 22, 23}, ",tag=5", "the bridge that stands in for the vnet accepted a VLAN tag"},
-	},
-	"storage-content":    {{[]int{4}, "body.data.total", labCapacity}},
-	"storagedef-block":   {{[]int{2}, "body.data.total", labCapacity}},
-	"storagedef-dir":     {{[]int{5}, "body.data.total", labCapacity}},
-	"auth-bad-token":     {{[]int{0}, "body.data.", labVersion}},
-	"auth-privsep-token": {{[]int{2}, "body.data.", labVersion}},
-	"auth-ticket-csrf":   {{[]int{4}, "body.data.", labVersion}},
+	"sdn-apply-side-effects":  {{[]int{8, 14}, "body.total", earlierTasks}, {[]int{15, 16, 17, 18, 19, 20, 23}, "", noRoute}},
+	"sdn-ipam-dhcp":           {{[]int{6}, "body.total", earlierTasks}},
+	"sdn-pending-apply":       {{[]int{8}, "", noRoute}, {[]int{10}, "body.total", earlierTasks}},
+	"storage-content":         {{[]int{4}, "body.data.total", labCapacity}},
+	"storagedef-block":        {{[]int{2}, "body.data.total", labCapacity}},
+	"storagedef-dir":          {{[]int{5}, "body.data.total", labCapacity}},
+	"auth-bad-token":          {{[]int{0}, "body.data.", labVersion}},
+	"auth-privsep-token":      {{[]int{2}, "body.data.", labVersion}},
+	"auth-ticket-csrf":        {{[]int{4}, "body.data.", labVersion}},
 	"vm-start-failures": {
 		{[]int{11}, "body.", "the recorded host still listed the failed start as running, and counted tasks of earlier scenarios"},
 	},

@@ -66,6 +66,8 @@ var secondSet = strings.Fields(`storagedef-block storagedef-dir storagedef-in-us
 	snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
 	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
 	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused
+	sdn-apply-side-effects sdn-evpn-controllers sdn-guest-nic sdn-ipam-dhcp sdn-ipams-dns sdn-lock-rollback sdn-pending-apply
+	sdn-privileges sdn-subnets sdn-vnets sdn-zone-simple sdn-zone-types
 	mapping-pci-usb`)
 
 func loadRecordings(t *testing.T) map[string][]*step {
@@ -177,11 +179,6 @@ func (r *replay) prepare(s *step) {
 				storage.SnapshotsRawFiles = true
 			}
 		})
-	}
-	// SDN is not simulated, so a plain bridge stands in for the vnet that the recording applies.
-	if s.Path == "/cluster/sdn" {
-		r.sim.Do(r.t, "POST", "/nodes/pve/network", Params{"iface": "net1", "type": "bridge", "autostart": 1})
-		r.sim.Do(r.t, "PUT", "/nodes/pve/network", nil)
 	}
 	synctest.Wait()
 }

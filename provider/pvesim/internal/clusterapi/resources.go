@@ -1,6 +1,8 @@
 package clusterapi
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
@@ -31,8 +33,8 @@ func resources(r *api.Request) (any, error) {
 			}
 			list = append(list, entry)
 		}
-		if wanted("sdn") && r.Can("/sdn/zones/localnetwork", "SDN.Audit") {
-			list = append(list, localZone(r.Cluster, node))
+		if wanted("sdn") {
+			list = append(list, zoneResources(r, node)...)
 		}
 		for _, storage := range r.Cluster.Storages {
 			if wanted("storage") && storage.On(node.Name) && !storage.Disabled && r.Can("/storage/"+storage.ID, "Datastore.Audit") {
@@ -43,13 +45,24 @@ func resources(r *api.Request) (any, error) {
 	return list, nil
 }
 
-func localZone(c *core.Cluster, node *core.Node) object {
+func zoneResources(r *api.Request, node *core.Node) (list []any) {
+	statuses := r.Cluster.SDN.ZoneStatus(node)
+	statuses[core.LocalZone] = "ok"
+	for _, zone := range slices.Sorted(maps.Keys(statuses)) {
+		if r.Can("/sdn/zones/"+zone, "SDN.Audit") {
+			list = append(list, zoneEntry(r.Cluster, node, zone, statuses[zone]))
+		}
+	}
+	return list
+}
+
+func zoneEntry(c *core.Cluster, node *core.Node, zone, status string) object {
 	if !c.Version.AtLeast(9, 1) {
-		return object{"id": "sdn/" + node.Name + "/localnetwork", "type": "sdn", "sdn": "localnetwork", "node": node.Name, "status": "ok"}
+		return object{"id": "sdn/" + node.Name + "/" + zone, "type": "sdn", "sdn": zone, "node": node.Name, "status": status}
 	}
 	return object{
-		"id": "network/" + node.Name + "/zone/localnetwork", "type": "network", "network": "localnetwork",
-		"network-type": "zone", "node": node.Name, "status": "ok",
+		"id": "network/" + node.Name + "/zone/" + zone, "type": "network", "network": zone,
+		"network-type": "zone", "node": node.Name, "status": status,
 	}
 }
 

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"regexp"
@@ -39,6 +40,10 @@ func (s *Schema) Check(method, path string, sent map[string]any, complete bool) 
 		return []string{"no such method"}
 	}
 	maps.Copy(values, sent)
+	// The published schema omits the lock token that these handlers read.
+	if method == "DELETE" && strings.HasPrefix(path, "/cluster/sdn/fabrics/") {
+		delete(values, "lock-token")
+	}
 	extra := info.Parameters.AdditionalProperties
 	return object{properties: info.Parameters.Properties, open: extra != nil && *extra == "1", complete: complete}.check(values)
 }
@@ -61,12 +66,12 @@ func (o object) check(values map[string]any) []string {
 		if p.Requires != "" && values[p.Requires] == nil {
 			problems = append(problems, name+": needs "+p.Requires)
 		}
-		for _, problem := range p.check(value) {
+		for _, problem := range p.variant(values).check(value) {
 			problems = append(problems, name+": "+problem)
 		}
 	}
 	for name, p := range o.properties {
-		if o.complete && p.Optional != "1" && p.Alias == "" && p.appliesTo(values) && values[name] == nil {
+		if o.complete && p.variant(values).Optional != "1" && p.Alias == "" && p.appliesTo(values) && values[name] == nil {
 			problems = append(problems, name+": missing")
 		}
 	}
@@ -90,7 +95,17 @@ func (o object) property(name string) *property {
 }
 
 func (p *property) appliesTo(values map[string]any) bool {
-	return p.InstanceTypes == nil || slices.Contains(p.InstanceTypes, fmt.Sprint(values["type"]))
+	return p.InstanceTypes == nil || slices.Contains(p.InstanceTypes, fmt.Sprint(values[cmp.Or(p.TypeProperty, "type")]))
+}
+
+// variant returns the form that a property has for the request's type.
+func (p *property) variant(values map[string]any) *property {
+	for _, form := range p.OneOf {
+		if slices.Contains(form.InstanceTypes, fmt.Sprint(values[p.TypeProperty])) {
+			return form
+		}
+	}
+	return p
 }
 
 func (p *property) check(value any) []string {

@@ -36,6 +36,9 @@ type property struct {
 	Format               format
 	Items                *property
 	InstanceTypes        []string `json:"instance-types"`
+	// TypeProperty names the parameter whose value InstanceTypes lists, if that is not type.
+	TypeProperty string `json:"type-property"`
+	OneOf        []*property
 }
 
 // format is the name of a format, or the keys of a property string.

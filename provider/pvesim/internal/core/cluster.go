@@ -67,6 +67,8 @@ type Node struct {
 	// NoKVM marks a node that can only emulate CPUs.
 	NoKVM bool
 	Down  bool
+	// Vnets holds the vnets that are up.
+	Vnets map[string]Vnet
 	// Tasks lists the node's tasks, oldest first.
 	Tasks []*Task
 }

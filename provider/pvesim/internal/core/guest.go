@@ -154,6 +154,7 @@ func (c *Cluster) AddGuest(kind string, vmid int, node string) (*Guest, error) {
 // RemoveGuest drops a guest with its ACL entries, pool membership and firewall rules, but not its volumes or HA entry.
 func (c *Cluster) RemoveGuest(vmid int) {
 	delete(c.Guests, vmid)
+	_ = c.SDN.UpdateAddresses(&Guest{VMID: vmid}) // Without NICs it only gives addresses back.
 	delete(c.FirewallRules, vmid)
 	c.Access.ForgetGuest(vmid)
 }

@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"slices"
@@ -71,7 +72,8 @@ func (p *Proc) RequireBridge(bridge, tag, trunks string) error {
 	if bridge == "" {
 		return nil
 	}
-	path := "/sdn/zones/localnetwork/" + bridge
+	zone, _ := p.Cluster.SDN.Staged.VnetZone(bridge)
+	path := "/sdn/zones/" + cmp.Or(zone, LocalZone) + "/" + bridge
 	vlans := params.SplitList(tag)
 	for _, trunk := range params.SplitList(trunks) {
 		from, to, _ := strings.Cut(trunk, "-")

@@ -142,6 +142,9 @@ func (c creation) run(t *core.Task, g, draft *core.Guest) error {
 		return core.Errorf("unable to create CT %d - %v", g.VMID, err)
 	}
 	g.Config, g.RawLines = draft.Config, draft.RawLines
+	if err := t.Cluster.SDN.UpdateAddresses(g); err != nil {
+		t.Logf("%v", err)
+	}
 	t.Cluster.JoinPool(g.VMID, c.Params["pool"])
 	state := "stopped"
 	if c.Params.Bool("start") {

@@ -36,6 +36,7 @@ func applyPending(p *core.Proc, g *core.Guest, keys []string) map[string]string 
 	maps.DeleteFunc(g.Config, func(key, value string) bool {
 		return value == "" || family(key) == "unused" && uses(g.Config, value)
 	})
+	_ = p.Cluster.SDN.UpdateAddresses(g) // A NIC that gets no address fails only the start.
 	return problems
 }
 
@@ -94,7 +95,7 @@ func checkPluggable(p *core.Proc, nic params.Values) error {
 	case !p.Cluster.BridgeUp(p.Node.Name, nic["bridge"]):
 		return core.Errorf("interface %s does not exist", nic["bridge"])
 	}
-	return nil
+	return p.CheckVnetPort(nic)
 }
 
 // attach allocates a mount's volume, or measures an existing one: a size in the request resizes nothing.

@@ -73,6 +73,11 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 			return core.Errorf("hookscript error for %d on pre-start: %v", g.VMID, err)
 		}
 	}
+	for _, key := range slots(g.Config, "net") {
+		if bridge := options(key, g.Config[key])["bridge"]; bridge != "" && !t.Cluster.BridgeUp(t.Node.Name, bridge) {
+			return core.Errorf("bridge '%s' does not exist", bridge)
+		}
+	}
 	if err := t.Work(); err != nil {
 		return err
 	}
@@ -100,7 +105,7 @@ func startFailure(p *core.Proc, g *core.Guest) string {
 		}
 	}
 	for _, key := range slots(g.Config, "net") {
-		if checkPluggable(p, options(key, g.Config[key])) != nil {
+		if checkPluggable(p, options(key, g.Config[key])) != nil || p.Cluster.SDN.UpdateAddresses(g) != nil {
 			return "lxc_create_network_priv: Failed to create network device\nlxc_spawn: Failed to create the network"
 		}
 	}

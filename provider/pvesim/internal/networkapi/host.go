@@ -18,7 +18,10 @@ type Host struct {
 	Reloads []string
 	// NextReloads says how the coming reloads go wrong, one entry each.
 	NextReloads []ReloadFault
+	// GenerateVnets runs in each reload, and returns the vnets that are to be up after it.
+	GenerateVnets func(*core.Task) (map[string]core.Vnet, error)
 
+	node      *core.Node
 	nics      []string
 	installed string
 	staged    *string
@@ -42,6 +45,9 @@ func HostOf(c *core.Cluster, node string) *Host { return (*core.Extension[hosts]
 
 // MTU returns the MTU of an interface, if it is up.
 func (h *Host) MTU(name string) (mtu int, up bool) {
+	if vnet, live := h.node.Vnets[name]; live {
+		return vnet.MTU, true
+	}
 	mtu, up = h.up[name]
 	return mtu, up
 }
@@ -101,12 +107,13 @@ func setup(c *core.Cluster) error {
 			host.nics, host.dns = host.nics[:3], map[string]string{}
 			gateway = netip.PrefixFrom(netip.MustParseAddr(node.Address), 24).Masked().Addr().Next().String()
 		}
+		host.node = node
 		host.Install(installerFile(host.nics, node.Address, gateway))
 		all[node.Name] = host
 	}
 	c.BridgeUp = func(node, bridge string) bool {
 		host := HostOf(c, node)
-		_, up := host.up[bridge]
+		_, up := host.MTU(bridge)
 		return up && !slices.Contains(host.nics, bridge)
 	}
 	return nil

@@ -120,18 +120,42 @@ func list(r *api.Request) (any, error) {
 		iface := file.Interfaces[name]
 		isBridge := iface.Type() == "bridge"
 		wanted := filter == "" || filter == "include_sdn" || filter == iface.Type() || isBridge && strings.HasPrefix(filter, "any_")
-		if name != "lo" && wanted && (!isBridge || seesBridge(r, name)) {
+		if name != "lo" && wanted && (!isBridge || seesBridge(r, core.LocalZone, name)) {
 			row := host.describe(name, iface)
 			row["iface"] = name
 			rows = append(rows, row)
 		}
 	}
+	if filter == "any_bridge" || filter == "include_sdn" || filter == "vnet" {
+		rows = withVnets(r, rows)
+	}
 	return rows, nil
 }
 
+// withVnets adds the running vnets of the node's zones. They count as active whether or not the node has brought them up.
+func withVnets(r *api.Request, rows []map[string]any) []map[string]any {
+	running := r.Cluster.SDN.Running
+	for _, id := range slices.Sorted(maps.Keys(running.Vnets)) {
+		vnet := running.Vnets[id]
+		zone := running.Zones[vnet["zone"]]
+		if !core.ZoneCovers(zone, r.Node.Name) || !seesBridge(r, vnet["zone"], id) {
+			continue
+		}
+		row := map[string]any{
+			"iface": id, "type": "vnet", "active": "1", "comments": nil,
+			"ipam": params.Flag(zone.Has("ipam")), "vlanaware": params.Flag(vnet.Bool("vlanaware")),
+		}
+		if vnet.Has("alias") {
+			row["comments"] = vnet["alias"]
+		}
+		rows = append(slices.DeleteFunc(rows, func(other map[string]any) bool { return other["iface"] == id }), row)
+	}
+	return rows
+}
+
 // seesBridge is also true for a caller with rights on just one of the bridge's VLANs.
-func seesBridge(r *api.Request, bridge string) bool {
-	path := "/sdn/zones/localnetwork/" + bridge
+func seesBridge(r *api.Request, zone, bridge string) bool {
+	path := "/sdn/zones/" + zone + "/" + bridge
 	if r.Can(path, "SDN.Audit", "SDN.Use") {
 		return true
 	}
@@ -177,12 +201,19 @@ func revert(r *api.Request) (any, error) {
 	return nil, nil
 }
 
-func reload(r *api.Request) (any, error) {
-	host := hostFor(r)
-	return r.Fork("srvreload", "networking", func(t *core.Task) error {
+func reload(r *api.Request) (any, error) { return Reload(r.Proc), nil }
+
+// Reload starts the task that makes a node's staged interfaces and the running SDN configuration live.
+func Reload(p *core.Proc) core.UPID {
+	host := HostOf(p.Cluster, p.Node.Name)
+	return p.Fork("srvreload", "networking", func(t *core.Task) error {
 		// The file is installed before ifreload tries it, and stays installed whatever comes of that.
 		if host.staged != nil {
 			host.installed, host.staged = *host.staged, nil
+		}
+		vnets, err := host.GenerateVnets(t)
+		if err != nil {
+			return err
 		}
 		var fault ReloadFault
 		if len(host.NextReloads) > 0 {
@@ -200,7 +231,8 @@ func reload(r *api.Request) (any, error) {
 			return errors.New("command 'ifreload -a' failed: exit code 1")
 		}
 		host.bringUp()
+		t.Node.Vnets = vnets
 		host.Reloads = append(host.Reloads, host.installed)
 		return nil
-	}), nil
+	})
 }

@@ -104,6 +104,7 @@ func (a actor) finishCreating(v vm, config qemuconf.Config, request params.Value
 		}
 		v.Config = params.Values(config)
 		v.save()
+		a.updateAddresses(v)
 		return nil
 	})
 	if err != nil {

@@ -41,6 +41,7 @@ func (a actor) commit(v vm, key string) {
 // applyPending applies everything to a VM that is off. It returns the problem of each key that stays pending.
 func (a actor) applyPending(v vm) map[string]string {
 	defer v.save()
+	defer a.updateAddresses(v)
 	problems := map[string]string{}
 	for _, key := range v.pendingDeletions() {
 		if err := a.commitRemoval(v, key); err != nil {
@@ -62,6 +63,7 @@ func (a actor) applyPending(v vm) map[string]string {
 
 // hotplug applies to a running VM what can be applied. It returns the problem of each attempt that failed.
 func (u *update) hotplug(v vm) map[string]string {
+	defer u.updateAddresses(v)
 	problems := map[string]string{}
 	report := func(key string, err error) {
 		if err != nil {
@@ -111,6 +113,10 @@ func (a actor) plug(v vm, key string) error {
 		if err := a.askGuestToRelease(v, key); err != nil {
 			return err
 		}
+	}
+	if err := a.checkVnetPort(key, value); err != nil {
+		v.offBridge[key] = config.Has(key)
+		return err
 	}
 	if err := a.checkDevice(key, value); err != nil {
 		if qemuconf.Family(key) != "net" || !config.Has(key) {

@@ -84,6 +84,7 @@ func (a actor) start(vmid int, skipLock bool) error {
 		err = first(
 			func() error { return a.generateCloudInit(v) },
 			func() error { return a.checkRunnable(v.current()) },
+			func() error { return a.connectNICs(v) },
 			func() error { return a.work(1) })
 		if err != nil {
 			return err
@@ -112,6 +113,30 @@ func (a actor) checkRunnable(config qemuconf.Config) error {
 		return core.Errorf("KVM virtualisation configured, but not available. Either disable in VM configuration or enable in BIOS.")
 	}
 	return cmp.Or(config.CheckStartable(a.Node.CPUs), eachKey(config, a.checkDevice))
+}
+
+// connectNICs is the work of the script that QEMU runs for each NIC, whose errors are only in the log.
+func (a actor) connectNICs(v vm) error {
+	err := cmp.Or(a.Cluster.SDN.UpdateAddresses(v.Guest), eachKey(v.current(), a.checkVnetPort))
+	if err != nil {
+		a.logf("%v", err)
+		return core.Errorf("start failed: QEMU exited with code 1")
+	}
+	return nil
+}
+
+func (a actor) checkVnetPort(key, value string) error {
+	if qemuconf.Family(key) != "net" {
+		return nil
+	}
+	return a.CheckVnetPort(params.Values(qemuconf.ParseNIC(value)))
+}
+
+// updateAddresses only logs that a NIC got no address from the IPAM.
+func (a actor) updateAddresses(v vm) {
+	if err := a.Cluster.SDN.UpdateAddresses(v.Guest); err != nil {
+		a.logf("%v", err)
+	}
 }
 
 // checkDevice fails if the node lacks what a key gives to the VM.
