@@ -55,7 +55,8 @@ func (w withoutHandshakeErrors) Write(line []byte) (int, error) {
 	return w.Writer.Write(line)
 }
 
-// nodeListener turns connections away while its node is down. It keeps the port, so the node can come back.
+// nodeListener turns connections away while its node is down or its firewall shuts the client out.
+// It keeps the port, so the node can come back.
 type nodeListener struct {
 	net.Listener
 	cluster *core.Cluster
@@ -65,9 +66,9 @@ type nodeListener struct {
 func (l nodeListener) Accept() (net.Conn, error) {
 	for {
 		conn, err := l.Listener.Accept()
-		var down bool
-		l.cluster.Do(func() { down = l.node.Down })
-		if err != nil || !down {
+		var refused bool
+		l.cluster.Do(func() { refused = l.node.Down || !admitsClient(l.cluster, l.node) })
+		if err != nil || !refused {
 			return conn, err
 		}
 		_ = conn.Close()

@@ -15,7 +15,6 @@ const (
 	archiveSize  = "archives have a nominal size"
 	noRoute      = "the route is not simulated"
 	earlierTasks = "the recorded host counted tasks of earlier scenarios"
-	noAliases    = "of a guest's firewall only the rules are simulated, and their addresses are not resolved"
 )
 
 var skippedSteps = map[string][]skip{
@@ -36,8 +35,8 @@ var skippedSteps = map[string][]skip{
 		{[]int{7}, "body.data.", archiveSize + ", and notes are only listed"},
 	},
 	"backup-ct-restore-prune": {{[]int{4, 14, 15}, "", noRoute}, {[]int{3}, ".size", archiveSize}, {[]int{16}, "", "nothing was pruned"}},
-	"fw-clone-destroy":        {{[]int{1, 2, 3, 4, 7, 9, 10, 19}, "", noAliases}, {[]int{8, 14, 15}, "ipversion", noAliases}},
-	"sdn-apply-side-effects":  {{[]int{8, 14}, "body.total", earlierTasks}, {[]int{15, 16, 17, 18, 19, 20, 23}, "", noRoute}},
+	"fw-rules-fields":         {{[]int{25}, ".descr", "macros are described by their ports, not in Proxmox's words"}},
+	"sdn-apply-side-effects":  {{[]int{8, 14}, "body.total", earlierTasks}},
 	"sdn-ipam-dhcp":           {{[]int{6}, "body.total", earlierTasks}},
 	"sdn-pending-apply":       {{[]int{8}, "", noRoute}, {[]int{10}, "body.total", earlierTasks}},
 	"storage-content":         {{[]int{4}, "body.data.total", labCapacity}},

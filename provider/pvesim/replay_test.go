@@ -61,11 +61,13 @@ func (a answer) failed() bool {
 }
 
 // secondSet names the recordings of the second set whose endpoints are simulated.
-var secondSet = strings.Fields(`storagedef-block storagedef-dir storagedef-in-use storagedef-network storagedef-options
+var secondSet = strings.Fields(`fw-aliases fw-clone-destroy fw-cluster-options fw-concurrent fw-groups fw-guest-options fw-guest-scopes
+	fw-ipset-entries fw-ipsets fw-privileges fw-rules-fields fw-rules-invalid fw-rules-order fw-rules-references
+	storagedef-block storagedef-dir storagedef-in-use storagedef-network storagedef-options
 	storagedef-privileges-concurrent
 	snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
 	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
-	backup-job-validation backup-privileges backup-replication backup-vm-restore fw-clone-destroy sdn-nic-hotplug-refused
+	backup-job-validation backup-privileges backup-replication backup-vm-restore sdn-nic-hotplug-refused
 	sdn-apply-side-effects sdn-evpn-controllers sdn-guest-nic sdn-ipam-dhcp sdn-ipams-dns sdn-lock-rollback sdn-pending-apply
 	sdn-privileges sdn-subnets sdn-vnets sdn-zone-simple sdn-zone-types
 	mapping-pci-usb`)

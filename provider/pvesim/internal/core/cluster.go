@@ -93,8 +93,6 @@ type Cluster struct {
 	FindBacking func(*Storage) error
 	// BackupJobs and ReplicationJobs are by id.
 	BackupJobs, ReplicationJobs map[string]params.Values
-	// FirewallRules is by VMID, whether or not such a guest exists. A stored rule is never changed.
-	FirewallRules map[int][]params.Values
 	// SDN holds zones, vnets and what belongs to them.
 	SDN SDN
 	// Options is the datacenter configuration.
@@ -116,6 +114,8 @@ type Cluster struct {
 	stats      map[int]Stats
 	statsAt    time.Time
 	extensions map[reflect.Type]any
+
+	guestFirewalls map[int]*Firewall
 }
 
 // New returns a cluster without nodes.
@@ -124,7 +124,7 @@ func New(version Version, preset string, timing Timing) *Cluster {
 	return &Cluster{
 		Version: version, Preset: preset, Timing: timing, Booted: time.Now(),
 		Guests: map[int]*Guest{}, Access: acl.New(version.Major), HA: newHA(),
-		BackupJobs: map[string]params.Values{}, ReplicationJobs: map[string]params.Values{}, FirewallRules: map[int][]params.Values{},
+		BackupJobs: map[string]params.Values{}, ReplicationJobs: map[string]params.Values{}, guestFirewalls: map[int]*Firewall{},
 		Options: params.Values{}, Drivers: map[string]Driver{}, StorageFailures: map[StorageOnNode]string{},
 		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
 		ctx:      ctx, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,

@@ -151,11 +151,11 @@ func (c *Cluster) AddGuest(kind string, vmid int, node string) (*Guest, error) {
 	return g, nil
 }
 
-// RemoveGuest drops a guest with its ACL entries, pool membership and firewall rules, but not its volumes or HA entry.
+// RemoveGuest drops a guest with its ACL entries, pool membership and firewall, but not its volumes or HA entry.
 func (c *Cluster) RemoveGuest(vmid int) {
 	delete(c.Guests, vmid)
 	_ = c.SDN.UpdateAddresses(&Guest{VMID: vmid}) // Without NICs it only gives addresses back.
-	delete(c.FirewallRules, vmid)
+	c.SetGuestFirewall(vmid, nil)
 	c.Access.ForgetGuest(vmid)
 }
 

@@ -13,11 +13,11 @@ import (
 
 // Backup is the content of a guest's archive.
 type Backup struct {
-	Kind          string
-	VMID          int
-	Config        params.Values
-	RawLines      [][2]string
-	FirewallRules []params.Values
+	Kind     string
+	VMID     int
+	Config   params.Values
+	RawLines [][2]string
+	Firewall *Firewall
 	// Disks holds, by slot, a copy of each volume that the backup includes.
 	Disks     map[string]*Volume
 	Notes     string

@@ -114,7 +114,7 @@ func backUpGuest(t *core.Task, vmid int, storage *core.Storage, options params.V
 func capture(c *core.Cluster, g *core.Guest) (*core.Backup, error) {
 	backup := &core.Backup{
 		Kind: g.Kind, VMID: g.VMID, Config: maps.Clone(g.Config), RawLines: slices.Clone(g.RawLines),
-		FirewallRules: slices.Clone(c.FirewallRules[g.VMID]), Disks: map[string]*core.Volume{},
+		Firewall: c.GuestFirewall(g.VMID), Disks: map[string]*core.Volume{},
 	}
 	maps.DeleteFunc(backup.Config, func(key, _ string) bool { return key == "parent" || strings.HasPrefix(key, "unused") })
 	for _, attached := range c.Drivers[g.Kind].Volumes(g.Config) {

@@ -197,7 +197,7 @@ func (c cloning) run(t *core.Task) error {
 		delete(t.Cluster.Guests, c.made.VMID)
 		return core.Errorf("clone failed: %v", err)
 	}
-	t.Cluster.FirewallRules[c.made.VMID] = slices.Clone(t.Cluster.FirewallRules[c.source.VMID])
+	t.Cluster.SetGuestFirewall(c.made.VMID, t.Cluster.GuestFirewall(c.source.VMID))
 	t.Cluster.JoinPool(c.made.VMID, c.Params["pool"])
 	delete(c.made.Config, "lock")
 	c.made.Node = cmp.Or(c.target, c.made.Node)

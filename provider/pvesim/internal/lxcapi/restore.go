@@ -96,8 +96,8 @@ func (c creation) unpack(t *core.Task, g *core.Guest, backup *core.Backup) error
 	}
 	g.Config, g.RawLines, g.Snapshots = config, slices.Clone(backup.RawLines), nil
 	g.Pending, g.PendingDelete = params.Values{}, map[string]bool{}
-	if len(backup.FirewallRules) > 0 {
-		t.Cluster.FirewallRules[g.VMID] = slices.Clone(backup.FirewallRules)
+	if backup.Firewall != nil {
+		t.Cluster.SetGuestFirewall(g.VMID, backup.Firewall)
 	}
 	if err := queue(t.Proc, g, c.settings, nil, nil); err != nil {
 		return err

@@ -206,7 +206,7 @@ func (c *cloning) run(a actor) error {
 	}
 	delete(g.Config, "lock")
 	g.Node = cmp.Or(c.target, g.Node)
-	a.Cluster.FirewallRules[c.newID] = slices.Clone(a.Cluster.FirewallRules[c.vmid])
+	a.Cluster.SetGuestFirewall(c.newID, a.Cluster.GuestFirewall(c.vmid))
 	a.Cluster.JoinPool(c.newID, c.request["pool"])
 	return nil
 }

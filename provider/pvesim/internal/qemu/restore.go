@@ -3,7 +3,6 @@ package qemu
 import (
 	"cmp"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/google/uuid"
@@ -73,8 +72,8 @@ func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, req
 		v.keepUnused(id)
 	}
 	v.save()
-	if len(backup.FirewallRules) > 0 {
-		a.Cluster.FirewallRules[v.VMID] = slices.Clone(backup.FirewallRules)
+	if backup.Firewall != nil {
+		a.Cluster.SetGuestFirewall(v.VMID, backup.Firewall)
 	}
 	return nil
 }
