@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 )
 
 // longestName is the limit for sets and aliases. In a rule, the scope counts towards it.
@@ -131,7 +133,7 @@ func parseAddress(text string) (netip.Addr, error) {
 	return netip.Addr{}, invalid("IP address %s", text)
 }
 
-func invalid(format string, args ...any) error { return fmt.Errorf("Invalid "+format, args...) } //nolint:staticcheck // Proxmox's wording.
+func invalid(format string, args ...any) error { return core.Errorf("Invalid "+format, args...) }
 
 // checkNetwork is the format of an alias's address.
 func checkNetwork(text string) error {

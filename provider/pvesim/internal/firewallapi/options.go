@@ -1,7 +1,6 @@
 package firewallapi
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -57,7 +56,7 @@ func checkHelpers(text string) error {
 	helpers, err := splitCommas(text)
 	for _, helper := range helpers {
 		if !slices.Contains(conntrackHelpers, helper) {
-			return fmt.Errorf("unknown helper %s at /usr/share/perl5/PVE/Firewall.pm line %d.", helper, 1167) //nolint:revive,staticcheck // Perl's.
+			return core.Errorf("unknown helper %s at /usr/share/perl5/PVE/Firewall.pm line 1167.", helper)
 		}
 	}
 	return err
