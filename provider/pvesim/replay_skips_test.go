@@ -18,7 +18,7 @@ const (
 )
 
 var skippedSteps = map[string][]skip{
-	"backup-job-guests": {{[]int{5, 10, 11, 12, 21}, "", noRoute}, {[]int{16, 20}, "next-run", noNextRun}},
+	"backup-job-guests": {{[]int{16, 20}, "next-run", noNextRun}},
 	"mapping-pci-usb": {
 		{[]int{7}, "checks", "simulated nodes have every device that is mapped for them"},
 		{[]int{11}, "option 'map'", "the refusal is worded as on other endpoints"},
@@ -28,13 +28,10 @@ var skippedSteps = map[string][]skip{
 		{[]int{23}, "next-run", noNextRun}, {[]int{24}, "", noRoute},
 		{[]int{6, 7}, "LAB SHIM", "the recorded wording is that of a stand-in for Proxmox's parser"},
 	},
-	"backup-privileges":  {{[]int{27}, "next-run", noNextRun}},
-	"backup-replication": {{[]int{13, 14}, "", noRoute}},
-	"backup-vm-restore": {
-		{[]int{4, 8}, "", noRoute}, {[]int{6, 10, 23}, ".size", archiveSize},
-		{[]int{7}, "body.data.", archiveSize + ", and notes are only listed"},
-	},
-	"backup-ct-restore-prune": {{[]int{4, 14, 15}, "", noRoute}, {[]int{3}, ".size", archiveSize}, {[]int{16}, "", "nothing was pruned"}},
+	"backup-privileges":       {{[]int{27}, "next-run", noNextRun}},
+	"backup-replication":      {{[]int{13, 14}, "", noRoute}},
+	"backup-vm-restore":       {{[]int{6, 7, 10, 23}, ".size", archiveSize}},
+	"backup-ct-restore-prune": {{[]int{3, 16}, ".size", archiveSize}},
 	"fw-rules-fields":         {{[]int{25}, ".descr", "macros are described by their ports, not in Proxmox's words"}},
 	"sdn-apply-side-effects":  {{[]int{8, 14}, "body.total", earlierTasks}},
 	"sdn-ipam-dhcp":           {{[]int{6}, "body.total", earlierTasks}},

@@ -45,6 +45,8 @@ type Attachment struct {
 	Slot, Source string
 	// Backup and Replicate say whether those jobs include it.
 	Backup, Replicate bool
+	// BackupReason is how the server explains Backup.
+	BackupReason string
 }
 
 // Driver is how HA, snapshots and jobs act on a guest. Start, Stop and Migrate run in a task on its node, and take their own locks.

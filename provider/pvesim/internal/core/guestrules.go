@@ -44,6 +44,24 @@ func (p *Proc) RequireVolume(vmid int, volumeID string) error {
 	return Errorf("missing privileges to access %s", volumeID)
 }
 
+// RequireContent fails unless the caller may use the volume, and its name says that it holds such content.
+func (p *Proc) RequireContent(vmid int, volumeID, content string) error {
+	if id, name, managed := strings.Cut(volumeID, ":"); managed {
+		storage, err := p.Cluster.Storage(id)
+		if err != nil {
+			return err
+		}
+		parsed, err := storage.ParseName(name)
+		if err != nil {
+			return err
+		}
+		if parsed.Content != content && (content != "rootdir" || parsed.Content != "images") {
+			return Errorf("unable to use volume %s - content type needs to be '%s'", volumeID, content)
+		}
+	}
+	return p.RequireVolume(vmid, volumeID)
+}
+
 // CheckHookScript fails unless the volume is an executable snippet on the process's node.
 func (p *Proc) CheckHookScript(volumeID string) error {
 	id, name, _ := strings.Cut(volumeID, ":")

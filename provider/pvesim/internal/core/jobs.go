@@ -1,28 +1,10 @@
 package core
 
 import (
-	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/acl"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
-
-// Backup is the content of a guest's archive.
-type Backup struct {
-	Kind     string
-	VMID     int
-	Config   params.Values
-	RawLines [][2]string
-	Firewall *Firewall
-	// Disks holds, by slot, a copy of each volume that the backup includes.
-	Disks     map[string]*Volume
-	Notes     string
-	Protected bool
-}
 
 // ReplicationOf lists the ids of a guest's replication jobs.
 func (c *Cluster) ReplicationOf(vmid int) (ids []string) {
@@ -96,33 +78,4 @@ func (c *Cluster) PurgeFromJobs(vmid int) {
 			}
 		}
 	}
-}
-
-var archiveName = regexp.MustCompile(`^backup/vzdump-(?:qemu|lxc)-(\d+)-`)
-
-// BackupOwner returns the VMID in the name of a backup, or 0.
-func BackupOwner(name string) (vmid int) {
-	if match := archiveName.FindStringSubmatch(name); match != nil {
-		vmid, _ = strconv.Atoi(match[1])
-	}
-	return vmid
-}
-
-// RequireBackup fails unless the caller may read a backup, which takes a privilege on the guest that it was made of.
-func (p *Proc) RequireBackup(storage, name string) error {
-	return cmp.Or(p.Require("/storage/"+storage, "Datastore.AllocateSpace"), p.Require(acl.GuestPath(BackupOwner(name)), "VM.Backup"))
-}
-
-// CheckOverwritable fails unless a restore may use the VMID: it is free, or with force, a stopped guest of this kind and node has it.
-func (p *Proc) CheckOverwritable(kind string, vmid int, force bool) error {
-	g, err := p.Guest(kind, vmid)
-	switch {
-	case err != nil || !force:
-		return p.Cluster.CheckUnused(vmid)
-	case g.Config.Bool("protection"):
-		return Errorf("can't overwrite %s %d - protection mode enabled", g.Label(), vmid)
-	case g.Running:
-		return Errorf("%s %d is running", g.Label(), vmid)
-	}
-	return g.CheckLock()
 }

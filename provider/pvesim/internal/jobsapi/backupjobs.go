@@ -36,6 +36,7 @@ func backupOptions(version core.Version) params.Schema {
 	}
 	if !version.AtLeast(9, 0) {
 		options["maxfiles"] = params.Int().Min(1)
+		options["notification-policy"], options["notification-target"] = params.Enum("always", "failure", "never"), params.Format(params.ConfigID)
 	}
 	return options
 }
@@ -95,18 +96,24 @@ func checkBackupJob(r *api.Request, action string, options params.Schema) error 
 	}
 	request["id"] = request.Or("id", uuid.NewString())
 	storage := request.Or("storage", old.Or("storage", "local"))
-	err := cmp.Or(checkRootOnly(r), r.Require("/storage/"+storage, "Datastore.Allocate"), r.RequirePool(request["pool"]))
+	err := cmp.Or(checkOptionPrivileges(r), r.Require("/storage/"+storage, "Datastore.Allocate"), r.RequirePool(request["pool"]))
 	if err == nil && action == "update" && old != nil {
 		return r.Require("/storage/"+old.Or("storage", "local"), "Datastore.Allocate")
 	}
 	return err
 }
 
-func checkRootOnly(r *api.Request) error {
-	for _, key := range []string{"script", "dumpdir", "tmpdir"} {
+func checkOptionPrivileges(r *api.Request) error {
+	for _, key := range []string{"script", "dumpdir", "tmpdir", "job-id"} {
 		if !r.IsRoot() && (r.Params.Has(key) || slices.Contains(r.Params.List("delete"), key)) {
 			return core.BadParam(key, "Only root may set this option.")
 		}
+	}
+	if slices.ContainsFunc([]string{"bwlimit", "ionice", "performance"}, r.Params.Has) && !r.Can("/", "Sys.Modify") {
+		return r.Require("/", "Sys.Modify")
+	}
+	if storage := params.Split(r.Params["fleecing"], "enabled")["storage"]; storage != "" {
+		return r.Require("/storage/"+storage, "Datastore.AllocateSpace")
 	}
 	return nil
 }

@@ -12,7 +12,8 @@ type object = map[string]any
 var Module = api.Module{Routes: func(r *api.Router) {
 	backupJobs(r.Version).AddTo(r)
 	replicationJobs(r.Version).AddTo(r)
-	r.Add("POST /nodes/{node}/vzdump", api.Route{Params: backupOptions(r.Version), Handle: backUp})
+	vzdumpRoutes(r)
+	coverageRoutes(r)
 }}
 
 const (

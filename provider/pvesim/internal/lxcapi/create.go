@@ -83,7 +83,7 @@ func (c creation) authorize() error {
 		return core.Forbidden("")
 	}
 	allowed := access{Proc: c.Proc, vmid: vmid, pool: pool, unprivileged: c.unprivileged}
-	return firstOf(allowed.require(c.settings), requireContent(c.Proc, vmid, c.Params["ostemplate"], "vztmpl"))
+	return firstOf(allowed.require(c.settings), c.RequireContent(vmid, c.Params["ostemplate"], "vztmpl"))
 }
 
 func checkPublicKeys(text string) error {
@@ -145,6 +145,11 @@ func (c creation) run(t *core.Task, g, draft *core.Guest) error {
 	if err := t.Cluster.SDN.UpdateAddresses(g); err != nil {
 		t.Logf("%v", err)
 	}
+	return c.commission(t, g)
+}
+
+// commission puts a new or restored container into its pool and under HA, and starts it, as far as the request says.
+func (c creation) commission(t *core.Task, g *core.Guest) error {
 	t.Cluster.JoinPool(g.VMID, c.Params["pool"])
 	state := "stopped"
 	if c.Params.Bool("start") {

@@ -2,7 +2,6 @@ package lxcapi
 
 import (
 	"maps"
-	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
@@ -77,25 +76,7 @@ func (a access) requireMount(source string) error {
 	if storage, _, isNew := newDisk(source); isNew {
 		return a.Require("/storage/"+storage, "Datastore.AllocateSpace")
 	}
-	return requireContent(a.Proc, a.vmid, source, "rootdir")
-}
-
-// requireContent fails unless the caller may use the volume, and its name says that it holds such content.
-func requireContent(p *core.Proc, vmid int, volumeID, content string) error {
-	if id, name, managed := strings.Cut(volumeID, ":"); managed {
-		storage, err := p.Cluster.Storage(id)
-		if err != nil {
-			return err
-		}
-		parsed, err := storage.ParseName(name)
-		if err != nil {
-			return err
-		}
-		if parsed.Content != content && (content != "rootdir" || parsed.Content != "images") {
-			return core.Errorf("unable to use volume %s - content type needs to be '%s'", volumeID, content)
-		}
-	}
-	return p.RequireVolume(vmid, volumeID)
+	return a.RequireContent(a.vmid, source, "rootdir")
 }
 
 // requireFeatures compares as text, so keyctl=0 differs from no keyctl.

@@ -21,11 +21,18 @@ var snapshotKind = snapshots.Kind{
 func attachments(config params.Values) (attached []core.Attachment) {
 	for _, key := range mounts(config) {
 		mount := options(key, config[key])
-		isVolume := mountType(mount["volume"]) == volumeMount
-		attached = append(attached, core.Attachment{
-			Slot: key, Source: mount["volume"],
-			Backup: key == "rootfs" || isVolume && mount.Bool("backup"), Replicate: mount.BoolOr("replicate", true),
-		})
+		disk := core.Attachment{Slot: key, Source: mount["volume"], Replicate: mount.BoolOr("replicate", true)}
+		switch {
+		case key == "rootfs":
+			disk.Backup, disk.BackupReason = true, "rootfs"
+		case mountType(disk.Source) != volumeMount:
+			disk.BackupReason = "not a volume"
+		case mount.Bool("backup"):
+			disk.Backup, disk.BackupReason = true, "enabled"
+		default:
+			disk.BackupReason = "disabled"
+		}
+		attached = append(attached, disk)
 	}
 	return attached
 }

@@ -66,14 +66,15 @@ func (t Tree) putConfig(file, text string) error {
 }
 
 func formatConfig(g *core.Guest) []byte {
-	text := formatCurrent(g)
+	text := FormatCurrent(g)
 	for _, snapshot := range g.Snapshots {
-		text = fmt.Appendf(text, "\n[%s]\n%s", snapshot.Name, formatCurrent(&core.Guest{Config: snapshot.Config, RawLines: snapshot.RawLines}))
+		text = fmt.Appendf(text, "\n[%s]\n%s", snapshot.Name, FormatCurrent(&core.Guest{Config: snapshot.Config, RawLines: snapshot.RawLines}))
 	}
 	return text
 }
 
-func formatCurrent(g *core.Guest) []byte {
+// FormatCurrent writes a guest's configuration file, without its snapshots.
+func FormatCurrent(g *core.Guest) []byte {
 	var text []byte
 	for line := range strings.Lines(g.Config["description"]) {
 		text = append(text, '#')

@@ -132,3 +132,12 @@ func FormatSize(bytes int64) string {
 	}
 	return strconv.FormatInt(bytes, 10) + unit
 }
+
+// HumanSize writes bytes as a task's log does.
+func HumanSize(size int64) string {
+	value, units := float64(size), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for value >= 1024 && len(units) > 1 {
+		value, units = value/1024, units[1:]
+	}
+	return fmt.Sprintf("%.1f %s", value, units[0])
+}

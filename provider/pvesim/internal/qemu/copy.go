@@ -2,7 +2,6 @@ package qemu
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -89,6 +88,8 @@ func (m *diskMaker) copyDisk(job copyJob) (qemuconf.Drive, error) {
 	volume.Meta[writtenBytes] = strconv.FormatInt(written(job.source), 10)
 	if job.operation == "move" {
 		volume.MoveFrom(job.source)
+	} else if job.source.VMID != 0 {
+		volume.Data = job.source.Data
 	}
 	return job.drive.WithVolume(volume.ID(), params.FormatSize(volume.Size)), nil
 }
@@ -103,7 +104,7 @@ func (a actor) transfer(job copyJob) error {
 	}
 	total := diskSize(job.source)
 	for step := int64(0); ; step++ {
-		a.logf("transferred %s of %s (%.2f%%)", humanSize(total*step/steps), humanSize(total), float64(100*step)/steps)
+		a.logf("transferred %s of %s (%.2f%%)", params.HumanSize(total*step/steps), params.HumanSize(total), float64(100*step)/steps)
 		if step == steps {
 			return nil
 		}
@@ -111,14 +112,6 @@ func (a actor) transfer(job copyJob) error {
 			return err
 		}
 	}
-}
-
-func humanSize(size int64) string {
-	value, units := float64(size), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for value >= 1024 && len(units) > 1 {
-		value, units = value/1024, units[1:]
-	}
-	return fmt.Sprintf("%.1f %s", value, units[0])
 }
 
 var machineBefore10 = regexp.MustCompile(`-\d\.\d`)

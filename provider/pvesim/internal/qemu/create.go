@@ -73,7 +73,7 @@ func (g authorizer) mayCreate(request params.Values) error {
 		{request.Has("storage"), g.needSpace(request["storage"])},
 		{request.Bool("ha-managed"), g.Require("/", "Sys.Console")},
 		{request.Bool("start") && g.Cluster.Version.AtLeast(9, 1), g.need("VM.PowerMgmt")},
-		{g.need("VM.Allocate") != nil, core.Forbidden("")},
+		{g.need("VM.Allocate") != nil && !g.MayOverwrite(core.QEMU, g.vmid, request.Bool("force")), core.Forbidden("")},
 	} {
 		if extra.wanted && extra.denial != nil {
 			return extra.denial
@@ -111,6 +111,12 @@ func (a actor) finishCreating(v vm, config qemuconf.Config, request params.Value
 		delete(a.Cluster.Guests, v.VMID)
 		return err
 	}
+	a.commission(v, request)
+	return nil
+}
+
+// commission puts a new or restored VM into its pool and under HA, and starts it, as far as the request says.
+func (a actor) commission(v vm, request params.Values) {
 	a.Cluster.JoinPool(v.VMID, request["pool"])
 	if request.Bool("ha-managed") {
 		a.logf("Add as HA resource")
@@ -124,7 +130,6 @@ func (a actor) finishCreating(v vm, config qemuconf.Config, request params.Value
 		a.logf("Execute autostart")
 		a.requestStart(v.VMID, false)
 	}
-	return nil
 }
 
 // populate makes a new VM's disks and fills in the keys that the server generates.

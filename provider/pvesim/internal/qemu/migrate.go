@@ -219,7 +219,7 @@ func (m *migration) copyVolumes(v vm, jobs []copyJob, there *diskMaker) error {
 			return core.Errorf("online migrate failure - [%s] %v", m.target.Name, err)
 		}
 		memory := int64(v.current().MemoryMiB()) << 20
-		m.note("migration active, transferred %s of %s VM-state", humanSize(memory/2), humanSize(memory))
+		m.note("migration active, transferred %s of %s VM-state", params.HumanSize(memory/2), params.HumanSize(memory))
 	}
 	return m.work(1)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"strings"
+	"time"
 
 	"github.com/google/uuid"
 
@@ -15,10 +16,10 @@ import (
 // restore makes a VM from a backup, or with force overwrites one. The overrides are the request's configuration keys.
 func (g authorizer) restore(overrides qemuconf.Config, request params.Values) (any, error) {
 	if drives := overrides.Drives(); len(drives) > 0 {
-		return nil, core.BadParam("archive", "option conflicts with other options (%s)", drives[0].Slot)
+		return nil, core.BadParam(drives[0].Slot, "option conflicts with option 'archive'")
 	}
 	archive, err := g.volume(request["archive"])
-	if err := cmp.Or(g.RequireVolume(g.vmid, request["archive"]), err); err != nil {
+	if err := cmp.Or(g.RequireContent(g.vmid, request["archive"], "backup"), err); err != nil {
 		return nil, err
 	}
 	err = g.CheckOverwritable(core.QEMU, g.vmid, request.Bool("force"))
@@ -33,31 +34,67 @@ func (g authorizer) restore(overrides qemuconf.Config, request params.Values) (a
 	return g.fork("qmrestore", g.vmid, func(a actor) error {
 		err := a.exclusively(v.VMID, func() error { return a.unpack(v, archive, overrides, request) })
 		delete(v.Config, "lock")
-		switch {
-		case err != nil && missing != nil:
-			delete(a.Cluster.Guests, v.VMID)
-		case err == nil:
-			a.Cluster.JoinPool(v.VMID, request["pool"])
-			if request.Bool("start") {
-				a.requestStart(v.VMID, false)
-			}
+		if err != nil {
+			// Unlike a failed creation, this leaves the VM behind, without disks.
+			a.logf("error before or during data restore, some or all disks were not completely restored. VM %d state is NOT cleaned up.", v.VMID)
+			return err
 		}
-		return err
+		if request.Bool("live-restore") {
+			request["start"] = "1"
+		}
+		a.commission(v, request)
+		return nil
 	}), nil
 }
 
-func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, request params.Values) error {
+// checkRestorable runs in the task, before anything is overwritten.
+func (a actor) checkRestorable(archive *core.Volume, overrides qemuconf.Config, request params.Values) error {
 	backup := archive.Backup
-	if backup == nil || backup.Kind != core.QEMU {
+	switch {
+	case archive.Format == "pbs-ct":
+		return core.Errorf("got unexpected backup format '%s'", archive.Format)
+	case backup == nil || backup.Kind != core.QEMU:
 		return core.Errorf("ERROR: file '%s' does not look like a QemuServer vzdump backup", archive.Path())
+	case request.Bool("live-restore") && archive.Storage.Type != core.PBS:
+		return core.Errorf("live-restore is only compatible with backup images from a Proxmox Backup Server")
 	}
-	if err := a.work(1); err != nil {
+	merged := qemuconf.Config(maps.Clone(backup.Config))
+	maps.Copy(merged, overrides)
+	if err := cmp.Or(archive.CheckKey(), eachKey(merged, a.bridgeAccess), eachKey(merged, a.hostAccess)); err != nil {
 		return err
 	}
-	kept, err := a.freeOverwritten(v, backup)
-	if err != nil {
+	for _, drive := range merged.Drives() {
+		if backup.Disks[drive.Slot] == nil && !drive.IsCloudInit() {
+			continue
+		}
+		storage, err := a.Cluster.StorageOn(a.Node.Name, restoreStorage(drive, request["storage"]))
+		if err != nil {
+			return err
+		}
+		if !storage.Holds("images") {
+			return core.Errorf("Content type 'images' is not available on storage '%s'", storage.ID)
+		}
+		if err := a.needSpace(storage.ID); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func restoreStorage(drive qemuconf.Drive, requested string) string {
+	return cmp.Or(requested, drive.Storage(), "local")
+}
+
+func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, request params.Values) error {
+	if err := a.checkRestorable(archive, overrides, request); err != nil {
 		return err
 	}
+	backup := archive.Backup
+	if err := a.freeOverwritten(v, backup); err != nil {
+		return err
+	}
+	v.Config = params.Values{"memory": "128", "lock": "create"}
+	v.Pending, v.PendingDelete, v.Snapshots = params.Values{}, map[string]bool{}, nil
 	maker, config := &diskMaker{actor: a, vmid: v.VMID}, qemuconf.Config(maps.Clone(backup.Config))
 	for _, drive := range config.Drives() {
 		if err := maker.restoreDrive(config, drive, backup.Disks[drive.Slot], request["storage"]); err != nil {
@@ -65,12 +102,14 @@ func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, req
 			return err
 		}
 	}
+	if err := a.extract(backup); err != nil {
+		maker.rollBack()
+		return err
+	}
 	renewIdentifiers(config, request.Bool("unique"))
 	maps.Copy(config, overrides)
-	v.Config, v.Pending, v.PendingDelete, v.Snapshots = params.Values(config), params.Values{}, map[string]bool{}, nil
-	for _, id := range kept {
-		v.keepUnused(id)
-	}
+	v.Config = params.Values(config)
+	a.rescan(v)
 	v.save()
 	if backup.Firewall != nil {
 		a.Cluster.SetGuestFirewall(v.VMID, backup.Firewall)
@@ -78,35 +117,55 @@ func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, req
 	return nil
 }
 
-// freeOverwritten destroys the VM's own volumes in the slots that the backup fills. It returns the rest of its own.
-func (a actor) freeOverwritten(v vm, backup *core.Backup) (kept []string, err error) {
+// extract takes the task's time, and reports progress.
+func (a actor) extract(backup *core.Backup) error {
+	const steps = 4
+	started := time.Now()
+	for step := int64(1); step <= steps; step++ {
+		if err := a.work(1.0 / steps); err != nil {
+			return err
+		}
+		a.logf("progress %d%% (read %d bytes, duration %d sec)",
+			100*step/steps, backup.DiskBytes()*step/steps, int(time.Since(started).Seconds()))
+	}
+	return nil
+}
+
+// rescan records as unused every volume that has the VM's id in its name and is in none of its slots.
+func (a actor) rescan(v vm) {
+	a.logf("rescan volumes...")
+	for _, id := range a.imagesOf(v.VMID) {
+		if !v.inUse(qemuconf.Drive{File: id}) && !strings.Contains(id, "-state-") && !(qemuconf.Drive{File: id}).IsCloudInit() {
+			a.logf("VM %d add unreferenced volume '%s' as '%s' to config", v.VMID, id, v.keepUnused(id))
+		}
+	}
+}
+
+// freeOverwritten destroys the VM's own volumes in the slots that the backup fills.
+func (a actor) freeOverwritten(v vm, backup *core.Backup) (err error) {
 	for _, drive := range v.allVolumes() {
-		switch {
-		case drive.IsRemovable() || !a.owns(v, drive):
-		case backup.Disks[drive.Slot] != nil, drive.IsCloudInit():
+		if !drive.IsRemovable() && a.owns(v, drive) && (backup.Disks[drive.Slot] != nil || drive.IsCloudInit()) {
 			err = cmp.Or(err, a.free(drive.File))
-		default:
-			kept = append(kept, drive.File)
 		}
 	}
 	for _, id := range v.memoryVolumes() {
 		err = cmp.Or(err, a.free(id))
 	}
-	return kept, err
+	return err
 }
 
 // restoreDrive puts a saved disk into a new volume of the VM's own, whoever owned the original.
 func (m *diskMaker) restoreDrive(config qemuconf.Config, drive qemuconf.Drive, saved *core.Volume, storageName string) error {
-	if drive.IsRemovable() || drive.IsPath() {
-		return nil
-	}
-	if saved == nil && !drive.IsCloudInit() {
+	if drive.Options["backup"] == "0" {
 		// Proxmox comments the line out, which makes it a part of the description.
 		config["description"] = strings.TrimLeft(config["description"]+"\n"+drive.Slot+": "+config[drive.Slot], "\n")
 		delete(config, drive.Slot)
 		return nil
 	}
-	storage, err := m.usableImageStorage(m.Node.Name, cmp.Or(storageName, drive.Storage()))
+	if saved == nil && !drive.IsCloudInit() {
+		return nil
+	}
+	storage, err := m.usableImageStorage(m.Node.Name, restoreStorage(drive, storageName))
 	if err != nil {
 		return err
 	}
@@ -118,6 +177,7 @@ func (m *diskMaker) restoreDrive(config qemuconf.Config, drive qemuconf.Drive, s
 	if err != nil {
 		return err
 	}
+	m.logf("new volume ID is '%s'", volume.ID())
 	if saved != nil {
 		volume.CopyFrom(saved)
 		if config.IsTemplate() {
@@ -140,6 +200,9 @@ func renewIdentifiers(config qemuconf.Config, unique bool) {
 		nic := qemuconf.ParseNIC(config[slot])
 		nic["macaddr"] = core.RandomMAC()
 		config[slot] = qemuconf.FormatNIC(nic)
+	}
+	if !config.Has("smbios1") {
+		return
 	}
 	smbios := qemuconf.Split(config["smbios1"], "")
 	smbios["uuid"] = uuid.NewString()

@@ -29,9 +29,16 @@ func snapshotRoutes(r *api.Router, config params.Schema) {
 
 func attachments(config params.Values) (attached []core.Attachment) {
 	for _, drive := range slices.DeleteFunc(qemuconf.Config(config).Drives(), qemuconf.Drive.IsCDROM) {
-		attached = append(attached, core.Attachment{
-			Slot: drive.Slot, Source: drive.File, Backup: drive.Options["backup"] != "0", Replicate: drive.Options["replicate"] != "0",
-		})
+		disk := core.Attachment{Slot: drive.Slot, Source: drive.File, Replicate: drive.Options["replicate"] != "0"}
+		switch {
+		case drive.Slot == "efidisk0" && config["bios"] != "ovmf":
+			disk.BackupReason = "efidisk but no OVMF BIOS"
+		case drive.Options["backup"] == "0":
+			disk.BackupReason = "backup=no"
+		default:
+			disk.Backup, disk.BackupReason = true, "backup=yes"
+		}
+		attached = append(attached, disk)
 	}
 	return attached
 }

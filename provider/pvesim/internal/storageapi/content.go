@@ -99,6 +99,9 @@ func listed(v *core.Volume, content string) map[string]any {
 		if backup.Protected {
 			row["protected"] = 1
 		}
+		if backup.KeyFingerprint != "" {
+			row["encrypted"] = backup.KeyFingerprint
+		}
 	}
 	if v.VMID == 0 {
 		return row
@@ -162,7 +165,7 @@ func readVolume(r *api.Request) (any, error) {
 	}
 	size, format := v.Size, v.Format
 	if v.VMID == 0 {
-		if v.Content != "import" {
+		if v.Content != "import" && s.Type != core.PBS {
 			format = "raw"
 		}
 		size = payload.OfVolume(v).SizeAs(format)
@@ -170,7 +173,14 @@ func readVolume(r *api.Request) (any, error) {
 	if size == 0 && format != "subvol" {
 		return nil, core.Errorf("volume '%s' has size zero", v.ID())
 	}
-	return map[string]any{"path": v.Path(), "size": size, "used": used(v), "format": format}, nil
+	answer := map[string]any{"path": v.Path(), "size": size, "used": used(v), "format": format}
+	if v.Backup != nil {
+		answer["protected"] = params.Flag(v.Backup.Protected)
+		if v.Backup.Notes != "" {
+			answer["notes"] = v.Backup.Notes
+		}
+	}
+	return answer, nil
 }
 
 func updateBackup(r *api.Request) (any, error) {
@@ -185,13 +195,20 @@ func updateBackup(r *api.Request) (any, error) {
 	if v == nil || v.Backup == nil {
 		return nil, core.Errorf("only backups can have notes")
 	}
+	if r.Params.Bool("protected") && !v.Backup.Protected {
+		if err := r.CheckProtectable(s, v.Backup.Kind, v.Backup.VMID); err != nil {
+			return nil, err
+		}
+	}
 	v.Backup.Notes, v.Backup.Protected = r.Params.Or("notes", v.Backup.Notes), r.Params.BoolOr("protected", v.Backup.Protected)
 	return nil, nil
 }
 
 func deleteVolume(r *api.Request) (any, error) {
 	s, name, parsed, err := named(r)
-	if err == nil {
+	if err == nil && core.BackupOwner(name) != 0 {
+		err = r.RequireBackup(s.ID, name)
+	} else if err == nil {
 		err = r.Require("/storage/"+s.ID, "Datastore.Allocate")
 	}
 	if err != nil {

@@ -101,7 +101,8 @@ var (
 		"mountpoint": absolutePath, "subdir": absolutePath, "blocksize": params.Format(zfsBlockSize),
 		"saferemove-stepsize": params.Int().Check(params.Matching(`1|2|4|8|16|32`, "value '%s' is not one of 1, 2, 4, 8, 16, 32")),
 	}.With(
-		each("data-pool encryption-key is_mountpoint keyring master-pubkey namespace options pool saferemove_throughput username", params.String()),
+		each("data-pool is_mountpoint namespace options pool saferemove_throughput username", params.String()),
+		each("encryption-key keyring master-pubkey", params.String()),
 		each("domain password", params.String().MaxLen(256)),
 		each("create-base-path create-subdirs disable fuse krbd mkdir saferemove shared sparse tagged_only "+volumeChain, params.Bool()),
 	)

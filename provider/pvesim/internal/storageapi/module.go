@@ -23,6 +23,7 @@ func routes(r *api.Router) {
 	configRoutes(r)
 	statusRoutes(r)
 	contentRoutes(r)
+	pruneRoutes(r)
 	uploadRoutes(r)
 	downloadRoutes(r)
 	if r.Version.AtLeast(9, 1) {
