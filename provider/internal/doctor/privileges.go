@@ -36,14 +36,17 @@ func needs(version pve.Version) []need {
 		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},
 		{"download images", "/nodes", "Sys.AccessNetwork", false},
 		{"manage node networks", "/nodes", "Sys.Audit Sys.Modify", false},
-	}, sectionNeeds()...)
+	}, sectionNeeds(version)...)
 }
 
 // sectionNeeds gathers the needs of the resources that have a spec, by the ACL path above their objects.
-func sectionNeeds() []need {
+func sectionNeeds(version pve.Version) []need {
 	var found []need
 	for _, t := range section.Types(resources.All()) {
 		for _, n := range t.Spec().Needs {
+			if n.Major != 0 && n.Major != version.Major {
+				continue
+			}
 			above, _, _ := strings.Cut(n.On, "{")
 			next := need{to: "manage " + t.Name() + " resources", path: path.Clean("/" + above), privileges: n.Privilege}
 			if i := slices.IndexFunc(found, func(n need) bool { return n.to == next.to }); i < 0 {

@@ -71,6 +71,7 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 	if j.VMID == 0 {
 		return Result{}, err
 	}
+	j.announce()
 	defer j.restoreReplication(ctx)
 	return j.complete(ctx, err)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -140,11 +141,20 @@ func (j *Job) Storage(ctx context.Context, id string) pve.Storage {
 	if !j.mayLook() {
 		return pve.Storage{}
 	}
-	storages, _ := j.API.Storages(ctx)
+	storages, _ := j.Storages(ctx)
 	if at := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id }); at >= 0 {
 		return storages[at]
 	}
 	return pve.Storage{}
+}
+
+// Storages lists the storages. In a preview they are as the run's storage resources will leave them.
+func (j *Job) Storages(ctx context.Context) ([]pve.Storage, error) {
+	storages, err := j.API.Storages(ctx)
+	if j.Previewing {
+		storages = preflight.WithExpectedStorages(j.Cluster, storages)
+	}
+	return storages, err
 }
 
 func (j *Job) storageLimits(ctx context.Context, ids ...string) []pve.Limit {

@@ -30,7 +30,7 @@ func (j *Job) ovaImport(writes Config) (source, target string) {
 
 // workingStorage returns an existing storage to unpack on, or "".
 func (j *Job) workingStorage(ctx context.Context, node string, preferred ...string) string {
-	storages, _ := j.API.Storages(ctx)
+	storages, _ := j.Storages(ctx)
 	for _, storage := range storages {
 		preferred = append(preferred, storage.ID)
 	}

@@ -32,6 +32,7 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 		}
 	}
 	j.VMID = j.number("vmId")
+	j.announce()
 	j.Needs(checks, "create a "+j.Noun, "VM.Allocate")
 	j.Needs(checks, "mark the "+j.Noun+" while it is being made", "VM.Config.Options")
 	j.Needs(checks, "read the "+j.Noun+" once it is made", "VM.Audit")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -38,6 +39,13 @@ func (j *Job) mayBeRebuilt() bool {
 	// After a Diff, this provider has seen whatever takes the guest's place.
 	compared := len(j.tracked().withID(j.Kind, j.VMID)) > 0
 	return j.tracked().declaredWith(j.VMID) != nil || j.Request.Inputs.Has("vmId") && !compared
+}
+
+// announce tells the run's job resources that the guest is new, as its predecessor may have taken its id out of them.
+func (j *Job) announce() {
+	if j.VMID != 0 {
+		preflight.Expect(j.Cluster, preflight.Guest, strconv.Itoa(j.VMID))
+	}
 }
 
 // listQuery is a list that all guests share. It is empty for a login that may not read it.

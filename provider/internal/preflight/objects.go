@@ -37,40 +37,6 @@ func (c *Checker) Node(name string) bool {
 	return false
 }
 
-// Storage checks that a storage exists, serves the node, and holds a content type.
-func (c *Checker) Storage(node, id, contentType string) {
-	if id == "" || c.run.expects(Storage, id) {
-		return
-	}
-	storages, ok := look(c, "storages", c.cluster.API.Storages)
-	if !ok {
-		return
-	}
-	var usable, suitable []string
-	for _, s := range storages {
-		if !s.Disabled && (node == "" || s.On(node)) {
-			usable = append(usable, s.ID)
-			if s.Holds(contentType) {
-				suitable = append(suitable, s.ID)
-			}
-		}
-	}
-	i := slices.IndexFunc(storages, func(s pve.Storage) bool { return s.ID == id })
-	switch {
-	case i < 0 && c.sees("/storage/"+id, "Datastore.Audit", "Datastore.AllocateSpace"):
-		c.Fail("storage %q does not exist; there are: %s", id, listing(usable))
-	case i < 0:
-		c.Warn("storage %q does not exist, or %s may not see it; it sees: %s", id, c.cluster.API.Identity(), listing(usable))
-	case storages[i].Disabled:
-		c.Fail("storage %q is disabled; enabled are: %s", id, listing(usable))
-	case !slices.Contains(usable, id):
-		c.Fail("storage %q is not available on node %s, only on %s; %s has: %s", id, node, listing(storages[i].Nodes), node, listing(usable))
-	case contentType != "" && !storages[i].Holds(contentType) && !c.run.expects(Content, id+"/"+contentType):
-		c.Warn("storage %q does not hold %s content; these do: %s. The update fails unless a StorageContent resource enables it first.",
-			id, contentType, listing(suitable))
-	}
-}
-
 // File checks that a node has an ISO, a snippet, a container template or an image to import. It passes over other volumes.
 func (c *Checker) File(node, volumeID string) {
 	storage, name, _ := strings.Cut(volumeID, ":")
@@ -105,7 +71,7 @@ func (c *Checker) File(node, volumeID string) {
 
 // isShared is also true if that cannot be told.
 func (c *Checker) isShared(id string) bool {
-	storages, _ := look(c, "storages", c.cluster.API.Storages)
+	storages, _ := c.storages()
 	return !slices.ContainsFunc(storages, func(s pve.Storage) bool { return s.ID == id && !s.Shared })
 }
 
@@ -215,6 +181,18 @@ func (c *Checker) Pool(id string) {
 func (c *Checker) Guests() []pve.Guest {
 	guests, _ := look(c, "guests", c.cluster.API.Guests)
 	return guests
+}
+
+// Guest checks that a guest exists.
+func (c *Checker) Guest(vmid int) {
+	id := strconv.Itoa(vmid)
+	if vmid == 0 || c.run.expects(Guest, id) || !c.sees("/vms/"+id, "VM.Audit") {
+		return
+	}
+	guests, ok := look(c, "guests", c.cluster.API.Guests)
+	if ok && !slices.ContainsFunc(guests, func(g pve.Guest) bool { return g.VMID == vmid }) {
+		c.Warn("there is no guest %d. If this program creates it, pass that resource's vmId output.", vmid)
+	}
 }
 
 // CloneSource finds the guest of a type ("qemu" or "lxc") to clone, by VMID or else by name, preferring a template.

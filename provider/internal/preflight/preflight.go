@@ -26,6 +26,7 @@ const (
 	Bridge   Kind = "bridge"        // "node/name"
 	Content  Kind = "content"       // "storage/type"
 	File     Kind = "file"          // a volume id
+	Guest    Kind = "guest"         // a VMID; also announced when the guest is really created
 	Role     Kind = "/access/roles" // the role's id
 	Pool     Kind = "/pools"        // the pool's id
 	Storage  Kind = "/storage"      // the storage's id
@@ -38,6 +39,8 @@ type run struct {
 	expected map[Kind][]string
 	// fileNodes holds the nodes that each announced file is put on.
 	fileNodes map[string][]string
+	// storages holds the announced storages whose definition is known.
+	storages map[string]pve.Storage
 }
 
 type result struct {
@@ -56,6 +59,11 @@ func Expect(c *cluster.Cluster, kind Kind, key string) {
 	if !slices.Contains(r.expected[kind], key) {
 		r.expected[kind] = append(r.expected[kind], key)
 	}
+}
+
+// IsExpected reports whether a resource of this run has announced the thing.
+func IsExpected(c *cluster.Cluster, kind Kind, key string) bool {
+	return cluster.Local[run](c).expects(kind, key)
 }
 
 // ExpectFile announces a file on one node. What is not known yet is left empty.

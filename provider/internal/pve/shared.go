@@ -181,6 +181,16 @@ type Storage struct {
 	Options        Values            // the whole definition
 }
 
+// StorageOf reads a definition as the API gives it.
+func StorageOf(config Values) Storage {
+	return Storage{
+		ID: config["storage"], Type: config["type"], Path: config["path"],
+		Content: SplitList(config["content"]), Nodes: SplitList(config["nodes"]),
+		Shared: config["shared"] == "1" || storageTypes[config["type"]].shared, Disabled: config["disable"] == "1",
+		ContentDirs: propstr.Parse(config["content-dirs"], ""), Options: config,
+	}
+}
+
 // On reports whether the storage is defined for a node.
 func (s Storage) On(node string) bool { return len(s.Nodes) == 0 || slices.Contains(s.Nodes, node) }
 
@@ -213,12 +223,7 @@ func (c *Client) readStorages(ctx context.Context) ([]Storage, error) {
 	}
 	byID := map[string]Storage{}
 	for _, row := range rows {
-		s := Storage{
-			ID: row["storage"], Type: row["type"], Path: row["path"], Content: SplitList(row["content"]), Nodes: SplitList(row["nodes"]),
-			Shared: row["shared"] == "1" || storageTypes[row["type"]].shared, Disabled: row["disable"] == "1",
-			ContentDirs: propstr.Parse(row["content-dirs"], ""), Options: row,
-		}
-		byID[s.ID] = s
+		byID[row["storage"]] = StorageOf(row)
 	}
 	return slices.SortedFunc(maps.Values(byID), func(a, b Storage) int { return cmp.Compare(a.ID, b.ID) }), nil
 }

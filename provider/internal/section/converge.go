@@ -3,6 +3,7 @@ package section
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,7 +29,7 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 		in := settings.InputOf(r)
 		in.Live = live
 		switch {
-		case live != nil && mustBeNew:
+		case live != nil && mustBeNew && !o.isPermanent():
 			r.MarkTaken(o.ID())
 			return nil, o.errExists(r)
 		case live == nil && !r.Creating && !o.Recreate:
@@ -74,12 +75,16 @@ func (o *Object) preview(ctx context.Context, args Args) error {
 			check.Privilege(fill(need.On, o.Names, verbatim), need.Privilege, "manage the "+o.Noun)
 		}
 	}
+	if r.IsNew() {
+		o.Replaced = comparedInputs(c, r.URN)
+	}
 	if previewer, ok := args.(Previewer); ok {
 		if err := previewer.Preview(ctx, o, check); err != nil {
 			return err
 		}
 	}
-	if check.Enabled() && named && r.IsNew() {
+	freesName := o.Replaced != nil && maps.Equal(o.namesIn(o.Table, o.Replaced), o.Names)
+	if check.Enabled() && named && r.IsNew() && !freesName && !o.isPermanent() {
 		if live, _ := o.Read(ctx); live != nil {
 			check.Warn("%v", o.errExists(r))
 		}

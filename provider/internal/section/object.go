@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -25,6 +26,8 @@ type Object struct {
 	Outputs lifecycle.Tree
 	// Writing is true once the call may change the cluster.
 	Writing bool
+	// Replaced has, in the preview of a replacement, the inputs of the object that goes. A forced replacement leaves it nil.
+	Replaced lifecycle.Tree
 
 	// made is true once this call has created the object, or may have.
 	made bool
@@ -39,6 +42,8 @@ func (o *Object) Path() string {
 }
 
 func (o *Object) String() string { return fmt.Sprintf("%s %q", o.Noun, o.ID()) }
+
+func (o *Object) isPermanent() bool { return slices.Contains(o.Permanent, o.ID()) }
 
 // IsMissing reports whether an error is Proxmox saying that this very object does not exist.
 func (o *Object) IsMissing(err error) bool {
@@ -99,6 +104,10 @@ func (o *Object) write(ctx context.Context, live, writes settings.Config) error 
 
 // Delete removes the object. One that is already gone counts as removed.
 func (o *Object) Delete(ctx context.Context) error {
+	if o.isPermanent() {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s comes with Proxmox, and stays as it is", o))
+		return nil
+	}
 	o.Writing = true
 	err := o.store().Delete(ctx, o)
 	if err == nil || o.IsMissing(err) {

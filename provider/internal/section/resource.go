@@ -63,13 +63,17 @@ func (r Resource[A, S]) Compare(d *lifecycle.Diff, _ S, _ A) {
 	d.DeleteFirst = true
 	for _, at := range table.Settings() {
 		input, isName := at.Path.String(), slices.Contains(idKeys, at.Key)
-		if isName || at.Is("fixed") {
-			d.Replace(input)
+		if !isName && !at.Is("fixed") || !d.Changed(input) {
+			continue
 		}
-		if isName && d.Changed(input) {
-			d.DeleteFirst = false
+		// Declaring or dropping a setting at its default changes only who owns it.
+		if d.New.Known(at.Path...) && at.Same(table.Stored(table.Encode(d.Old), at), table.Stored(table.Encode(d.New), at)) {
+			continue
 		}
+		d.Replace(input)
+		d.DeleteFirst = d.DeleteFirst && !isName
 	}
+	noteCompared(d)
 }
 
 // object returns the object that the request is about. Without an id, the inputs name it as far as they are known.
@@ -86,8 +90,7 @@ func (r Resource[A, S]) object(ctx context.Context, id string, state S) (*Object
 		delete(o.Outputs, at.Path[0])
 	}
 	if id == "" {
-		o.Names = o.Table.Encode(lifecycle.Current(ctx).Inputs)
-		maps.DeleteFunc(o.Names, func(key, _ string) bool { return !slices.Contains(o.idKeys(), key) })
+		o.Names = o.namesIn(o.Table, lifecycle.Current(ctx).Inputs)
 		return o, nil
 	}
 	// Going through the inputs checks each part of the id, and gives it its canonical form.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
@@ -37,6 +38,8 @@ type Spec struct {
 	Recreate bool
 	// IfTaken is added to the advice for a name that is taken.
 	IfTaken string
+	// Permanent lists the ids of objects that every cluster has. Creating one takes it over, and deleting one leaves it as it is.
+	Permanent []string
 	// Unsupported, if set, returns an error for the versions that lack the object.
 	Unsupported func(version pve.Version, id string, isNew bool) error
 	// Needs lists the login's privileges, for the preview, the doctor command and the reference.
@@ -52,6 +55,8 @@ type Need struct {
 	On string
 	// When is empty if the privilege is always needed. Otherwise it says when, and the resource's own Preview checks it.
 	When string
+	// Major, if set, is the only major version of Proxmox VE that asks for it.
+	Major int
 }
 
 var placeholder = regexp.MustCompile(`\{([\w-]+)\}`)
@@ -81,6 +86,17 @@ func (s Spec) idKeys() []string {
 		keys = append(keys, match[1])
 	}
 	return keys
+}
+
+// namesIn returns the keys that identify an object, as far as inputs or their defaults give them.
+func (s Spec) namesIn(table *settings.Table, inputs lifecycle.Tree) settings.Config {
+	declared, names := table.Encode(inputs), settings.Config{}
+	for _, key := range s.idKeys() {
+		if name := cmp.Or(declared[key], table.Default(key)); name != "" {
+			names[key] = name
+		}
+	}
+	return names
 }
 
 // parseID returns nil if the id does not fit the template.

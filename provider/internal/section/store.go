@@ -68,6 +68,11 @@ func (n Named) CreateCall(o *Object, values settings.Config) pve.Call {
 
 // Update implements [Store].
 func (n Named) Update(ctx context.Context, o *Object, live, writes settings.Config) error {
+	return o.Send(ctx, "update", n.UpdateCall(o, live, writes))
+}
+
+// UpdateCall is the request that Update sends.
+func (n Named) UpdateCall(o *Object, live, writes settings.Config) pve.Call {
 	values := settings.Config{}
 	for _, key := range slices.Concat(n.Repeat, []string{"digest"}) {
 		if live[key] != "" {
@@ -89,7 +94,7 @@ func (n Named) Update(ctx context.Context, o *Object, live, writes settings.Conf
 	if len(removed) > 0 {
 		values["delete"] = strings.Join(removed, ",")
 	}
-	return o.Send(ctx, "update", pve.Call{Method: http.MethodPut, Path: o.Path(), Params: Params(o, values)})
+	return pve.Call{Method: http.MethodPut, Path: o.Path(), Params: Params(o, values)}
 }
 
 // Delete implements [Store].

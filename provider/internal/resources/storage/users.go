@@ -23,6 +23,8 @@ type VolumeUser struct {
 	VMID int
 	// Type is "qemu" or "lxc". Key is the slot, such as scsi1 or unused0.
 	Type, Node, Key string
+	// Content is the volume's content type.
+	Content string
 	// Pending is true if the guest gets the volume only at its next start.
 	Pending bool
 	// Snapshot is empty for the guest's present config.
@@ -51,6 +53,27 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string, maxAge
 	if err != nil {
 		return nil, err
 	}
+	mayUse := func(guest pve.Guest) bool {
+		reaches := s.Shared && s.On(guest.Node) || guest.Node == node
+		return reaches && (guest.Type != "lxc" || l.contentType() != ISO)
+	}
+	return findUsers(ctx, api, volumeID, mayUse, maxAge)
+}
+
+// UsersOfStorage is UsersOf for all the volumes of a storage. It passes over offline nodes that the storage does not serve.
+func UsersOfStorage(ctx context.Context, api *pve.Client, s pve.Storage) ([]VolumeUser, error) {
+	nodes, err := api.Nodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	mayUse := func(guest pve.Guest) bool {
+		return s.On(guest.Node) || slices.ContainsFunc(nodes, func(n pve.Node) bool { return n.Name == guest.Node && n.Online })
+	}
+	return findUsers(ctx, api, s.ID, mayUse, RecentUse)
+}
+
+// findUsers takes the id of a volume or of a storage.
+func findUsers(ctx context.Context, api *pve.Client, id string, mayUse func(pve.Guest) bool, maxAge time.Duration) ([]VolumeUser, error) {
 	guests, err := api.FreshGuests(ctx)
 	if err != nil {
 		return nil, err
@@ -59,14 +82,13 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string, maxAge
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(configReaders)
 	for i, guest := range guests {
-		reaches := s.Shared && s.On(guest.Node) || guest.Node == node
-		if !reaches || guest.Type == "lxc" && l.contentType() == ISO {
+		if !mayUse(guest) {
 			continue
 		}
 		group.Go(func() (err error) {
 			defer pve.Recover(&err)
-			if found[i], err = usesIn(ctx, api, guest, volumeID, maxAge); err != nil {
-				return fmt.Errorf("cannot tell whether guest %d on node %s uses %s: %w", guest.VMID, guest.Node, volumeID, err)
+			if found[i], err = usesIn(ctx, api, guest, id, maxAge); err != nil {
+				return fmt.Errorf("cannot tell whether guest %d on node %s uses %s: %w", guest.VMID, guest.Node, id, err)
 			}
 			return nil
 		})
@@ -76,15 +98,15 @@ func UsersOf(ctx context.Context, api *pve.Client, node, volumeID string, maxAge
 }
 
 // usesIn follows a guest that moved since it was listed, and skips one that was deleted.
-func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID string, maxAge time.Duration) ([]VolumeUser, error) {
+func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, id string, maxAge time.Duration) ([]VolumeUser, error) {
 	asked := time.Now()
 	query := usesQuery(api, guest, maxAge)
 	uses, err := query.Get(ctx, api)
-	if len(uses.byVolume[volumeID]) > 0 && uses.read.Before(asked) {
+	if len(uses.byID[id]) > 0 && uses.read.Before(asked) {
 		uses, err = query.Fresh(ctx, api)
 	}
 	if !pve.IsNotFound(err) && !pve.IsForbidden(err) {
-		return uses.byVolume[volumeID], err
+		return uses.byID[id], err
 	}
 	guests, err := api.FreshGuests(ctx)
 	i := slices.IndexFunc(guests, func(g pve.Guest) bool { return g.VMID == guest.VMID })
@@ -92,13 +114,14 @@ func usesIn(ctx context.Context, api *pve.Client, guest pve.Guest, volumeID stri
 		return nil, err
 	}
 	uses, err = usesQuery(api, guests[i], 0).Fresh(ctx, api)
-	return uses.byVolume[volumeID], err
+	return uses.byID[id], err
 }
 
 // guestUses is what one guest names.
 type guestUses struct {
-	read     time.Time
-	byVolume map[string][]VolumeUser
+	read time.Time
+	// byID has each use under the volume's id and under its storage's.
+	byID map[string][]VolumeUser
 }
 
 func usesQuery(api *pve.Client, guest pve.Guest, maxAge time.Duration) pve.Query[guestUses] {
@@ -106,7 +129,7 @@ func usesQuery(api *pve.Client, guest pve.Guest, maxAge time.Duration) pve.Query
 		Key:    fmt.Sprintf("volumes of guest %d on %s after write %d", guest.VMID, guest.Node, api.LastWriteTo(guest.VMID)),
 		MaxAge: maxAge, OutdatedBy: []string{"/access"},
 		Read: func(ctx context.Context) (guestUses, error) {
-			uses := guestUses{read: time.Now(), byVolume: map[string][]VolumeUser{}}
+			uses := guestUses{read: time.Now(), byID: map[string][]VolumeUser{}}
 			err := uses.readConfig(ctx, api, guest)
 			if err == nil {
 				err = uses.readSnapshots(ctx, api, guest)
@@ -154,8 +177,24 @@ func (u guestUses) readSnapshots(ctx context.Context, api *pve.Client, guest pve
 
 func (u guestUses) add(user VolumeUser, volumeIDs []string) {
 	for _, id := range volumeIDs {
-		u.byVolume[id] = append(u.byVolume[id], user)
+		// A custom cloud-init file comes as user=local:snippets/name.
+		before, name, _ := strings.Cut(id, ":")
+		user.Content = contentOfVolume(user.Type, name)
+		storage := before[strings.Index(before, "=")+1:]
+		u.byID[id] = append(u.byID[id], user)
+		u.byID[storage] = append(u.byID[storage], user)
 	}
+}
+
+func contentOfVolume(guestType, name string) string {
+	folder, _, _ := strings.Cut(name, "/")
+	if _, isFile := standardDirs[FileType(folder)]; isFile {
+		return folder
+	}
+	if guestType == "lxc" {
+		return "rootdir"
+	}
+	return "images"
 }
 
 // volumesIn returns the options of a config value that may be volume ids.

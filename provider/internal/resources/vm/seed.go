@@ -128,7 +128,7 @@ func isoStorage(ctx context.Context, j *guest.Job, node string, live guest.Confi
 		}
 		return id, nil
 	}
-	storages, err := j.API.Storages(ctx)
+	storages, err := j.Storages(ctx)
 	if err != nil {
 		return "", err
 	}
