@@ -29,7 +29,6 @@ var skippedSteps = map[string][]skip{
 		{[]int{6, 7}, "LAB SHIM", "the recorded wording is that of a stand-in for Proxmox's parser"},
 	},
 	"backup-privileges":       {{[]int{27}, "next-run", noNextRun}},
-	"backup-replication":      {{[]int{13, 14}, "", noRoute}},
 	"backup-vm-restore":       {{[]int{6, 7, 10, 23}, ".size", archiveSize}},
 	"backup-ct-restore-prune": {{[]int{3, 16}, ".size", archiveSize}},
 	"fw-rules-fields":         {{[]int{25}, ".descr", "macros are described by their ports, not in Proxmox's words"}},

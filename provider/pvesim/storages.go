@@ -96,7 +96,7 @@ func (s *Sim) StorageSecrets(storage string) map[string]string {
 	return secrets
 }
 
-// BackUp backs a VM or container up to a storage, and returns the archive's volume id.
+// BackUp backs a VM or container up to a storage, pruning as that storage says, and returns the archive's volume id.
 // To restore it, create a VM with that as archive, or a container with it as ostemplate and with restore.
 func (s *Sim) BackUp(t testing.TB, vmid int, storage string) (volumeID string) {
 	t.Helper()

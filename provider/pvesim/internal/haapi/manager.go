@@ -93,7 +93,7 @@ func (m *manager) step(g *core.Guest, resource *core.HAResource, placement *plac
 	}
 }
 
-// recover takes a guest from a fenced node. Only its configuration moves: local disks stay behind.
+// recover takes a guest from a fenced node. Only its configuration moves: local disks stay behind, unless replicated.
 func (m *manager) recover(g *core.Guest, resource *core.HAResource, placement *placement) bool {
 	g.Running = false
 	if resource.Requested() == stateDisabled {
@@ -105,7 +105,8 @@ func (m *manager) recover(g *core.Guest, resource *core.HAResource, placement *p
 		resource.State = stateRecovery
 		return false
 	}
-	g.Node, placement.nodes[g.SID()] = target, target
+	m.cluster.MoveGuest(g, target)
+	placement.nodes[g.SID()] = target
 	return true
 }
 
@@ -204,7 +205,7 @@ func moveGuest(t *core.Task, g *core.Guest, target string) error {
 		volume.Remove()
 		volume.Storage.Put(target, volume)
 	}
-	g.Node = target
+	t.Cluster.MoveGuest(g, target)
 	return nil
 }
 

@@ -14,6 +14,7 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	replicationJobs(r.Version).AddTo(r)
 	vzdumpRoutes(r)
 	coverageRoutes(r)
+	replicationStatusRoutes(r)
 }}
 
 const (

@@ -18,17 +18,23 @@ func guestOfJob(id string) int {
 	return vmid
 }
 
-func replicationJobs(version core.Version) sections.Endpoint {
-	mayWrite := api.Needs("/storage", "Datastore.Allocate")
+func onGuestOfJob(privilege string) api.Permission {
+	return func(r *api.Request) error { return r.Require(acl.GuestPath(guestOfJob(r.Params["id"])), privilege) }
+}
+
+func mayReplicate(version core.Version) api.Permission {
 	if version.AtLeast(9, 0) {
-		mayWrite = func(r *api.Request) error {
-			return r.Require(acl.GuestPath(guestOfJob(r.Params["id"])), "VM.Replicate")
-		}
+		return onGuestOfJob("VM.Replicate")
 	}
-	describe := func(_ *api.Request, id string, entry object) {
-		_, number, _ := strings.Cut(id, "-")
-		entry["guest"], entry["jobnum"] = guestOfJob(id), params.Int().Typed(number)
-	}
+	return api.Needs("/storage", "Datastore.Allocate")
+}
+
+func describeReplication(_ *api.Request, id string, entry object) {
+	_, number, _ := strings.Cut(id, "-")
+	entry["guest"], entry["jobnum"] = guestOfJob(id), params.Int().Typed(number)
+}
+
+func replicationJobs(version core.Version) sections.Endpoint {
 	return sections.Endpoint{
 		Path: "/cluster/replication", ID: "id",
 		IDSpec: params.Format(params.Matching(`[1-9]\d{2,8}-\d{1,9}`, "invalid replication job id '%s'")),
@@ -39,14 +45,14 @@ func replicationJobs(version core.Version) sections.Endpoint {
 		},
 		Fixed:        params.Schema{"type": params.Enum("local").Required(), "target": params.Format(params.NodeName).Required()},
 		DeleteParams: params.Schema{"force": params.Bool(), "keep": params.Bool()},
-		HasDigest:    true, HasDelete: true, MayWrite: mayWrite,
-		MayRead: func(r *api.Request) error { return r.Require(acl.GuestPath(guestOfJob(r.Params["id"])), "VM.Audit") },
+		HasDigest:    true, HasDelete: true, MayWrite: mayReplicate(version),
+		MayRead: onGuestOfJob("VM.Audit"),
 		Messages: sections.Messages{
 			Exists: "replication job '%s' already exists", Missing: "no such replication job '%s'", MissingOnUpdate: "no such job '%s'",
 		},
-		Prepare: prepareReplication, Remove: removeReplication, Item: describe,
+		Prepare: prepareReplication, Remove: removeReplication, Item: describeReplication,
 		Listed: func(r *api.Request, id string, entry object) bool {
-			describe(r, id, entry)
+			describeReplication(r, id, entry)
 			delete(entry, "digest")
 			return r.Can(acl.GuestPath(guestOfJob(id)), "VM.Audit")
 		},
@@ -71,31 +77,11 @@ func prepareReplication(r *api.Request, id string, job params.Values) error {
 		return core.Errorf("replication job for guest '%d' to target 'local/%s' already exists", vmid, target)
 	}
 	job["guest"], job["source"] = g.ID(), g.Node
-	return checkReplicableVolumes(c, g)
-}
-
-// checkReplicableVolumes passes over shared volumes, and over those that another VMID owns.
-func checkReplicableVolumes(c *core.Cluster, g *core.Guest) error {
-	found := false
-	for _, attached := range c.Drivers[g.Kind].Volumes(g.Config) {
-		volume, err := c.Volume(g.Node, attached.Source)
-		switch {
-		case !attached.Replicate:
-		case strings.HasPrefix(attached.Source, "/"):
-			return core.Errorf("unable to replicate local file/device '%s'", attached.Source)
-		case err != nil:
-			return err
-		case volume.Storage.Shared, volume.VMID != g.VMID:
-		case volume.Storage.Type != core.ZFS:
-			return core.Errorf("missing replicate feature on volume '%s'", attached.Source)
-		default:
-			found = true
-		}
-	}
-	if !found {
+	volumes, err := c.ReplicatedVolumes(g)
+	if err == nil && len(volumes) == 0 {
 		return core.Errorf("No replicatable volumes found")
 	}
-	return nil
+	return err
 }
 
 // removeReplication only marks the job, unless forced. The scheduler removes it at its next run, within a minute.
@@ -105,7 +91,7 @@ func removeReplication(r *api.Request, id string) error {
 	case r.Params.Bool("force") && r.Params.Bool("keep"):
 		return core.BadParam("keep", "conflicts with parameter 'force'")
 	case r.Params.Bool("force"):
-		delete(jobs, id)
+		r.Cluster.DeleteReplicationJob(id)
 		return nil
 	case jobs[id] == nil:
 		return core.Errorf("no such job '%s'", id)
@@ -114,10 +100,23 @@ func removeReplication(r *api.Request, id string) error {
 	default:
 		jobs[id]["remove_job"] = "full"
 	}
-	r.Cluster.After(r.Scaled(time.Minute), func() {
-		if jobs[id].Has("remove_job") {
-			delete(jobs, id)
+	finishRemoval(r.Cluster, id, r.Scaled(time.Minute))
+	return nil
+}
+
+// finishRemoval is the work of the scheduler on the guest's node, so it waits while that node is down.
+func finishRemoval(c *core.Cluster, id string, interval time.Duration) {
+	c.After(interval, func() {
+		job, g := c.ReplicationJobs[id], c.Guests[guestOfJob(id)]
+		switch {
+		case !job.Has("remove_job"):
+		case g != nil && c.Node(g.Node).Down:
+			finishRemoval(c, id, interval)
+		default:
+			if g != nil && job["remove_job"] == "full" {
+				c.RemoveReplicas(g, job["target"])
+			}
+			c.DeleteReplicationJob(id)
 		}
 	})
-	return nil
 }

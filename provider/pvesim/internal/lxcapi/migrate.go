@@ -213,6 +213,7 @@ func (m migration) transfer(t *core.Task, g *core.Guest, moves []relocation) err
 	if err := t.Work(); err != nil {
 		return err
 	}
+	t.Cluster.RemoveReplicas(g, m.target)
 	for _, move := range moves {
 		// A volume keeps its name where the target storage can have it.
 		arrived := *move.volume

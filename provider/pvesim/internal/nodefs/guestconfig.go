@@ -47,7 +47,7 @@ func (t Tree) moveConfig(g *core.Guest, to string) bool {
 	if match == nil || match[2] != folders[g.Kind] || match[3] != g.ID() {
 		return false
 	}
-	g.Node = match[1]
+	t.Cluster.MoveGuest(g, match[1])
 	return true
 }
 

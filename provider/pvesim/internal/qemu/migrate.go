@@ -168,6 +168,7 @@ func (m *migration) relocate(v vm) error {
 	if err != nil {
 		return err
 	}
+	m.Cluster.RemoveReplicas(v.Guest, m.target.Name)
 	there := &diskMaker{actor: actor{Proc: m.Cluster.NewProc(m.target, acl.Root)}, vmid: v.VMID}
 	if err := m.copyVolumes(v, jobs, there); err != nil {
 		there.rollBack()
@@ -224,7 +225,8 @@ func (m *migration) copyVolumes(v vm, jobs []copyJob, there *diskMaker) error {
 	return m.work(1)
 }
 
-// imageOnTarget names a volume's copy. A disk in use is mirrored into a new one; any other keeps its name if it can.
+// imageOnTarget names a volume's copy. A disk in use is mirrored into a new one, unless replicated.
+// Any other keeps its name if it can.
 func (m *migration) imageOnTarget(v vm, job copyJob) (core.Image, error) {
 	source := job.source
 	storage, err := m.Cluster.StorageOn(m.target.Name, job.storage)
@@ -232,7 +234,8 @@ func (m *migration) imageOnTarget(v vm, job copyJob) (core.Image, error) {
 		return core.Image{}, err
 	}
 	image := core.Image{VMID: v.VMID, Format: formatOn(storage, source.Format), Size: source.Size}
-	if v.Running && isMirrored(v, job.drive) {
+	replicated := source.Storage == storage && storage.Type == core.ZFS && m.Cluster.ReplicatesTo(v.VMID, m.target.Name)
+	if v.Running && isMirrored(v, job.drive) && !replicated {
 		return image, nil
 	}
 	if err := source.CheckTransfer(storage); err != nil {
