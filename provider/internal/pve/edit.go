@@ -2,11 +2,15 @@ package pve
 
 import (
 	"context"
+	"errors"
 	"fmt"
 )
 
 // maxEditTries bounds the retries of an edit that other clients keep outdating.
 const maxEditTries = 20
+
+// ErrOutdated has [Client.Edit] start over, for an edit that sees by itself that someone else has written.
+var ErrOutdated = errors.New("the config is not as this edit left it")
 
 // Lock lets one caller of this client at a time hold the key, which progress messages show.
 // It is not reentrant, and is separate from an [Exclusive] limit with the same key.
@@ -27,7 +31,7 @@ func (c *Client) Edit(ctx context.Context, key string, edit func() error) error 
 	}
 	defer unlock()
 	for range maxEditTries {
-		if err = edit(); !IsDigestMismatch(err) {
+		if err = edit(); !IsDigestMismatch(err) && !errors.Is(err, ErrOutdated) {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 		in := settings.InputOf(r)
 		in.Live = live
 		switch {
-		case live != nil && mustBeNew && !o.isPermanent():
+		case mustBeNew && o.isTaken(r, live) && !o.isPermanent():
 			r.MarkTaken(o.ID())
 			return nil, o.errExists(r)
 		case live == nil && !r.Creating && !o.Recreate:
@@ -43,9 +43,13 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 }
 
 func (o *Object) errExists(r *lifecycle.Request) error {
-	return fmt.Errorf("%s already exists. To manage it, run `pulumi import %s <name> '%s'`; "+
+	state := "already exists"
+	if o.isSingleton() {
+		state = "already has settings that this resource would overwrite"
+	}
+	return fmt.Errorf("%s %s. To manage it, run `pulumi import %s <name> '%s'`; "+
 		"if this resource was renamed, give it the aliases option; if it is being replaced, set its deleteBeforeReplace option%s",
-		o, r.URN.Type(), o.ID(), strings.TrimSuffix(". "+o.IfTaken, ". "))
+		o, state, r.URN.Type(), o.ID(), strings.TrimSuffix(". "+o.IfTaken, ". "))
 }
 
 // preview reports what would stop the request, and announces the object to the previews of what may use it.
@@ -85,7 +89,7 @@ func (o *Object) preview(ctx context.Context, args Args) error {
 	}
 	freesName := o.Replaced != nil && maps.Equal(o.namesIn(o.Table, o.Replaced), o.Names)
 	if check.Enabled() && named && r.IsNew() && !freesName && !o.isPermanent() {
-		if live, _ := o.Read(ctx); live != nil {
+		if live, _ := o.Read(ctx); o.isTaken(r, live) {
 			check.Warn("%v", o.errExists(r))
 		}
 	}

@@ -6,6 +6,7 @@
 // What a resource needs beyond that goes in one of three places:
 //
 //   - An endpoint that departs from the usual shape gets a [Store] that embeds [Named] and overrides a method.
+//     [Singleton] is the store of options that always exist, and [Ordered] edits a list of rules.
 //   - Inputs that implement [Validator], [Previewer] or [Finisher] add a step, and a state that implements
 //     [Completer] derives outputs.
 //   - The resource overrides a method of [Resource], as any Go type can.

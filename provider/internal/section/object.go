@@ -31,6 +31,8 @@ type Object struct {
 
 	// made is true once this call has created the object, or may have.
 	made bool
+	// changed is true once a write that went through [Object.Step] has taken effect, or may have.
+	changed bool
 }
 
 // ID is the resource's id.
@@ -41,7 +43,12 @@ func (o *Object) Path() string {
 	return fill(o.Spec.Path, o.Names, func(name string) string { return pve.Path(name)[1:] })
 }
 
-func (o *Object) String() string { return fmt.Sprintf("%s %q", o.Noun, o.ID()) }
+func (o *Object) String() string {
+	if len(o.idKeys()) == 0 {
+		return "the " + o.Noun
+	}
+	return fmt.Sprintf("%s %q", o.Noun, o.ID())
+}
 
 func (o *Object) isPermanent() bool { return slices.Contains(o.Permanent, o.ID()) }
 
@@ -133,6 +140,13 @@ func (o *Object) advise(err error) error {
 func (o *Object) Send(ctx context.Context, verb string, call pve.Call) error {
 	call.What, call.Repeatable, call.Limits = verb+" "+o.String(), true, o.limits()
 	return o.API.Run(ctx, call)
+}
+
+// Step takes the outcome of one write of several, and returns it. A failure after such a write leaves the resource unfinished.
+func (o *Object) Step(err error) error {
+	// A repeat after a lost reply meets its own change.
+	o.changed = o.changed || err == nil || pve.IsOutcomeUnknown(err) || pve.IsDigestMismatch(err)
+	return err
 }
 
 // SendCreate sends the write that makes the object. Since the object was missing just before,

@@ -96,7 +96,7 @@ func (r Resource[A, S]) object(ctx context.Context, id string, state S) (*Object
 	// Going through the inputs checks each part of the id, and gives it its canonical form.
 	parts := o.parseID(id)
 	o.Names = o.Table.Encode(o.Table.Import(parts))
-	if len(parts) == 0 || len(o.Names) != len(parts) {
+	if len(parts) == 0 && id != o.idTemplate() || len(o.Names) != len(parts) {
 		// The id is not quoted, as it may have been pasted with a secret.
 		return nil, fmt.Errorf("that is not the id of any %s; write one such as %s", o.Noun, o.ExampleID)
 	}
@@ -146,7 +146,7 @@ func (Resource[A, S]) apply(ctx context.Context, o *Object, args A, preview bool
 			err = finisher.Finish(ctx, o)
 		}
 	}
-	if o.made && r.Creating {
+	if o.made && r.Creating || o.changed {
 		err = lifecycle.Partial(err)
 	}
 	state, stateErr := stateOf[S](o, r.Inputs)
@@ -166,7 +166,7 @@ func (r Resource[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (
 		request.MarkUnconfirmed()
 		return infer.ReadResponse[A, S](req), nil
 	}
-	if err != nil || live == nil {
+	if err != nil || live == nil || request.Importing && o.isBlank(live) {
 		return response, err
 	}
 	seen := o.Table.Read(request.Inputs, live, request.Imported)
