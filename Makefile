@@ -3,11 +3,14 @@
 PULUMI_VERSION   := $(shell awk '$$1 == "github.com/pulumi/pulumi/pkg/v3" { print $$2 }' tools/go.mod)
 YAML_VERSION     := v1.36.0
 GOLANGCI_VERSION := v2.15.0
+ACTIONLINT_VERSION := v1.7.12
 
 CACHE         ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pulumi-proxmox-native
 DIST          ?= dist
 PLATFORMS     ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64 windows-arm64
-RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath -ldflags "-s -w"
+# REPOSITORY is the owner/name on GitHub from which Pulumi is to download the plugin.
+LOCATION       = $(if $(REPOSITORY),-X github.com/proxmox-native/pulumi-proxmox-native/provider.repository=$(REPOSITORY))
+RELEASE_BUILD ?= CGO_ENABLED=0 go build -trimpath -ldflags "-s -w $(LOCATION)"
 
 PLUGIN  := pulumi-resource-proxmox
 PACKAGE := pulumi-proxmox-native
@@ -19,6 +22,7 @@ checksum = $(firstword $(shell cksum < $(1)))
 PULUMI       := $(CACHE)/pulumi-$(PULUMI_VERSION)/pulumi
 PULUMI_YAML  := $(CACHE)/pulumi-language-yaml-$(YAML_VERSION)/pulumi-language-yaml
 GOLANGCI     := $(CACHE)/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+ACTIONLINT   := $(CACHE)/actionlint-$(ACTIONLINT_VERSION)/actionlint
 NODE_TOOLS   := $(CACHE)/node-$(call checksum,tools/package-lock.json)
 PYTHON_TOOLS := $(CACHE)/python-$(call checksum,tools/requirements.txt)
 
@@ -41,8 +45,8 @@ tools: bin/pulumi bin/pulumi-language-yaml ## Put the pinned Pulumi CLI and its 
 
 sdks: $(NODE_SDK) $(PYTHON_SDK) ## Build the TypeScript and Python SDKs into bin/sdk/
 
-generate: ## Write schema.json, sdk/ and docs/reference.md from the provider's source
-	go run ./provider/cmd/generate
+generate: ## Write schema.json, sdk/ and the generated docs from the provider's source
+	go run -ldflags "$(LOCATION)" ./provider/cmd/generate
 
 check-generated: ## Fail if the generated files are stale or break a released name
 	go run ./provider/cmd/generate --check
@@ -74,8 +78,15 @@ compat-fixture: generate tools ## Record this version's stacks, which every late
 	PROXMOX_TEST_REQUIRE_TOOLS=1 go test -count=1 ./tests/compat -run '^TestRecord$$' -record
 	PROXMOX_TEST_REQUIRE_TOOLS=1 go test -count=1 ./tests/compat
 
-lint: $(GOLANGCI) sdks ## Run the linters and type checkers
+# The underscore keeps the schema's examples out of ./...
+PROGRAMS := bin/_programs
+
+lint: $(GOLANGCI) $(ACTIONLINT) sdks ## Run the linters and type checkers
 	$(GOLANGCI) run ./...
+	$(ACTIONLINT)
+	rm -rf $(PROGRAMS) && go run ./provider/cmd/generate --programs $(PROGRAMS)
+	go vet ./$(PROGRAMS)
+	PYTHONPATH=bin/sdk/python bin/venv/bin/mypy $(PROGRAMS)/*.py
 	bin/venv/bin/ruff check .
 	bin/venv/bin/ruff format --check .
 	for file in $$(git ls-files --cached --others --exclude-standard '*.py' ':!sdk'); do \
@@ -93,6 +104,7 @@ install: plugin ## Install the plugin for your Pulumi
 dist: $(PLATFORMS:%=archive-%) sdks ## Build the plugin archives, the npm tarball and the wheel into dist/
 	cp $(NODE_SDK) "$(DIST)/$(PACKAGE)-$(VERSION).tgz"
 	cp bin/sdk/wheel/*.whl "$(DIST)/"
+	cd "$(DIST)" && shasum -a 256 *.tar.gz *.tgz *.whl > "$(PLUGIN)_$(VERSION)_checksums.txt"
 
 archive-%: plugin
 	rm -rf bin/release/$*
@@ -148,6 +160,9 @@ $(PULUMI_YAML):
 
 $(GOLANGCI):
 	GOBIN=$(@D) go install -ldflags "-s -w" github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+$(ACTIONLINT):
+	GOBIN=$(@D) go install -ldflags "-s -w" github.com/rhysd/actionlint/cmd/actionlint@$(ACTIONLINT_VERSION)
 
 # npm-cache and wheels keep what was downloaded, so that the tests can set up new projects offline.
 

@@ -1,26 +1,33 @@
 package provider
 
-import "github.com/pulumi/pulumi-go-provider/middleware/schema"
+import (
+	"strings"
 
-const repository = "github.com/proxmox-native/pulumi-proxmox-native"
+	"github.com/pulumi/pulumi-go-provider/middleware/schema"
+)
+
+const module = "github.com/proxmox-native/pulumi-proxmox-native"
+
+// repository is the owner/name on GitHub that a release is built in, which the linker sets. Other builds name no location.
+var repository string
 
 // metadata describes the package and names its SDKs. The language settings are plain maps because
 // their typed forms would link Pulumi's code generators into the plugin.
 func metadata() schema.Metadata {
 	const description = "A native Pulumi provider for Proxmox VE."
-	return schema.Metadata{
+	m := schema.Metadata{
 		DisplayName: "Proxmox VE",
 		Description: description,
 		Keywords:    []string{"pulumi", "proxmox", "category/infrastructure", "kind/native"},
-		Homepage:    "https://" + repository,
-		Repository:  "https://" + repository,
 		License:     "Apache-2.0",
 		LanguageMap: map[string]any{
 			"go": map[string]any{
-				"importBasePath":                 repository + "/sdk/go/proxmox",
+				"importBasePath":                 module + "/sdk/go/proxmox",
 				"generateResourceContainerTypes": true,
 				"respectSchemaVersion":           true,
 			},
+			"csharp": map[string]any{"rootNamespace": "ProxmoxNative", "respectSchemaVersion": true},
+			"java":   map[string]any{"basePackage": "proxmoxnative"},
 			"nodejs": map[string]any{
 				"packageName":          "pulumi-proxmox-native",
 				"packageDescription":   description,
@@ -35,4 +42,11 @@ func metadata() schema.Metadata {
 			},
 		},
 	}
+	if repository != "" {
+		m.Publisher, _, _ = strings.Cut(repository, "/")
+		m.Homepage, m.Repository = "https://github.com/"+repository, "https://github.com/"+repository
+		m.PluginDownloadURL = "github://api.github.com/" + repository
+		m.LogoURL = "https://raw.githubusercontent.com/" + repository + "/v" + Version + "/docs/logo.svg"
+	}
+	return m
 }

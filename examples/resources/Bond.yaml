@@ -9,6 +9,7 @@ resources:
       hashPolicy: layer3+4
       comment: To the core switch
 ---
+importId: pve2/bond0
 privilege: Sys.Modify
 path: /nodes/pve2/network/bond0
 stored: { type: bond, slaves: eno2 eno3, bond_mode: 802.3ad, bond_xmit_hash_policy: layer3+4, comments: To the core switch }

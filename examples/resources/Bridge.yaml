@@ -9,6 +9,7 @@ resources:
       vlanIds: ["10", "20-30"]
       comment: LAN
 ---
+importId: pve1/vmbr1
 privilege: Sys.Modify
 refreshNeeds: Sys.Audit
 path: /nodes/pve1/network/vmbr1

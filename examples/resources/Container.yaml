@@ -20,6 +20,7 @@ resources:
       features: { nesting: true }
       onBoot: true
 ---
+importId: "202"
 privilege: VM.Allocate
 path: /nodes/pve1/lxc/202/config
 stored: { hostname: dns, cores: 1, memory: 1024, rootfs: size=8G, net0: "bridge=vmbr0,ip=dhcp", features: nesting=1, onboot: 1 }

@@ -10,6 +10,7 @@ resources:
         #cloud-config
         packages: [qemu-guest-agent]
 ---
+importId: pve1/local:snippets/vendor.yaml
 ssh: true
 privilege: Datastore.Allocate
 refreshNeeds: Datastore.Allocate

@@ -5,6 +5,7 @@ resources:
       storage: local
       contentType: images
 ---
+importId: local/images
 privilege: Datastore.Allocate
 path: /storage/local
 stored: { content: "images,iso,vztmpl,backup" }

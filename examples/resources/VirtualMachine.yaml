@@ -18,6 +18,7 @@ resources:
 outputs:
   webAddress: ${web.ipv4Address}
 ---
+importId: "201"
 privilege: VM.Clone
 path: /nodes/pve1/qemu/201/config
 stored: { name: web, cores: 2, memory: 4096, scsi0: size=20G, net0: bridge=vmbr0, ipconfig0: ip=dhcp, ciuser: ops, tags: production }

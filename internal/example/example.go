@@ -44,6 +44,7 @@ func (r Resource) TypeName() string { return strings.TrimPrefix(r.Type, "proxmox
 type Notes struct {
 	Only           string            `yaml:"only"`
 	SSH            bool              `yaml:"ssh"`
+	ImportID       string            `yaml:"importId"`
 	Privilege      string            `yaml:"privilege"`
 	RefreshNeeds   string            `yaml:"refreshNeeds"`
 	Path           string            `yaml:"path"`

@@ -21,14 +21,15 @@ import (
 
 func main() {
 	check := flag.Bool("check", false, "write nothing; fail if a generated file is stale")
+	programDir := flag.String("programs", "", "write only the translated examples, into this `directory`, for the type checkers")
 	flag.Parse()
-	if err := run(context.Background(), *check); err != nil {
+	if err := run(context.Background(), *check, *programDir); err != nil {
 		fmt.Fprintln(os.Stderr, "error:", err)
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, check bool) error {
+func run(ctx context.Context, check bool, programDir string) error {
 	license, err := os.ReadFile("LICENSE")
 	if err != nil {
 		return fmt.Errorf("run this from the repository's root: %w", err)
@@ -40,6 +41,13 @@ func run(ctx context.Context, check bool) error {
 	examples, err := example.Load(".")
 	if err != nil {
 		return err
+	}
+	if programDir != "" {
+		translated, err := translate(spec, examples)
+		if err != nil {
+			return err
+		}
+		return translated.files().write(programDir)
 	}
 	files, err := render(spec, examples, license)
 	if err != nil {
@@ -73,7 +81,11 @@ func providerSchema(ctx context.Context) (schema.PackageSpec, error) {
 }
 
 func render(spec schema.PackageSpec, examples []example.Example, license []byte) (fileSet, error) {
-	encoded, err := json.MarshalIndent(withExamples(spec, examples, schemaLayout), "", "  ")
+	translated, err := translate(spec, examples)
+	if err != nil {
+		return nil, err
+	}
+	encoded, err := json.MarshalIndent(withSections(spec, examples, translated.registrySections), "", "  ")
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +93,14 @@ func render(spec schema.PackageSpec, examples []example.Example, license []byte)
 	if err != nil {
 		return nil, err
 	}
+	overview, err := renderOverview(spec, translated["VirtualMachine"])
+	if err != nil {
+		return nil, err
+	}
 	files := fileSet{
+		"docs/_index.md":    overview,
 		"schema.json":       append(encoded, '\n'),
-		"docs/reference.md": renderReference(withExamples(spec, examples, referenceLayout)),
+		"docs/reference.md": renderReference(withSections(spec, examples, referenceSections)),
 	}
 	maps.Copy(files, sdks)
 	return files, nil

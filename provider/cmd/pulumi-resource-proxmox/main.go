@@ -20,6 +20,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/adopt"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/doctor"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 )
 
 const program = "pulumi-resource-" + provider.Name
@@ -93,7 +94,7 @@ func serve(ctx context.Context) error {
 	}
 	return host.MainContext(ctx, provider.Name, func(engine *host.HostClient) (rpc.ResourceProviderServer, error) {
 		server, err := p.RawServer(provider.Name, provider.Version, plugin)(engine)
-		return cluster.WithProviderID(server), err
+		return lifecycle.WithAutonaming(cluster.WithProviderID(server)), err
 	})
 }
 

@@ -39,6 +39,7 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	if id, known := in.Get("vmId").(float64); known && v.Context != nil {
 		trackPinnedID(v, int(id))
 	}
+	k.applyAutonaming(v)
 	validateClone(v)
 	validateNetworks(v)
 	validatePower(v)

@@ -6,12 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strconv"
-	"strings"
 	"time"
-
-	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -78,7 +74,7 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 
 // planCreate decides how the guest will be created, and fails if the declaration cannot be met.
 func (j *Job) planCreate(ctx context.Context) (*creation, error) {
-	c := &creation{name: j.initialName(), defaultName: nameIn(j.Kind, nil, j.Request.URN), home: j.Request.Inputs.Text("node")}
+	c := &creation{name: j.initialName(), defaultName: j.defaultName(), home: j.Request.Inputs.Text("node")}
 	var err error
 	switch {
 	case j.Request.Inputs.Has("clone"):
@@ -102,25 +98,6 @@ func (j *Job) firstNode(ctx context.Context) (string, error) {
 		}
 	}
 	return "", cmp.Or(err, errors.New("no node of the cluster is online"))
-}
-
-var notInDNSName = regexp.MustCompile(`[^a-zA-Z0-9]+`)
-
-func (j *Job) initialName() string { return nameIn(j.Kind, j.Request.Inputs, j.Request.URN) }
-
-// nameIn is the name that a guest is created with.
-func nameIn(k *Kind, inputs lifecycle.Tree, urn resource.URN) string {
-	if name := inputs.Text(k.nameKey()); name != "" {
-		return name
-	}
-	var labels []string
-	for label := range strings.SplitSeq(urn.Name(), ".") {
-		label = strings.Trim(notInDNSName.ReplaceAllString(label, "-"), "-")
-		if label = strings.TrimRight(label[:min(len(label), 63)], "-"); label != "" {
-			labels = append(labels, label)
-		}
-	}
-	return cmp.Or(strings.Join(labels[:min(len(labels), 4)], "."), "guest")
 }
 
 // create creates the unconfigured guest, with the pinned VMID or else a free one.

@@ -97,7 +97,7 @@ func (j *Job) resembles(e entry) bool {
 			return true
 		}
 	}
-	sameName, rolledBack := j.Name() == nameIn(j.Kind, e.inputs, j.Request.URN), j.Live["parent"] != ""
+	sameName, rolledBack := j.Name() == j.nameIn(e.inputs), j.Live["parent"] != ""
 	for _, volume := range j.Table.Volumes(j.Live) {
 		if recorded := e.VolumeIDs[volume.Key]; sameName && recorded != "" || rolledBack && recorded == volume.ID {
 			return true

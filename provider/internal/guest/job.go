@@ -26,7 +26,7 @@ type sharedState struct {
 	templates sync.Map
 	// replication holds, by VMID, the jobs of guests that were destroyed to be rebuilt.
 	replication sync.Map
-	// unrecorded holds, by VMID, the marks of guests that share a name with another.
+	// unrecorded holds, by VMID, the marks of guests that may be leftovers.
 	unrecorded perKey[int, pve.Memo[unrecordedMark]]
 	// unmarkTracked is done when a leftover shows that the last run was killed.
 	unmarkTracked perKey[*Kind, sync.Once]

@@ -166,7 +166,8 @@ func (j *Job) leftoverNodes(ctx context.Context, c *creation, guests []pve.Guest
 	var others []string
 	for _, g := range guests {
 		// A new guest has no name in this listing for some seconds.
-		similar := g.Name == "" || j.isOwnName(c, g.Name) || g.VMID == j.number("vmId") || j.Request.Inputs.Has("ha")
+		similar := g.Name == "" || j.Request.AutoName != "" || j.isOwnName(c, g.Name) ||
+			g.VMID == j.number("vmId") || j.Request.Inputs.Has("ha")
 		if similar && g.Type == j.Type() && !slices.Contains(names, g.Node) {
 			others = append(others, g.Node)
 		}
@@ -202,7 +203,8 @@ func (j *Job) mayBeLeftover(ctx context.Context, c *creation, listed Summary) bo
 		return true
 	}
 	if listed.lock != "clone" && listed.lock != "create" {
-		return j.isOwnName(c, listed.Name)
+		// A proposed name may be random, and then differs from run to run.
+		return j.isOwnName(c, listed.Name) || j.Request.AutoName != "" && j.mayHaveOwnMark(ctx, listed)
 	}
 	// A guest that is being made has no name yet. It is worth waiting for only while this login
 	// runs the kind of task that would make ours.
@@ -224,18 +226,24 @@ func (j *Job) warnOfLeftovers(ctx context.Context) {
 		if listed.Name != name || listed.VMID == j.VMID {
 			continue
 		}
-		other := *j
-		other.Guest = &Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
-		// Shared, so that many guests of one name cost a request each.
-		mark, _ := j.shared().unrecorded.at(listed.VMID).Get(ctx, refreshAge, func(ctx context.Context) (unrecordedMark, error) {
-			probe := *other.Guest
-			err := probe.ReadConfig(ctx)
-			return probe.marks.unrecorded, err
-		})
-		if mark.owner == other.ownerHash() && mark.stack == j.stackHash() {
-			pve.Report(ctx).Warn(fmt.Sprintf("an interrupted run began %s as a replacement of %s. Unless the state has it, "+
-				"`pulumi up --replace %s` continues with it, or `%s destroy %d` on %s removes it",
-				other.Guest, j, j.Request.URN.Quote(), j.pick("qm", "pct"), listed.VMID, listed.Node))
+		if mark, _ := j.markOf(ctx, listed); mark.owner == j.ownerHashFor(listed.VMID) && mark.stack == j.stackHash() {
+			pve.Report(ctx).Warn(fmt.Sprintf("an interrupted run began %s %d as a replacement of %s. Unless the state has it, "+
+				"`pulumi up --replace %s` continues with it, or `%s destroy %[2]d` on %[6]s removes it",
+				j.Noun, listed.VMID, j, j.Request.URN.Quote(), j.pick("qm", "pct"), listed.Node))
 		}
 	}
+}
+
+// markOf reads each guest once, however many resources ask.
+func (j *Job) markOf(ctx context.Context, listed Summary) (unrecordedMark, error) {
+	probe := Guest{Kind: j.Kind, API: j.API, VMID: listed.VMID, Node: listed.Node}
+	return j.shared().unrecorded.at(listed.VMID).Get(ctx, createTimeout, func(ctx context.Context) (unrecordedMark, error) {
+		err := probe.ReadConfig(ctx)
+		return probe.marks.unrecorded, err
+	})
+}
+
+func (j *Job) mayHaveOwnMark(ctx context.Context, listed Summary) bool {
+	mark, err := j.markOf(ctx, listed)
+	return err != nil || mark.owner == j.ownerHashFor(listed.VMID)
 }

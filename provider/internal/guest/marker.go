@@ -58,8 +58,10 @@ func madeBefore(nonce, other string) bool {
 }
 
 // ownerHash includes the VMID, so that a copy of an unrecorded guest is not taken for it.
-func (j *Job) ownerHash() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", j.Request.URN, j.VMID))
+func (j *Job) ownerHash() string { return j.ownerHashFor(j.VMID) }
+
+func (j *Job) ownerHashFor(vmid int) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", j.Request.URN, vmid))
 	return fmt.Sprintf("%x", sum[:12])
 }
 

@@ -18,6 +18,8 @@ type Request struct {
 	Before Tree
 	// Recorded is the old inputs in Update, whether they were declared or imported.
 	Recorded Tree
+	// AutoName is the name that pulumi:autonaming proposed for the new resource, if Validate accepted it.
+	AutoName string
 	// Importing is true in a Read that has only an id.
 	Importing bool
 	// Imported is true from an import until a program has declared the resource.

@@ -52,7 +52,7 @@ type wrapped[I, O any] struct {
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
-	r := &Request{URN: urn, Inputs: visible(inputs), Before: Tree{}, secrets: secretsIn(w.inputs, inputs)}
+	r := &Request{URN: urn, Inputs: visible(inputs), AutoName: autoNameIn(inputs), Before: Tree{}, secrets: secretsIn(w.inputs, inputs)}
 	ctx, r.flush = withReporter(ctx, r.secrets)
 	r.reportError = pve.Report(ctx).(reporter).Error
 	return context.WithValue(ctx, requestKey{}, r), r
@@ -63,7 +63,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	defer finish(r.secrets, &err)
 	defer r.flush()
 	w.successors.noteCheck(req.Urn)
-	v := &Validation{Context: ctx, Inputs: r.Inputs, recorded: visible(req.State)}
+	v := &Validation{Context: ctx, Inputs: r.Inputs, recorded: visible(req.State), autoName: autoNameIn(req.State)}
 	v.conformTree(nil, w.inputs, r.Inputs)
 	if len(v.unquoted) > 0 {
 		pve.Report(ctx).Warn(strings.Join(v.unquoted, ", ") + ": a number was given for text, and may not have arrived as it was written " +
@@ -84,7 +84,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	}
 	r.secrets.paths = append(r.secrets.paths, v.secret...)
 	checked := r.secrets.mark(w.inputs, r.Inputs).Set(declaredKey, property.New(true))
-	return p.CheckResponse{Inputs: checked, Failures: v.report()}, nil
+	return p.CheckResponse{Inputs: withAutoName(checked, v.autoName), Failures: v.report()}, nil
 }
 
 func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffResponse, err error) {
@@ -215,7 +215,7 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 		outputs[unfinishedKey] = work.tree()
 		pve.Report(ctx).Warn("an earlier run failed before it finished this resource; `pulumi up` finishes it")
 	}
-	response.Inputs = r.secrets.mark(w.inputs, inputs)
+	response.Inputs = withAutoName(r.secrets.mark(w.inputs, inputs), r.AutoName)
 	r.secrets.markDerived(r.Inputs, outputs)
 	imported := importedAsIn(state)
 	if r.Importing {

@@ -6,6 +6,7 @@ import (
 
 // Hidden properties. The engine stores keys that start with two underscores but does not show them.
 const (
+	autoNameKey   = "__autoName"
 	clusterKey    = "__cluster"
 	declaredKey   = "__declared"
 	importedAsKey = "__importedAs"

@@ -24,6 +24,7 @@ type Validation struct {
 	config   *ConfigRules // set when the inputs are the provider's settings
 	// recorded is the old inputs, and unquoted lists the free texts that arrived as numbers.
 	recorded Tree
+	autoName string
 	unquoted []string
 	// binary lists the inputs that may hold NUL characters.
 	binary []string

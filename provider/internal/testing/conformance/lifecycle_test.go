@@ -21,6 +21,9 @@ func testCreate(l *lab) {
 	l.outputs[l.Subject().Name] = l.subject.Apply(l.program).Outputs
 	l.requireStored(l.Path, l.Stored)
 	l.resolve(l.Outputs)
+	if l.ImportID != "" {
+		assert.Equal(l.T, l.subject.ID, l.ImportID, "the note importId")
+	}
 	l.requireSettled(l.subject, l.program)
 
 	l.subject.Destroy()
