@@ -132,6 +132,9 @@ func touchesNetwork(key string) bool {
 	return settings.Family(key) == "net" || settings.Family(key) == "ipconfig"
 }
 
+// nicOf returns the NIC that such a key belongs to.
+func nicOf(key string) string { return "net" + strings.TrimPrefix(key, settings.Family(key)) }
+
 // IsAgentUnavailable reports a guest agent that may yet come up.
 func IsAgentUnavailable(err error) bool {
 	return pve.Mentions(err, "guest agent is not running", "got timeout")

@@ -15,6 +15,8 @@ import (
 // Steps that a failed job leaves to the next.
 const (
 	pendingStart = "start"
+	// pendingWrite is followed by a key, whose pending change is then this resource's own.
+	pendingWrite = "wrote "
 	// PendingRestart is recorded by a driver whose change needs a restart that Proxmox does not know of.
 	PendingRestart = "restart"
 )
@@ -41,7 +43,11 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 	if err != nil {
 		return Result{}, err
 	}
-	j.notePlanRestart(ctx, plan)
+	if j.notePlanRestart(ctx, plan) {
+		if err := j.checkStartsAgain(ctx, plan); err != nil {
+			return Result{}, err
+		}
+	}
 	return j.complete(ctx, nil)
 }
 
@@ -74,6 +80,11 @@ func (j *Job) validatedPlan(ctx context.Context, from *Guest) (*planner.Plan, er
 	j.checkSnapshots(ctx, plan)
 	j.checkReplication(ctx, plan)
 	j.checkTemplate(ctx, plan, from.Live)
+	j.noteExchangedVolumes(plan)
+	if j.Live["lock"] == "suspended" && (!plan.Empty() || j.migrates()) {
+		plan.Fail("started", "%s is hibernated, and Proxmox lets nothing change until it is resumed; run `qm start %d` on %s first",
+			j, j.VMID, j.Node)
+	}
 	if from.Running && j.Live != nil && j.wantedPower() != stopped {
 		reason := j.offlineReason(ctx, plan)
 		j.mustStop = reason != ""
@@ -130,7 +141,7 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 // converge makes the guest match its declaration. If that fails, a guest that was running runs again.
 func (j *Job) converge(ctx context.Context) error {
 	before := *j.Guest
-	err := j.followMoves(ctx)
+	err := j.explainMissingVolume(ctx, j.followMoves(ctx))
 	if err != nil && !j.Request.Creating && !j.applied {
 		err = errors.Join(err, j.undo(ctx, &before))
 	}
@@ -168,11 +179,11 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, j.convergePool},
 		{j.Request.Inputs.Get("template") == true, j.makeTemplate},
 		{true, j.startIfWanted},
-		{true, j.markApplied},
 		{true, j.convergeHA},
-		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 		{true, j.removeTemporaryStorage},
 		{true, j.awaitReady},
+		{true, j.markApplied},
+		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 	}
 	for _, step := range steps {
 		if !step.when {

@@ -80,6 +80,19 @@ func (j *Job) checkForeignVolumes(ctx context.Context, plan *planner.Plan) error
 	return nil
 }
 
+// noteExchangedVolumes warns where a slot gets another Volume. After a rename that one is empty, and the old one is deleted.
+func (j *Job) noteExchangedVolumes(plan *planner.Plan) {
+	before, now := declaredVolumeIDs(j.Request.Recorded), declaredVolumeIDs(j.Request.Inputs)
+	outgoing := j.outgoingVolumes()
+	for _, slot := range slices.Sorted(maps.Keys(outgoing)) {
+		id, filled := now[slot]
+		if filled && (id == "" || storage.IsVolume(id)) && storage.IsVolume(before[slot]) {
+			plan.Note("%s gets another Volume. If the program no longer has the one for %s, this run deletes that disk and its data; "+
+				"if it was only renamed, give it the aliases option", slot, before[slot])
+		}
+	}
+}
+
 func (j *Job) warnIfNotReplicated(ctx context.Context, slot, volumeID string) {
 	if s := j.Storage(ctx, storageOf(volumeID)); s.ID == "" || s.Shared {
 		return

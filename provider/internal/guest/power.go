@@ -154,7 +154,11 @@ func (j *Job) awaitHA(ctx context.Context, verb string, timeout time.Duration, d
 		What: fmt.Sprintf("HA to %s %s", verb, j), Timeout: timeout, Advice: haAdvice,
 		Poll: func(ctx context.Context) (bool, string, error) {
 			err := j.locate(ctx, j.readStatus)
-			return done(), fmt.Sprintf("%s on %s, HA state %q", powerName(j.Running), j.Node, j.haState), err
+			seen := fmt.Sprintf("HA state %q", j.haState)
+			if j.haState == "" {
+				seen = "and HA has not taken it up; check that the cluster has quorum and that pve-ha-crm and pve-ha-lrm run"
+			}
+			return done(), fmt.Sprintf("%s on %s, %s", powerName(j.Running), j.Node, seen), err
 		},
 	})
 }
@@ -192,11 +196,13 @@ func (j *Job) stopIfNeeded(ctx context.Context) error {
 // restartKeys returns the pending keys that this update changes, and so may restart the guest for.
 func (j *Job) restartKeys(pending []string) []string {
 	r := j.Request
-	if r.Resuming || r.Before.Get("allowRestart") == false {
+	if r.Resuming && r.Creating || r.Before.Get("allowRestart") == false || !r.Before.Known("allowRestart") {
 		return pending
 	}
 	changed := j.Table.ChangedKeys(j.planInput(j.Guest))
-	return slices.DeleteFunc(slices.Clone(pending), func(key string) bool { return !j.Written[key] && !slices.Contains(changed, key) })
+	return slices.DeleteFunc(slices.Clone(pending), func(key string) bool {
+		return !j.Written[key] && !r.IsPending(pendingWrite+key) && !slices.Contains(changed, key)
+	})
 }
 
 // WillRestart reports whether the job is going to restart the running guest.

@@ -160,7 +160,9 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		preflight.Expect(j.Cluster, preflight.Template, result.Name)
 	}
 	j.checkPlan(ctx, checks, plan, j.Live, node)
-	j.markUnknown(plan, j.notePlanRestart(ctx, plan), &result.Outputs)
+	restarts := j.notePlanRestart(ctx, plan)
+	j.previewMissingVolumes(ctx, checks, plan, restarts)
+	j.markUnknown(plan, restarts, &result.Outputs)
 	return result, errors.Join(err, checks.Err())
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -33,15 +34,15 @@ type progress struct {
 	// allocated lists the slots that got a new volume, and unplugged the NICs that a refused change took off their bridge.
 	allocated, unplugged []string
 	undoSteps            []func(context.Context) error
-	// applied is set once the guest has its new config and power state.
+	// applied is set once the guest has its new config and power state, and has passed its waits.
 	applied bool
 }
 
 // OnUndo records how to take back a change that is no config key, should the guest not start with it.
 func (j *Job) OnUndo(step func(context.Context) error) { j.undoSteps = append(j.undoSteps, step) }
 
-// undo follows a failed update of a running guest. The guest runs again, on its old network, and nothing that
-// the update wrote stays pending. Other changes that took effect stay, unless it does not start with them.
+// undo follows a failed update of a running guest. The guest runs again, on its old network and with its own disks,
+// and nothing that the update wrote stays pending. Other changes that took effect stay, unless it does not start with them.
 func (j *Job) undo(ctx context.Context, before *Guest) error {
 	// After a cancellation the engine may be dead. The next run finishes the job.
 	wasRunning := before.Running || j.Request.IsPending(pendingStart)
@@ -60,9 +61,7 @@ func (j *Job) undo(ctx context.Context, before *Guest) error {
 	if j.Running {
 		err = j.revertPending(ctx, before)
 	}
-	err = errors.Join(err, j.restore(ctx, before, func(key string) bool {
-		return before.Current[key] != "" && (settings.Family(key) == "net" || settings.Family(key) == "ipconfig")
-	}))
+	err = errors.Join(err, j.restoreNetworkAndDisks(ctx, before))
 	// A guest that was to become a template was never meant to be down as an ordinary one.
 	staysDown := j.wantedPower() == stopped && (j.Request.Inputs.Get("template") != true || j.isTemplate())
 	if !j.Running && !staysDown {
@@ -75,6 +74,62 @@ func (j *Job) undo(ctx context.Context, before *Guest) error {
 		return fmt.Errorf("%s could not be put back as it was: %w", j, err)
 	}
 	return nil
+}
+
+// restoreNetworkAndDisks stops a guest that this job has restarted, if it takes them back only by another start.
+func (j *Job) restoreNetworkAndDisks(ctx context.Context, before *Guest) error {
+	written := slices.Sorted(maps.Keys(j.Written))
+	network := slices.DeleteFunc(slices.Clone(written), func(key string) bool {
+		return !touchesNetwork(key) || before.Current[key] == j.Current[key] || before.Current[nicOf(key)] == ""
+	})
+	keys := slices.DeleteFunc(written, func(key string) bool {
+		// The cloud-init ISO has the addresses too.
+		isSeed := len(network) > 0 && j.isSeed(j.Table.Volume(key, before.Current[key]))
+		return !slices.Contains(network, key) && !isSeed && !j.isDisplaced(key, before)
+	})
+	if err := j.restore(ctx, before, keys); err != nil || !j.Running {
+		return err
+	}
+	readdressed := slices.ContainsFunc(network, func(key string) bool { return settings.Family(key) == "ipconfig" })
+	pending := slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(j.Pending, key) })
+	switch {
+	case j.booted && (readdressed || pending):
+		return j.pause(ctx)
+	case readdressed && slices.ContainsFunc(j.storedVolumes(j.Current), j.isCloudInitDrive):
+		return j.RegenerateCloudInit(ctx)
+	}
+	return nil
+}
+
+// RegenerateCloudInit rebuilds a running VM's cloud-init drive, so that a reboot from inside sees the config's data too.
+func (j *Job) RegenerateCloudInit(ctx context.Context) error {
+	err := j.API.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: j.Path("cloudinit"), What: "regenerate the cloud-init drive of " + j.String(), Repeatable: true,
+	})
+	if pve.IsForbidden(err) {
+		pve.Report(ctx).Warn(fmt.Sprintf("the cloud-init drive is rebuilt only when Proxmox next starts the VM: %v", err))
+		return nil
+	}
+	return err
+}
+
+// isDisplaced reports whether this job took one of the guest's own disks out of a slot, or put one there from another.
+// A move or a migration can give a disk's name to another, so after those that cannot be told.
+func (j *Job) isDisplaced(key string, before *Guest) bool {
+	old, now := j.Table.Volume(key, before.Current[key]), j.Table.Volume(key, j.Live[key])
+	isIn := func(volumes []planner.Volume, id string) bool {
+		return slices.ContainsFunc(volumes, func(v planner.Volume) bool { return v.ID == id })
+	}
+	if old.ID == now.ID || j.Node != before.Node || len(j.moved) > 0 {
+		return false
+	}
+	owner, disks := j.Owner(j.Guest), j.Table.Volumes(before.Current)
+	if old.ID == "" {
+		return owner.Owns(now) && isIn(disks, now.ID)
+	}
+	// A disk of the guest's own that is new in the slot is a copy, and the old one is out of date.
+	isCopy := owner.Owns(now) && !isIn(j.storedVolumes(before.Current), now.ID)
+	return owner.Owns(old) && isIn(disks, old.ID) && isIn(j.storedVolumes(j.Live), old.ID) && !isCopy
 }
 
 // isWithinReach reads the guest again, and reports whether it answers and no task is still at work on it.
@@ -177,29 +232,39 @@ func (j *Job) reconnect(ctx context.Context, slot, refused string) error {
 	return nil
 }
 
-// restore gives the chosen keys that this job wrote their earlier values.
-func (j *Job) restore(ctx context.Context, before *Guest, chosen func(key string) bool) error {
+// restore gives keys their earlier values.
+func (j *Job) restore(ctx context.Context, before *Guest, keys []string) error {
 	writes := Config{}
-	for key := range j.Written {
-		if value, possible := j.earlierValue(key, before); possible && chosen(key) && value != j.Current[key] {
+	for _, key := range keys {
+		if value, possible := j.earlierValue(ctx, key, before); possible && value != j.Current[key] {
 			writes[key] = value
 		}
 	}
 	boot, after := before.Current["boot"], (&settings.Plan{Writes: writes}).Result(j.Live)
-	if len(writes) > 0 && boot != "" && j.hasBootDevices(boot, after) {
-		writes["boot"] = boot
+	if len(writes) == 0 || boot == "" || !j.hasBootDevices(boot, after) {
+		return j.writeBack(ctx, writes)
 	}
-	return j.writeBack(ctx, writes)
+	writes["boot"] = boot
+	if err := j.writeBack(ctx, writes); err != nil {
+		return err
+	}
+	// Proxmox appends a CD drive that is written to the boot order.
+	return j.writeBack(ctx, Config{"boot": boot})
 }
 
 // earlierValue gives a volume only its options back, as it may have moved, or another guest may have it by now.
-func (j *Job) earlierValue(key string, before *Guest) (value string, possible bool) {
+func (j *Job) earlierValue(ctx context.Context, key string, before *Guest) (value string, possible bool) {
 	value = before.Current[key]
 	old, now := j.Table.Volume(key, value), j.Table.Volume(key, j.Live[key])
 	hadVolume, hasVolume := j.holdsVolume(key, before.Current), j.holdsVolume(key, j.Live)
 	switch {
 	case key == "boot", key == "cipassword", settings.Family(key) == "unused", j.isCloudInitDrive(old), j.isCloudInitDrive(now):
 		// The boot order follows the devices, and Proxmox shows no password.
+		return "", false
+	case j.isDisplaced(key, before):
+		return value, true
+	case j.isCDDrive(key, before.Current) && hadVolume && j.Node != before.Node && !j.Storage(ctx, old.Storage()).Shared:
+		// The ISO has stayed on the earlier node.
 		return "", false
 	case j.isCDDrive(key, before.Current):
 		return value, !hasVolume || j.isCDDrive(key, j.Live)
@@ -236,7 +301,14 @@ func (j *Job) startAgain(ctx context.Context, before *Guest) error {
 	if start() == nil {
 		return nil
 	}
-	err := j.restore(ctx, before, func(string) bool { return true })
+	// The stop has also applied what others had left pending.
+	foreign := slices.DeleteFunc(slices.Clone(before.Pending), func(key string) bool { return j.Written[key] })
+	err := j.restore(ctx, before, slices.AppendSeq(slices.Clone(foreign), maps.Keys(j.Written)))
+	for _, key := range foreign {
+		if j.Live[key] != before.Live[key] {
+			pve.Report(ctx).Warn(fmt.Sprintf("the change of %s to %q, which was pending before this update, is cancelled", key, before.Live[key]))
+		}
+	}
 	for _, step := range j.undoSteps {
 		err = errors.Join(err, step(ctx))
 	}

@@ -7,12 +7,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 const defaultWait = 5 * time.Minute
@@ -26,9 +24,8 @@ func (j *Job) awaitReady(ctx context.Context) error {
 	for key := range j.Written {
 		if touchesNetwork(key) {
 			networkChanged = true
-			slot := "net" + strings.TrimPrefix(key, settings.Family(key))
-			delete(j.outputs.IPv4Addresses, slot)
-			delete(j.outputs.IPv6Addresses, slot)
+			delete(j.outputs.IPv4Addresses, nicOf(key))
+			delete(j.outputs.IPv6Addresses, nicOf(key))
 		}
 	}
 	if !j.waitsFor("ssh") {

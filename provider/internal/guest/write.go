@@ -211,6 +211,7 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 	var deletes, allocatesOn []string
 	for _, key := range slices.Sorted(maps.Keys(writes)) {
 		j.Written[key] = true
+		j.Request.AddPending(pendingWrite + key)
 		value := writes[key]
 		switch {
 		case key == "description" && j.marks != (marks{}):
@@ -252,7 +253,7 @@ func (j *Job) send(ctx context.Context, params pve.Params, allocatesOn []string,
 
 var (
 	hotplugProblem = regexp.MustCompile(`(\w+): hotplug problem - `)
-	reasonEnd      = regexp.MustCompile(`\n|\]| \((task|pvesh) `)
+	reasonEnd      = regexp.MustCompile(`\n|; $| \((task|pvesh|PUT|POST) `)
 	// The guest or QEMU did not play along, which a restart mends.
 	deviceBusy = regexp.MustCompile(`hot-unplugging device|on hotplug device|command '(device|netdev)_(add|del)' failed`)
 	// The node lacks something, and a start would fail for the same reason.

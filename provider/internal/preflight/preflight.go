@@ -118,6 +118,9 @@ func New(ctx context.Context, c *cluster.Cluster) *Checker {
 // Enabled reports whether the checks may look at the cluster.
 func (c *Checker) Enabled() bool { return c.cluster.PreviewChecks }
 
+// IsExpected reports whether a resource of this run has announced that it creates the thing.
+func (c *Checker) IsExpected(kind Kind, key string) bool { return c.run.expects(kind, key) }
+
 // Warn reports something that may fail.
 func (c *Checker) Warn(format string, args ...any) {
 	if message := fmt.Sprintf(format, args...); c.Enabled() && !slices.Contains(c.warned, message) {

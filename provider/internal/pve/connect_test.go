@@ -152,7 +152,9 @@ func TestErrorKeepsWhatIsWrongWithEachParameter(t *testing.T) {
 		client := connect(t, sim)
 		call := createVM("pve1", 100)
 		call.Params["name"] = "not_a_dns_name"
-		assert.ErrorContains(t, client.Run(t.Context(), call), "[name: invalid format")
+		err := client.Run(t.Context(), call)
+		require.ErrorContains(t, err, "name: invalid format")
+		assert.NotContains(t, err.Error(), "Parameter verification failed")
 		assert.True(t, IsNotFound(client.Get(t.Context(), "/nodes/pve1/qemu/100/config", nil, nil)))
 	}
 }

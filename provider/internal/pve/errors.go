@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -47,10 +48,7 @@ type Error struct {
 
 func (e *Error) Error() string {
 	var b strings.Builder
-	b.WriteString(e.Reason)
-	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
-		fmt.Fprintf(&b, " [%s: %s]", name, e.Params[name])
-	}
+	b.WriteString(e.causes())
 	switch {
 	case e.Task != "":
 		fmt.Fprintf(&b, " (task %s)", e.Task)
@@ -66,6 +64,20 @@ func (e *Error) Error() string {
 		b.WriteString("\n" + e.Advice)
 	}
 	return b.String()
+}
+
+// verificationFailed is how Proxmox begins every refusal of a parameter. It says nothing that the rest does not.
+var verificationFailed = regexp.MustCompile(`^(400 )?Parameter verification failed\.\s*`)
+
+func (e *Error) causes() string {
+	var causes []string
+	if reason := verificationFailed.ReplaceAllString(e.Reason, ""); reason != "" {
+		causes = append(causes, reason)
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Params)) {
+		causes = append(causes, name+": "+e.Params[name])
+	}
+	return cmp.Or(strings.Join(causes, "; "), e.Reason)
 }
 
 func (e *Error) Unwrap() error { return e.cause }

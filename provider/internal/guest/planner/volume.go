@@ -151,7 +151,7 @@ func (d *draft) noteDetached(at settings.Place) {
 		d.plan.Note("%s is detached, and its volume %s is kept as an unused disk until you remove it in Proxmox or destroy the guest",
 			at.Key, volume.ID)
 	default:
-		d.plan.Note("%s is detached; %s itself is kept", at.Key, volume.ID)
+		d.plan.Note("%s is detached, which by itself does not delete %s", at.Key, volume.ID)
 	}
 }
 
@@ -254,9 +254,25 @@ func (d *draft) allocate(at settings.Place, declared lifecycle.Tree) bool {
 		d.checkUnlimited(at, storage)
 	}
 	d.checkFormat(at, storage, declared.Text(inputFormat))
+	d.noteUnused(at)
 	d.SetOption(at.Key, format.DefaultKey, storage+":"+amount)
 	d.SetOption(at.Key, "format", declared.Text(inputFormat))
 	return true
+}
+
+// noteUnused warns of a new volume beside detached ones. After a rollback or a removal, one of them has the slot's data.
+func (d *draft) noteUnused(at settings.Place) {
+	var unused []string
+	for key, id := range d.Live {
+		if settings.Family(key) == "unused" {
+			unused = append(unused, id)
+		}
+	}
+	if len(unused) > 0 && !d.Creating && !at.Is("fixedSize") {
+		slices.Sort(unused)
+		d.plan.Note("%s gets a new volume. If its data is on one of the guest's unused ones (%s), name that with volumeId instead",
+			at.Key, strings.Join(unused, ", "))
+	}
 }
 
 // checkFormat matters most for a copy, which Proxmox makes in another format without failing.

@@ -52,6 +52,7 @@ func previewVolume(ctx context.Context, c *cluster.Cluster, state *VolumeState) 
 		if err := state.name(ctx, s); err != nil {
 			check.Fail("%v", err)
 		} else if online {
+			preflight.Expect(c, preflight.File, state.VolumeID)
 			if found, _ := findNamesake(ctx, c.API, *state); found != nil {
 				check.Warn("%s already exists. The update fails unless this run deletes it first; to keep its data, import it.", found)
 			}

@@ -277,8 +277,13 @@ func ListISOs(ctx context.Context, api *pve.Client, node, storage string) (volum
 	return volumeIDs, err
 }
 
-// IsMissing reports whether a file is surely absent from a node.
+// IsMissing reports whether a file or disk is surely absent from a node.
 func IsMissing(ctx context.Context, api *pve.Client, node, volumeID string) (bool, error) {
-	found, err := location{node, volumeID}.findFile(ctx, api)
+	l := location{node, volumeID}
+	filter := pve.Params{"content": string(l.contentType())}
+	if owner := OwnerOf(volumeID); owner != 0 {
+		filter = pve.Params{"vmid": owner}
+	}
+	found, err := l.find(ctx, api, filter)
 	return found == nil && err == nil, err
 }

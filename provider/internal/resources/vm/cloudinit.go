@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -167,7 +166,7 @@ func noteNewInstance(in planner.Input, plan *planner.Plan, hasData bool) {
 	}
 }
 
-// regenerate rebuilds the drive of a running VM, so that a reboot from inside sees the new data too.
+// regenerate rebuilds the drive of a running VM whose cloud-init data has changed.
 func regenerate(ctx context.Context, j *guest.Job) error {
 	changed := j.Request.Resuming || slices.ContainsFunc(slices.Collect(maps.Keys(j.Written)), changesCloudInit)
 	if slot, _ := findDrive(j.Current); slot == "" || !changed || !j.Running {
@@ -177,14 +176,7 @@ func regenerate(ctx context.Context, j *guest.Job) error {
 	if j.WillRestart() {
 		return nil
 	}
-	err := j.API.Run(ctx, pve.Call{
-		Method: http.MethodPut, Path: j.Path("cloudinit"), What: "regenerate the cloud-init drive of " + j.String(), Repeatable: true,
-	})
-	if pve.IsForbidden(err) {
-		pve.Report(ctx).Warn(fmt.Sprintf("the cloud-init drive is rebuilt only when Proxmox next starts the VM: %v", err))
-		return nil
-	}
-	return err
+	return j.RegenerateCloudInit(ctx)
 }
 
 // checkSeedText refuses new text that cloud-init cannot parse, and says what the guest will not get.
