@@ -108,6 +108,10 @@ func (s *Sim) SetTaskDuration(taskType string, d time.Duration) {
 	})
 }
 
+// Advance lets d pass at once. What is due by then has happened when it returns: tasks end, guests boot, HA acts,
+// and logins and a firewall trial run out. Dates, such as a backup's or an account's expiry, keep to the real clock.
+func (s *Sim) Advance(d time.Duration) { s.cluster.Advance(max(d, 0)) }
+
 // AwaitTasks returns once no task is running.
 func (s *Sim) AwaitTasks() {
 	for task := s.runningTask(); task != nil; task = s.runningTask() {

@@ -44,6 +44,14 @@ const (
 	Respond FaultKind = "respond"
 )
 
+// FaultKinds lists the kinds.
+func FaultKinds() []FaultKind {
+	return []FaultKind{
+		Refused, ReplyLost, NotDelivered, ProxyTimeout, LockTimeout, NoWorker, TaskFails, TaskFailsLate, TaskWarns,
+		TicketExpired, Hang, HangAfter, Respond,
+	}
+}
+
 // Always is the Count of a fault that hits every matching request.
 const Always = -1
 

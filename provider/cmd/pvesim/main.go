@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -56,7 +57,18 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 		}
 		maps.Copy(env, sshEnv)
 	}
-	if _, err := io.WriteString(stdout, exports(env)); err != nil {
+	control, url, err := serveControl(sim)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, control.Close()) }()
+	env["PVESIM_CONTROL"] = url
+	if options.json {
+		err = json.NewEncoder(stdout).Encode(env)
+	} else {
+		_, err = io.WriteString(stdout, exports(env))
+	}
+	if err != nil {
 		return err
 	}
 	_, _ = fmt.Fprintf(stderr, "Simulating Proxmox VE %s on %s. Press Ctrl-C to stop.\n", sim.Version(), strings.Join(sim.Nodes(), ", "))
@@ -73,7 +85,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) (err erro
 
 type settings struct {
 	pvesim.Options
-	noSSH bool
+	noSSH, json bool
 }
 
 func parseFlags(args []string, stderr io.Writer) (o settings, logFile string, err error) {
@@ -85,6 +97,7 @@ func parseFlags(args []string, stderr io.Writer) (o settings, logFile string, er
 	flags.StringVar((*string)(&o.Preset), "preset", string(pvesim.PresetDefault), "starting `state`: default, stock or recorded")
 	flags.StringVar(&logFile, "log", "", "write a line for each request (method, path, status) to this `file`")
 	flags.BoolVar(&o.noSSH, "no-ssh", false, "serve no SSH, as for a user who has only an API token")
+	flags.BoolVar(&o.json, "json", false, "print the variables as one line of JSON")
 	flags.DurationVar(&o.Latency, "latency", 0, "delay added to every request")
 	flags.DurationVar(&o.BootDelay, "boot-delay", time.Second, "time from a guest's start until its agent answers")
 	flags.DurationVar(&o.HADelay, "ha-delay", 2*time.Second, "time that HA takes to act")

@@ -24,7 +24,7 @@ type tickets struct{ byText map[string]*Ticket }
 
 // IssueTicket starts a session.
 func IssueTicket(c *core.Cluster, user string, needsTFA bool) *Ticket {
-	now := time.Now()
+	now := c.Now()
 	subject := user
 	if needsTFA {
 		subject = "!tfa!" + url.QueryEscape(`{"totp":true}`)
@@ -45,7 +45,7 @@ func IssueTicket(c *core.Cluster, user string, needsTFA bool) *Ticket {
 // FindTicket returns the session with that ticket, or nil if there is none or it has expired.
 func FindTicket(c *core.Cluster, text string) *Ticket {
 	ticket := core.Extension[tickets](c).byText[text]
-	if ticket == nil || time.Since(ticket.issued) > c.Timing.TicketLifetime {
+	if ticket == nil || c.Since(ticket.issued) > c.Timing.TicketLifetime {
 		return nil
 	}
 	return ticket

@@ -105,6 +105,7 @@ type Cluster struct {
 	BridgeUp func(node, bridge string) bool
 
 	mutex      sync.Mutex
+	clock      clock
 	ctx        context.Context
 	end        context.CancelFunc
 	background sync.WaitGroup
@@ -128,7 +129,7 @@ func New(version Version, preset string, timing Timing) *Cluster {
 		Options: params.Values{}, Drivers: map[string]Driver{}, StorageFailures: map[StorageOnNode]string{},
 		BridgeUp: func(_, bridge string) bool { return bridge == "vmbr0" },
 		ctx:      ctx, end: end, locks: map[string]*namedLock{}, tasks: map[string]*Task{}, lastPID: 1000,
-		stats: map[int]Stats{}, extensions: map[reflect.Type]any{},
+		stats: map[int]Stats{}, extensions: map[reflect.Type]any{}, clock: clock{waits: map[*wait]bool{}},
 	}
 }
 
@@ -144,13 +145,13 @@ func (c *Cluster) After(delay time.Duration, fn func()) {
 	if c.ctx.Err() != nil {
 		return
 	}
+	due, end := c.beginWait(delay, c.ctx.Done())
 	c.background.Go(func() {
-		timer := time.NewTimer(delay)
-		defer timer.Stop()
 		select {
-		case <-timer.C:
-			c.Do(fn)
+		case <-due:
+			c.Do(func() { end(); fn() })
 		case <-c.ctx.Done():
+			c.Do(end)
 		}
 	})
 }

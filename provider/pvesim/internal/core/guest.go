@@ -84,11 +84,11 @@ func (g *Guest) Status() string {
 }
 
 // Uptime is the seconds since the guest started, or 0.
-func (g *Guest) Uptime() int {
+func (g *Guest) Uptime(now time.Time) int {
 	if !g.Running {
 		return 0
 	}
-	return int(time.Since(g.StartedAt).Seconds())
+	return int(now.Sub(g.StartedAt).Seconds())
 }
 
 // CheckLock fails if the configuration has a lock key.

@@ -74,7 +74,7 @@ func (p *Proc) acquire(key string, mode LockMode, order lockOrder, wait time.Dur
 	if c.locks[key] == nil {
 		c.locks[key] = &namedLock{changed: make(chan struct{})}
 	}
-	lock, deadline := c.locks[key], time.Now().Add(p.Scaled(wait))
+	lock, deadline := c.locks[key], c.Now().Add(p.Scaled(wait))
 	announce := func() {
 		close(lock.changed)
 		lock.changed = make(chan struct{})
@@ -88,10 +88,10 @@ func (p *Proc) acquire(key string, mode LockMode, order lockOrder, wait time.Dur
 		announce()
 	}()
 	for !lock.admits(mode, order == anyOrder || lock.queue[0] == &deadline) {
-		if !time.Now().Before(deadline) {
+		if !c.Now().Before(deadline) {
 			return nil, timeout
 		}
-		if _, err := p.WaitFor(lock.changed, time.Until(deadline)); err != nil {
+		if _, err := p.WaitFor(lock.changed, deadline.Sub(c.Now())); err != nil {
 			return nil, err
 		}
 	}

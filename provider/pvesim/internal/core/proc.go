@@ -49,13 +49,13 @@ func (p *Proc) Sleep(d time.Duration) error {
 // WaitFor lets others run until event fires or the timeout passes, and reports whether it fired.
 func (p *Proc) WaitFor(event <-chan struct{}, timeout time.Duration) (fired bool, err error) {
 	if timeout > 0 {
+		due, end := p.Cluster.beginWait(timeout, event, p.ctx.Done())
+		defer end()
 		p.Unlocked(func() {
-			timer := time.NewTimer(timeout)
-			defer timer.Stop()
 			select {
 			case <-event:
 				fired = true
-			case <-timer.C:
+			case <-due:
 			case <-p.ctx.Done():
 			}
 		})

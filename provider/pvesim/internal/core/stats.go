@@ -2,7 +2,6 @@ package core
 
 import (
 	"strings"
-	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
@@ -23,14 +22,14 @@ func (c *Cluster) Stats(vmid int) (Stats, bool) {
 
 // RefreshStatsIfDue collects statistics if the interval has passed. It runs before every request.
 func (c *Cluster) RefreshStatsIfDue() {
-	if time.Since(c.statsAt) >= c.Timing.StatsInterval {
+	if c.Since(c.statsAt) >= c.Timing.StatsInterval {
 		c.RefreshStats()
 	}
 }
 
 // RefreshStats collects statistics from the nodes that are up.
 func (c *Cluster) RefreshStats() {
-	c.statsAt = time.Now()
+	c.statsAt = c.Now()
 	for vmid, g := range c.Guests {
 		if c.Node(g.Node).Down {
 			delete(c.stats, vmid)
@@ -45,7 +44,7 @@ func (c *Cluster) CurrentStats(g *Guest) Stats {
 	const defaultMemoryMiB = 512
 	config := g.Config
 	stats := Stats{
-		Status: g.Status(), Template: g.IsTemplate(), Uptime: g.Uptime(),
+		Status: g.Status(), Template: g.IsTemplate(), Uptime: g.Uptime(c.Now()),
 		MaxMem: int64(params.Split(config["memory"], "current").IntOr("current", defaultMemoryMiB)) << 20,
 	}
 	if g.Kind == LXC {

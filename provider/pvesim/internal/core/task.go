@@ -53,7 +53,13 @@ func (p *Proc) Fork(taskType, id string, body func(*Task) error) UPID {
 		t.finish(ErrInterrupted)
 		return t.UPID
 	}
-	c.background.Go(func() { c.Do(func() { t.finish(t.run(body)) }) })
+	c.clock.starting++
+	c.background.Go(func() {
+		c.Do(func() {
+			c.clock.starting--
+			t.finish(t.run(body))
+		})
+	})
 	return t.UPID
 }
 

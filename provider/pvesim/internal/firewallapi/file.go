@@ -44,7 +44,7 @@ func load(c *core.Cluster, kind, name string) *file {
 	for name, group := range f.Groups {
 		f.Groups[name] = core.FirewallList{Comment: group.Comment, Items: f.names(inGroup).readable(group.Items)}
 	}
-	if started := f.Options.Int("enable"); started > 1 && time.Now().Unix()-int64(started) > trialSeconds {
+	if started := f.Options.Int("enable"); started > 1 && c.Now().Unix()-int64(started) > trialSeconds {
 		f.Options["enable"] = "0"
 	}
 	return f

@@ -85,7 +85,7 @@ func setOptions(r *api.Request, f *file, options params.Schema) error {
 		delete(f.Options, key)
 	}
 	if r.Params.Int("enable") > 1 {
-		r.Params["enable"] = strconv.FormatInt(time.Now().Unix(), 10)
+		r.Params["enable"] = strconv.FormatInt(r.Cluster.Now().Unix(), 10)
 	}
 	for key := range options {
 		value, sent := r.Params[key]

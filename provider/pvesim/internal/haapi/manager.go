@@ -39,7 +39,7 @@ func (m *manager) wake() {
 	if !m.scheduled && len(m.cluster.HA.Resources) > 0 {
 		m.scheduled = true
 		if m.activeFrom.IsZero() {
-			m.activeFrom = time.Now().Add(m.cluster.Timing.HADelay)
+			m.activeFrom = m.cluster.Now().Add(m.cluster.Timing.HADelay)
 		}
 		m.cluster.After(m.cluster.Timing.HADelay, m.round)
 	}
@@ -47,7 +47,7 @@ func (m *manager) wake() {
 
 // knownNodes counts the nodes in the manager's status, which is empty until it first runs.
 func knownNodes(c *core.Cluster) int {
-	if from := core.Extension[manager](c).activeFrom; from.IsZero() || time.Now().Before(from) {
+	if from := core.Extension[manager](c).activeFrom; from.IsZero() || c.Now().Before(from) {
 		return 0
 	}
 	return len(c.Nodes)

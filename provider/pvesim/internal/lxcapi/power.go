@@ -85,7 +85,7 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 		t.Logf("%s\n__lxc_start: Failed to spawn container \"%d\"", failure, g.VMID)
 		return core.Errorf("startup for container '%d' failed", g.VMID)
 	}
-	g.Running, g.StartedAt = true, time.Now()
+	g.Running, g.StartedAt = true, t.Cluster.Now()
 	counters := countersOf(g)
 	counters.boots, counters.addressQueries = counters.boots+1, 0
 	return nil

@@ -158,7 +158,7 @@ func addressesOf(c *core.Cluster, g *core.Guest, nic params.Values) []string {
 	if root := rootOf(c, g); root != nil && root.Meta[metaNoNetwork] != "" && !nic.Bool("host-managed") {
 		return nil
 	}
-	leased := time.Since(g.StartedAt) >= c.Timing.Boot && !nic.Bool("link_down")
+	leased := c.Since(g.StartedAt) >= c.Timing.Boot && !nic.Bool("link_down")
 	var addresses []string
 	switch ip := nic["ip"]; {
 	case strings.Contains(ip, "/"):

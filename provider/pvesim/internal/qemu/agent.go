@@ -71,7 +71,7 @@ func (a actor) checkAgent(v vm) error {
 
 func (a actor) agentAnswers(v vm) bool {
 	behavior := a.behavior(v)
-	up := time.Since(v.system.bootedAt) >= a.Cluster.Timing.Boot+behavior.AgentDelay
+	up := a.Cluster.Since(v.system.bootedAt) >= a.Cluster.Timing.Boot+behavior.AgentDelay
 	return up && v.system.installed && !v.paused && v.current().AgentEnabled() && !behavior.NoAgent
 }
 
@@ -173,7 +173,7 @@ func (a actor) cloudInitState(v vm) string {
 	switch behavior := a.behavior(v); {
 	case v.system.seed == nil:
 		return "disabled"
-	case time.Since(v.system.bootedAt) < a.Cluster.Timing.Boot+behavior.CloudInitDuration:
+	case a.Cluster.Since(v.system.bootedAt) < a.Cluster.Timing.Boot+behavior.CloudInitDuration:
 		return "running"
 	case len(behavior.CloudInitErrors) > 0:
 		return "error"

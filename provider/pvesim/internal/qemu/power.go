@@ -92,7 +92,7 @@ func (a actor) start(vmid int, skipLock bool) error {
 		for _, warning := range v.current().StartWarnings() {
 			a.task.Warnf("%s", warning)
 		}
-		v.Running, v.paused, v.StartedAt, v.pid = true, false, time.Now(), a.task.PID+1
+		v.Running, v.paused, v.StartedAt, v.pid = true, false, a.Cluster.Now(), a.task.PID+1
 		clear(v.offBridge)
 		if v.Config["lock"] == "suspended" {
 			return a.endHibernation(v)

@@ -36,7 +36,7 @@ type system struct {
 
 func (a actor) boot(v vm) {
 	v.boots++
-	v.system = system{installed: a.hasSystem(v), bootedAt: time.Now(), hostname: "guest", seed: a.findSeed(v)}
+	v.system = system{installed: a.hasSystem(v), bootedAt: a.Cluster.Now(), hostname: "guest", seed: a.findSeed(v)}
 	if seed := v.system.seed; seed != nil && a.Cluster.Preset != core.PresetRecorded {
 		v.system.hostname, _ = v.current().Hostname(v.VMID)
 		v.system.static = staticAddresses(seed.NetworkData)
