@@ -68,6 +68,15 @@ func Example(t testing.TB, env map[string]string, name string) *Stack {
 	return s
 }
 
+// Project makes a project with the plugin and a runtime's SDK, but no program or stack.
+func Project(t testing.TB, runtime string) *Stack {
+	t.Helper()
+	s := Empty(t, nil)
+	require.NoError(t, s.Sandbox.WriteProject("name: test\nruntime: "+runtime+"\n"))
+	s.linkCheckout()
+	return s
+}
+
 // Empty makes a sandbox with no project, plugin or SDK, for a test that installs its own and then calls Init.
 func Empty(t testing.TB, env map[string]string) *Stack {
 	t.Helper()
