@@ -62,6 +62,7 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones'
 
 test: build tools sdks ## Run every test
+	@test -d "$$PROXMOX_API_DIR" || echo "PROXMOX_API_DIR names no directory: requests are not checked against Proxmox's schemas, and no recording is replayed."
 	go test -race -skip $(HEAVY) ./provider/...
 	go test -run $(HEAVY) ./provider/internal/testing/faultsweep ./provider/internal/guest
 	go test -count=1 -timeout 30m ./tests/... ./examples/...

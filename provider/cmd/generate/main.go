@@ -77,7 +77,9 @@ func providerSchema(ctx context.Context) (schema.PackageSpec, error) {
 	if err != nil {
 		return schema.PackageSpec{}, err
 	}
-	return p.GetSchema(ctx, provider.Name, provider.Version, plugin)
+	spec, err := p.GetSchema(ctx, provider.Name, provider.Version, plugin)
+	describeEnums(spec)
+	return spec, err
 }
 
 func render(spec schema.PackageSpec, examples []example.Example, license []byte) (fileSet, error) {

@@ -31,6 +31,9 @@ func TestEverythingInTheSchemaHasADescription(t *testing.T) {
 		needAll(m.name+".out", m.outputs)
 	}
 	for token, typ := range sorted(spec.Types) {
+		if typ.Enum != nil {
+			need(shortName(token), typ.Description)
+		}
 		needAll(shortName(token), fieldsOf(&typ.ObjectTypeSpec))
 	}
 	assert.Empty(t, missing)
