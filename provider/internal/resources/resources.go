@@ -10,8 +10,10 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/container"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storagedef"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
 )
 
@@ -21,6 +23,8 @@ func All() []infer.InferredResource {
 		vm.Resources(),
 		container.Resources(),
 		storage.Resources(),
+		storagedef.Resources(),
+		jobs.Resources(),
 		network.Resources(),
 		access.Resources(),
 		ha.Resources(),

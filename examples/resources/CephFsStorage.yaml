@@ -1,0 +1,13 @@
+resources:
+  cephfs:
+    type: proxmox:CephFsStorage
+    properties:
+      name: cephfs
+      contentTypes: [vztmpl, backup]
+---
+privilege: Datastore.Allocate
+path: /storage/cephfs
+stored: { type: cephfs, content: "vztmpl,backup" }
+someInputs: true
+changes:
+  - { set: { fuse: true }, stored: { fuse: 1 } }

@@ -1,0 +1,14 @@
+resources:
+  san:
+    type: proxmox:IscsiStorage
+    properties:
+      name: san
+      portal: san.example.com
+      target: iqn.2026-01.com.example:pve
+---
+privilege: Datastore.Allocate
+path: /storage/san
+stored: { type: iscsi, portal: san.example.com, target: "iqn.2026-01.com.example:pve", content: images }
+someInputs: true
+changes:
+  - { set: { useLunsDirectly: false }, stored: { content: none } }

@@ -1,0 +1,14 @@
+resources:
+  nvme:
+    type: proxmox:LvmThinStorage
+    properties:
+      name: nvme
+      volumeGroup: nvme
+      thinPool: data
+---
+privilege: Datastore.Allocate
+path: /storage/nvme
+stored: { type: lvmthin, vgname: nvme, thinpool: data }
+someInputs: true
+changes:
+  - { set: { enabled: false }, stored: { disable: 1 } }
