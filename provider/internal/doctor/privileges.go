@@ -31,6 +31,8 @@ func needs(version pve.Version) []need {
 		{"use bridges", "/sdn/zones/localnetwork", "SDN.Use", true},
 		{"set up VM hardware and cloud-init", "/vms", "VM.Config.HWType VM.Config.CDROM VM.Config.Cloudinit", false},
 		{"clone", "/vms", "VM.Clone", false},
+		{"take snapshots", "/vms", "VM.Snapshot", false},
+		{"back up and restore", "/vms", "VM.Backup", false},
 		{"migrate", "/vms", "VM.Migrate", false},
 		{"read addresses from the guest agent", "/vms", agent, false},
 		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},

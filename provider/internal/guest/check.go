@@ -41,6 +41,8 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	}
 	k.applyAutonaming(v)
 	validateClone(v)
+	validateRestore(v)
+	validateBackup(v)
 	validateNetworks(v)
 	validatePower(v)
 	guestha.Validate(v)

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -109,7 +110,7 @@ func (j *Job) planInput(from *Guest) planner.Input {
 		Live: from.Live, Current: from.Current, Owner: j.Owner(from), Creating: r.Creating, Imported: r.Imported,
 	}
 	if r.Creating {
-		in.Storage = r.Inputs.Text("clone", "storage")
+		in.Storage = cmp.Or(r.Inputs.Text("clone", "storage"), r.Inputs.Text("restore", "storage"))
 	}
 	return in
 }
@@ -169,6 +170,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 		when bool
 		run  func(context.Context) error
 	}{
+		{true, j.detachOriginalsVolumes},
 		{true, j.prepareHA},
 		{j.wantedPower() == stopped, j.stop},
 		{true, j.migrate},

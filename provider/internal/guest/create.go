@@ -27,6 +27,8 @@ type creation struct {
 	// node is where the guest is created, and home where it ends up. They differ when Proxmox cannot clone across nodes.
 	node, home string
 	source     *Guest
+	// restore is set if source stands for a backup.
+	restore *restoration
 	// plan is worked out before the guest exists, against its source or nothing.
 	plan *planner.Plan
 }
@@ -79,6 +81,8 @@ func (j *Job) planCreate(ctx context.Context) (*creation, error) {
 	switch {
 	case j.Request.Inputs.Has("clone"):
 		err = j.planClone(ctx, c)
+	case j.Request.Inputs.Has("restore"):
+		err = j.planRestore(ctx, c)
 	case c.home == "":
 		c.home, err = j.firstNode(ctx)
 	}
@@ -148,7 +152,8 @@ func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bo
 	}
 	call.Task, call.Done = j.createTask(c, j.VMID), wasCreated
 	j.outputs.Fingerprint = fingerprint{nonce: own.nonce}.String()
-	if err = j.API.Run(ctx, call); err == nil {
+	if err = j.runCreate(ctx, c, call); err == nil {
+		j.noteOutlook(Outlook{New: true})
 		j.createdInPool = true
 		return false, j.ReadConfig(ctx)
 	}
@@ -178,10 +183,11 @@ func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bo
 }
 
 // newMarks gives a guest a lasting id if its config will not tell it from one that had its VMID before.
+// A restored guest always gets one, as it may have its original's VMID, name and volume ids.
 func (j *Job) newMarks(c *creation) marks {
 	nonce := newNonce()
 	m := marks{unrecorded: unrecordedMark{owner: j.ownerHash(), stack: j.stackHash(), origin: j.originHash(nonce), nonce: nonce}}
-	if !j.driver.IsDistinct(j.Request.Inputs, c.config()) {
+	if c.restore != nil || !j.driver.IsDistinct(j.Request.Inputs, c.config()) {
 		m.id = nonce
 	}
 	return m
@@ -193,6 +199,9 @@ func (j *Job) isEmptyLockedConfig(ctx context.Context) bool {
 }
 
 func (j *Job) createTask(c *creation, vmid int) *pve.TaskHint {
+	if c.restore != nil {
+		return &pve.TaskHint{Node: c.node, Type: j.taskType("restore"), ID: strconv.Itoa(vmid)}
+	}
 	if c.source != nil {
 		return c.source.task(j.taskType("clone"))
 	}
@@ -207,6 +216,9 @@ func (j *Job) createCall(ctx context.Context, c *creation) (pve.Call, error) {
 	params := pve.Params{j.nameKey(): c.name, "description": j.describe(description)}
 	if pool := j.Request.Inputs.Text("pool"); pool != "" {
 		params["pool"] = pool
+	}
+	if c.restore != nil {
+		return j.restoreCall(ctx, c, params), nil
 	}
 	if c.source != nil {
 		return j.cloneCall(ctx, c, params), nil

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -120,14 +119,7 @@ func (j *Job) deleteSnapshotsOfForeignVolumes(ctx context.Context) error {
 	}
 	snapshots, err := j.snapshots(ctx)
 	for _, taken := range snapshots {
-		err := j.API.Run(ctx, pve.Call{
-			Method: http.MethodDelete, Path: j.Path("snapshot", taken.name), What: fmt.Sprintf("delete snapshot %q of %s", taken.name, j),
-			Task: j.task(j.taskType("delsnapshot")),
-			Done: func(ctx context.Context) (bool, error) {
-				left, err := j.snapshots(ctx)
-				return !slices.ContainsFunc(left, func(s snapshot) bool { return s.name == taken.name }), err
-			},
-		})
+		err := j.DeleteSnapshot(ctx, taken.name)
 		if pve.IsForbidden(err) {
 			pve.Report(ctx).Warn(fmt.Sprintf("the Volumes of %s keep its %s, using space: %v", j, namesOf(snapshots), err))
 			return nil

@@ -95,6 +95,9 @@ func (j *Job) destroy(ctx context.Context) error {
 	if err := j.checkOwnsNoVolume(); err != nil {
 		return err
 	}
+	if err := j.backUpBeforeDelete(ctx); err != nil {
+		return err
+	}
 	var refs references
 	if j.mayBeRebuilt() {
 		var err error

@@ -185,7 +185,7 @@ func (g *Guest) awaitCreated(ctx context.Context) error {
 		What: g.String() + " to be created", Timeout: createTimeout, Advice: "Look at the node's task log.",
 		Poll: func(ctx context.Context) (bool, string, error) {
 			node := g.Node
-			tasks, err := g.activeTasks(ctx, node, g.taskType(g.Live["lock"]), g.taskType("clone"))
+			tasks, err := g.activeTasks(ctx, node, g.taskType(g.Live["lock"]), g.taskType("clone"), g.taskType("restore"))
 			if err == nil {
 				err = g.locate(ctx, g.ReadConfig)
 			}

@@ -11,6 +11,7 @@ type Common struct {
 	Node            *string           `pulumi:"node,optional"`
 	VMID            *int              `pulumi:"vmId,optional"`
 	Clone           *Clone            `pulumi:"clone,optional"`
+	Restore         *Restore          `pulumi:"restore,optional"`
 	Description     *string           `pulumi:"description,optional" pve:"description" as:"description"`
 	Tags            []string          `pulumi:"tags,optional" pve:"tags" as:"tags"`
 	Pool            *string           `pulumi:"pool,optional"`
@@ -23,16 +24,22 @@ type Common struct {
 	HA              *guestha.Settings `pulumi:"ha,optional" pve:"-"`
 	AllowRestart    *bool             `pulumi:"allowRestart,optional"`
 	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional" number:"ok"`
-	ExtraConfig     map[string]string `pulumi:"extraConfig,optional"`
+
+	BackupBeforeDelete *FinalBackup      `pulumi:"backupBeforeDelete,optional"`
+	ExtraConfig        map[string]string `pulumi:"extraConfig,optional"`
 }
 
 // Annotate describes the fields.
 func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.Node, "The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. "+
-		"Default: the clone source's node, else the first online node.")
+		"Default: the node of the clone's source or of the backup, else the first online node.")
 	a.Describe(&c.VMID, "The guest's id, from 100 to 999999999. Declaring another id replaces the guest. Default: a free id.")
 	a.Describe(&c.Clone, "Makes the guest a copy of a template or another guest. What the program does not declare is inherited. "+
 		"Used at creation only.")
+	a.Describe(&c.Restore, "Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. "+
+		"It never overwrites a guest. Used at creation only.")
+	a.Describe(&c.BackupBeforeDelete, "Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. "+
+		"Default: no backup.")
 	a.Describe(&c.Description, "Notes shown in the web interface, as Markdown, up to 8 KiB. Default: none.")
 	a.Describe(&c.Tags, "The guest's tags. Their order and case do not matter. Default: none.")
 	a.Describe(&c.Pool, "The resource pool that the guest belongs to. Default: none.")

@@ -74,6 +74,8 @@ func (j *Job) checkPlan(ctx context.Context, checks *preflight.Checker, plan *pl
 	if r.Changed("ha") {
 		guestha.Preview(checks, r.Inputs.Sub("ha"))
 	}
+	j.previewBackup(checks, plan.Result(live), node)
+	j.noteOutlook(Outlook{New: j.Live == nil, Volumes: j.resultingVolumes(plan, live)})
 	j.driver.Preview(ctx, j, checks, node, plan.Result(live))
 }
 

@@ -39,25 +39,27 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	checks.Pool(r.Inputs.Text("pool"))
 	if r.Inputs.Has("clone") {
 		j.previewClone(ctx, checks, c)
+	} else if r.Inputs.Has("restore") {
+		j.previewRestore(ctx, checks, c)
 	} else {
 		j.Needs(checks, j.pick("give the VM its disk controller", "name the container"), j.pick("VM.Config.HWType", "VM.Config.Network"))
 	}
 	from := cmp.Or(c.source, &Guest{Kind: j.Kind})
 	var plan *planner.Plan
 	var err error
-	if r.Inputs.Has("clone") && c.source == nil {
+	if IsCopy(r.Inputs) && c.source == nil {
 		// What the guest inherits is not known, so the plan's errors may be wrong.
 		plan = j.plan(j.planInput(from))
 		err = errors.Join(j.checkRoot(plan, nil), j.driver.Check(ctx, j, nil))
 	} else {
 		plan, err = j.validatedPlan(ctx, from)
 	}
-	if !r.Inputs.Has("node") && !r.Inputs.Has("clone") && checks.Enabled() {
+	if !r.Inputs.Has("node") && !IsCopy(r.Inputs) && checks.Enabled() {
 		c.home, _ = j.firstNode(ctx)
 	}
 	j.checkPlan(ctx, checks, plan, from.Live, c.home)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
-	if len(plan.Undecided) == 0 && (c.source != nil || !r.Inputs.Has("clone")) {
+	if len(plan.Undecided) == 0 && (c.source != nil || !IsCopy(r.Inputs)) {
 		nics := j.driver.NICs(plan.Result(from.Live))
 		outputs.IPv4Address, outputs.IPv6Address = j.staticAddresses(nics)
 	}

@@ -39,7 +39,7 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 		if listed.VMID != pinned || listed.Type != j.Type() {
 			continue
 		}
-		old := j.jobFor(trackedGuest{entry: entry{Outputs: Outputs{VMID: pinned, CurrentNode: listed.Node}}})
+		old := j.jobFor(trackedGuest{entry: entry{Outputs: Outputs{VMID: pinned, CurrentNode: listed.Node}}, urn: j.Request.URN})
 		if old.readAll(ctx) == nil && old.Name() == name {
 			// Its earlier inputs are not known, so today's say whether it gets an HA resource again.
 			old.Request.Inputs = lifecycle.Tree{"ha": j.Request.Inputs.Get("ha")}
@@ -87,7 +87,7 @@ func (j *Job) losses(ctx context.Context, keepsID bool) string {
 	if !keepsID {
 		text += fmt.Sprintf(". ACLs, pools, HA rules and jobs that name %d by hand lose it", j.VMID)
 	}
-	return text
+	return text + j.backupOutlook()
 }
 
 // ownVolumes names the volumes that Proxmox destroys with the guest.

@@ -102,6 +102,11 @@ func (s Storage) CanBeUnlimited() bool { return s.can(storageTypes[s.Type].subvo
 // CanHoldTemplates reports whether a volume can become the base of linked clones.
 func (s Storage) CanHoldTemplates() bool { return s.can(storageTypes[s.Type].templates) }
 
+// CanSnapshot reports whether a volume of the format can have snapshots.
+func (s Storage) CanSnapshot(format string) bool {
+	return s.can(format == "qcow2" || storageTypes[s.Type].linksSnapshots || s.Type == "zfspool" || s.Type == "zfs")
+}
+
 // CanLinkSnapshots reports whether a linked clone can be made from a snapshot.
 func (s Storage) CanLinkSnapshots() bool { return s.can(storageTypes[s.Type].linksSnapshots) }
 

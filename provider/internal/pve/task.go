@@ -32,6 +32,16 @@ func (c *Client) follow(ctx context.Context, call Call, task UPID) error {
 	return c.taskResult(ctx, call, task, exit)
 }
 
+// Follow waits for a task that an earlier run began, showing its log as progress. The task's failure is no error.
+func (c *Client) Follow(ctx context.Context, what string, task UPID) (ok bool, err error) {
+	exit, err := c.awaitTask(ctx, Call{What: what}, task)
+	c.outdate(Path("nodes", task.Node, "tasks"))
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", what, err)
+	}
+	return succeeded(exit), nil
+}
+
 func (c *Client) awaitTask(ctx context.Context, call Call, task UPID) (exit string, err error) {
 	timeout := cmp.Or(call.Timeout, defaultCallTimeout)
 	bounded, cancel := context.WithTimeout(ctx, timeout)

@@ -12,6 +12,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/recovery"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storagedef"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
@@ -28,6 +29,7 @@ func All() []infer.InferredResource {
 		network.Resources(),
 		access.Resources(),
 		ha.Resources(),
+		recovery.Resources(),
 	)
 }
 
@@ -38,5 +40,6 @@ func Functions() []infer.InferredFunction {
 		container.Functions(),
 		storage.Functions(),
 		inventory.Functions(),
+		recovery.Functions(),
 	)
 }

@@ -105,10 +105,10 @@ func checkOrigin(j *guest.Job, source guest.Config) error {
 		return nil
 	}
 	var errs []error
-	if !in.Has("clone") && !in.Has("osTemplate") {
-		errs = append(errs, errors.New("osTemplate: a new container needs either osTemplate or clone"))
+	if !guest.IsCopy(in) && !in.Has("osTemplate") {
+		errs = append(errs, errors.New("osTemplate: a new container needs either osTemplate or clone, or else restore"))
 	}
-	if !in.Has("clone") && !in.Has("rootfs") {
+	if !guest.IsCopy(in) && !in.Has("rootfs") {
 		errs = append(errs, errors.New(`rootfs: a new container needs one, such as { storage: "local-lvm", size: "8G" }`))
 	}
 	if wanted, declared := in.Get("unprivileged").(bool); declared && source != nil && wanted != isUnprivileged(source) {
@@ -152,7 +152,7 @@ func (driver) Preview(_ context.Context, j *guest.Job, checks *preflight.Checker
 			j.Needs(checks, "grow "+volume.Key, "VM.Config.Options")
 		}
 	}
-	if j.Live != nil || r.Inputs.Has("clone") {
+	if j.Live != nil || guest.IsCopy(r.Inputs) {
 		return
 	}
 	template := r.Inputs.Text("osTemplate")

@@ -42,7 +42,7 @@ type Args struct {
 // Annotate describes the fields.
 func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.Hostname, "The hostname. Default: the resource's name, made a valid DNS name.")
-	a.Describe(&args.OSTemplate, "Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.")
+	a.Describe(&args.OSTemplate, "Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.")
 	a.Describe(&args.Password, "root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.")
 	a.Describe(&args.SSHKeys, "root's public keys, in OpenSSH's format. Used at creation only, and not for a clone. Default: none.")
 	a.Describe(&args.Unprivileged, "Whether root in the container is an ordinary user on the node. Changing it replaces the container. "+
@@ -52,7 +52,7 @@ func (args *Args) Annotate(a infer.Annotator) {
 	a.Describe(&args.CPU, "CPU limits. Default: all of the node's cores.")
 	a.Describe(&args.Memory, "Memory in MiB. Default: 512.")
 	a.Describe(&args.Swap, "Swap in MiB. Default: 512.")
-	a.Describe(&args.Rootfs, "The root file system. Needed unless the container is a clone.")
+	a.Describe(&args.Rootfs, "The root file system. Needed unless the container is cloned or restored.")
 	a.Describe(&args.Mounts, "Volumes and bind mounts by slot (mp0 to mp255). "+
 		"A volume that is removed from the program is detached and kept. Default: none.")
 	a.Describe(&args.Networks, "NICs by slot (net0 to net31). Default: none.")

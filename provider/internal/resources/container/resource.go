@@ -15,7 +15,7 @@ import (
 )
 
 var kind = &guest.Kind{Noun: "container",
-	Container: true, Table: table, CreationOnly: []string{"clone", "osTemplate", "password", "sshKeys"}}
+	Container: true, Table: table, CreationOnly: []string{"clone", "restore", "osTemplate", "password", "sshKeys"}}
 
 const minPasswordLength = 5
 
@@ -43,7 +43,7 @@ func Resources() []infer.InferredResource {
 
 // Annotate describes the resource.
 func (r *Container) Annotate(a infer.Annotator) {
-	a.Describe(r, "An LXC container: from an OS template, from an OCI image, or cloned.\n\n"+
+	a.Describe(r, "An LXC container: from an OS template, from an OCI image, cloned, or restored from a backup.\n\n"+
 		"Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. "+
 		"The container is replaced only for another vmId, a change of unprivileged, or to turn a template back into a container.\n\n"+
 		"Import it by its VMID, as `100` or `pve1/100`.")
@@ -57,6 +57,9 @@ func (*Container) Validate(v *lifecycle.Validation, args Args) {
 	for _, input := range []string{"osTemplate", "password", "sshKeys"} {
 		if in.Has("clone") && in.Has(input) {
 			v.Fail(input, "cannot be combined with clone: a clone keeps its source's system, password and keys")
+		}
+		if in.Has("restore") && in.Has(input) {
+			v.Fail(input, "cannot be combined with restore: the backup has the system, password and keys")
 		}
 	}
 	if id, known := in.Get("osTemplate").(string); known && (!strings.Contains(id, ":vztmpl/") || !propstr.IsValue(id)) {
@@ -82,7 +85,7 @@ func (*Container) Validate(v *lifecycle.Validation, args Args) {
 
 // creationParameters are what the call that makes a container would take from extraConfig, and the input for each.
 var creationParameters = map[string]string{
-	"env": "environment", "unprivileged": "unprivileged", "ostemplate": "osTemplate", "restore": "osTemplate", "password": "password",
+	"env": "environment", "unprivileged": "unprivileged", "ostemplate": "osTemplate", "restore": "restore", "password": "password",
 	"ssh-public-keys": "sshKeys", "pool": "pool", "storage": "rootfs.storage", "start": "started", "ha-managed": "ha", "lxc": "lxcConfig",
 }
 

@@ -21,7 +21,7 @@ func planBoot(in planner.Input, plan *planner.Plan) {
 			plan.Fail("bootOrder", "the VM has no device in %s; declare it, or take it out of the order", slot)
 		}
 	}
-	if in.Creating && !in.Now.Has("clone") && !in.Now.Has("bootOrder") && strings.TrimSpace(in.Live["boot"]) == "" {
+	if in.Creating && !guest.IsCopy(in.Now) && !in.Now.Has("bootOrder") && strings.TrimSpace(in.Live["boot"]) == "" {
 		if order := defaultBootOrder(after); len(order) > 0 {
 			plan.Writes["boot"] = "order=" + strings.Join(order, ";")
 		}

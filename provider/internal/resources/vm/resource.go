@@ -11,7 +11,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 )
 
-var kind = &guest.Kind{Noun: "VM", Table: table, CreationOnly: []string{"clone", "disks.*.importFrom", "cloudInit.slot"}}
+var kind = &guest.Kind{Noun: "VM", Table: table, CreationOnly: []string{"clone", "restore", "disks.*.importFrom", "cloudInit.slot"}}
 
 // VirtualMachine is the resource.
 type VirtualMachine struct{ lifecycle.Base[Args, State] }
@@ -37,7 +37,7 @@ func Resources() []infer.InferredResource {
 
 // Annotate describes the resource.
 func (r *VirtualMachine) Annotate(a infer.Annotator) {
-	a.Describe(r, "A QEMU virtual machine: empty, from a disk image, or cloned.\n\n"+
+	a.Describe(r, "A QEMU virtual machine: empty, from a disk image, cloned, or restored from a backup.\n\n"+
 		"Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. "+
 		"The VM is replaced only for another vmId, or to turn a template back into a VM.\n\n"+
 		"Import it by its VMID, as `100` or `pve1/100`.")

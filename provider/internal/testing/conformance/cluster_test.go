@@ -28,7 +28,7 @@ var (
 	transientPath = regexp.MustCompile(`/(tasks|status|agent|interfaces|permissions|nextid|version|query-url-metadata)(/|$)|` +
 		`/pending$|^/nodes$|^/cluster/resources$`)
 	// transientKeys are times, counters and checksums, which differ between two clusters that are configured alike.
-	transientKeys = []string{"digest", "meta", "ctime", "used", "order", "priority"}
+	transientKeys = []string{"digest", "meta", "ctime", "snaptime", "used", "order", "priority"}
 	onlyGuestID   = regexp.MustCompile(`^<!-- Pulumi id[^>]*>\s*$`)
 	// random matches MAC addresses and UUIDs.
 	random = regexp.MustCompile(`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)

@@ -1,0 +1,22 @@
+resources:
+  wiki:
+    type: proxmox:VirtualMachine
+    properties:
+      node: pve1
+      vmId: 240
+      clone: { name: ubuntu-template }
+  beforeUpgrade:
+    type: proxmox:Snapshot
+    properties:
+      vmId: ${wiki.vmId}
+      name: before-upgrade
+      description: The last release, with its data
+---
+privilege: VM.Snapshot
+path: /nodes/pve1/qemu/240/snapshot
+stored: { name: before-upgrade, description: "The last release, with its data", vmstate: 0 }
+changes:
+  - { set: { description: "Zürich: 100%" }, stored: { name: before-upgrade, description: "Zürich: 100%" } }
+  - { set: { name: before-migration }, replaces: true, stored: { name: before-migration } }
+  - { set: { includeMemory: true }, refused: cannot be changed }
+  - { set: { vmId: 9000 }, refused: template }
