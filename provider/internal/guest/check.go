@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/fwconfig"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
@@ -46,6 +47,7 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	validateNetworks(v)
 	validatePower(v)
 	guestha.Validate(v)
+	fwconfig.ValidateGuest(v)
 }
 
 // parseDuration takes a bare number as seconds.
@@ -105,6 +107,7 @@ func validatePower(v *lifecycle.Validation) {
 func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
 	k.track(d, state)
 	k.Table.Compare(d)
+	fwconfig.CompareGuest(d)
 	d.Same("vmId", func(_, now any) bool { return now == nil || now == float64(state.VMID) })
 	d.Replace("vmId")
 	d.Same("node", func(old, now any) bool { return now == nil || old == nil && now == state.CurrentNode })

@@ -172,6 +172,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 	}{
 		{true, j.detachOriginalsVolumes},
 		{true, j.prepareHA},
+		{true, j.convergeFirewall},
 		{j.wantedPower() == stopped, j.stop},
 		{true, j.migrate},
 		{true, j.stopIfNeeded},

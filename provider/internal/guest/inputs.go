@@ -3,6 +3,7 @@ package guest
 import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/fwconfig"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
 )
 
@@ -22,6 +23,7 @@ type Common struct {
 	Protection      *bool             `pulumi:"protection,optional" pve:"protection" default:"0"`
 	HookScript      *string           `pulumi:"hookScript,optional" pve:"hookscript" as:"volume"`
 	HA              *guestha.Settings `pulumi:"ha,optional" pve:"-"`
+	Firewall        *fwconfig.Guest   `pulumi:"firewall,optional" pve:"-"`
 	AllowRestart    *bool             `pulumi:"allowRestart,optional"`
 	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional" number:"ok"`
 
@@ -50,6 +52,7 @@ func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.Protection, "Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.")
 	a.Describe(&c.HookScript, "Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.")
 	a.Describe(&c.HA, "Puts the guest under the high-availability manager. Default: not managed.")
+	a.Describe(&c.Firewall, "The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.")
 	a.Describe(&c.AllowRestart, "Whether an update may restart the guest, once, to apply what cannot change while it runs. "+
 		"If false, pendingChanges lists what waits. Default: true.")
 	a.Describe(&c.ShutdownTimeout, "How long a clean shutdown may take before the guest is stopped hard, as a duration such as \"90s\". "+

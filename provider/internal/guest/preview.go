@@ -58,6 +58,7 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 		c.home, _ = j.firstNode(ctx)
 	}
 	j.checkPlan(ctx, checks, plan, from.Live, c.home)
+	j.previewFirewall(ctx, checks, plan, from)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
 	if len(plan.Undecided) == 0 && (c.source != nil || !IsCopy(r.Inputs)) {
 		nics := j.driver.NICs(plan.Result(from.Live))
@@ -162,6 +163,7 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		preflight.Expect(j.Cluster, preflight.Template, result.Name)
 	}
 	j.checkPlan(ctx, checks, plan, j.Live, node)
+	j.previewFirewall(ctx, checks, plan, j.Guest)
 	restarts := j.notePlanRestart(ctx, plan)
 	j.previewMissingVolumes(ctx, checks, plan, restarts)
 	j.markUnknown(plan, restarts, &result.Outputs)

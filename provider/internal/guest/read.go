@@ -133,7 +133,7 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 			}
 		}
 	}
-	err := errors.Join(j.observePool(ctx, seen), j.observeHA(ctx, seen), j.driver.Observe(ctx, j, seen))
+	err := errors.Join(j.observePool(ctx, seen), j.observeHA(ctx, seen), j.observeFirewall(ctx, seen), j.driver.Observe(ctx, j, seen))
 	if r.Imported && haPower(seen) != unchanged {
 		delete(seen, "started")
 	}

@@ -22,7 +22,7 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 		if checks.Enabled() && IsGone(old.find(ctx, old.readAll)) {
 			continue
 		}
-		pve.Report(ctx).Warn(fmt.Sprintf("replacing %s %s", old, old.losses(ctx, pinned == old.VMID)))
+		pve.Report(ctx).Warn(fmt.Sprintf("replacing %s %s", old, old.losses(ctx, j.Request.Inputs, pinned == old.VMID)))
 		if clones := old.linkedClones(ctx); len(clones) > 0 {
 			checks.Warn("%s", old.keptByClones(clones))
 		}
@@ -45,7 +45,7 @@ func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker,
 			old.Request.Inputs = lifecycle.Tree{"ha": j.Request.Inputs.Get("ha")}
 			checks.Warn("%s exists, under the same name. If this resource was renamed, give it the aliases option; "+
 				"if it does not replace that guest, import it or choose another vmId. "+
-				"Replacing it needs the deleteBeforeReplace option, and %s", old, old.losses(ctx, true))
+				"Replacing it needs the deleteBeforeReplace option, and %s", old, old.losses(ctx, j.Request.Inputs, true))
 			return
 		}
 	}
@@ -61,12 +61,12 @@ func (j *Job) previewPossibleReplacement(ctx context.Context) {
 	}
 	if unknown := slices.DeleteFunc(inputs, func(input string) bool { return r.Inputs.Known(input) }); len(unknown) > 0 {
 		pve.Report(ctx).Warn(fmt.Sprintf("%s may be replaced, depending on values that are not known yet: %s. That %s",
-			j, strings.Join(unknown, ", "), j.losses(ctx, j.number("vmId") == j.VMID)))
+			j, strings.Join(unknown, ", "), j.losses(ctx, r.Inputs, j.number("vmId") == j.VMID)))
 	}
 }
 
 // losses describes what goes with the guest, as a predicate. Without its config, it goes by the state.
-func (j *Job) losses(ctx context.Context, keepsID bool) string {
+func (j *Job) losses(ctx context.Context, successor lifecycle.Tree, keepsID bool) string {
 	var lost []string
 	add := func(what string, names []string) {
 		if len(names) > 0 {
@@ -76,8 +76,10 @@ func (j *Job) losses(ctx context.Context, keepsID bool) string {
 	add("its volumes", j.ownVolumes())
 	if j.Live != nil {
 		add("its snapshots", slices.DeleteFunc(j.column(ctx, "name", "snapshot"), func(name string) bool { return name == "current" }))
-		if rules := j.column(ctx, "pos", "firewall", "rules"); len(rules) > 0 {
-			lost = append(lost, fmt.Sprintf("its firewall rules (%d) and settings", len(rules)))
+		if !successor.Has("firewall", "rules") {
+			if rules := j.column(ctx, "pos", "firewall", "rules"); len(rules) > 0 {
+				lost = append(lost, fmt.Sprintf("its firewall rules (%d) and settings", len(rules)))
+			}
 		}
 		if j.HAManaged && !j.Request.Inputs.Has("ha") {
 			lost = append(lost, "its HA resource, which the program does not declare")

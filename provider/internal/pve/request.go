@@ -27,6 +27,8 @@ type request struct {
 	params       Params
 	upload       *Upload
 	harmless     bool // changes nothing, although it is no GET
+	// newConnection keeps the request off the connections that are open.
+	newConnection bool
 }
 
 func (r request) readOnly() bool { return r.method == http.MethodGet || r.harmless }
@@ -117,7 +119,7 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 		return nil, err
 	}
 	began := time.Now()
-	response, body, err := c.roundTrip(httpReq) //nolint:bodyclose // roundTrip reads and closes it
+	response, body, err := roundTrip(c.httpFor(req), httpReq) //nolint:bodyclose // roundTrip reads and closes it
 	c.logExchange(caller, req, response, time.Since(began))
 	if err != nil {
 		if cause := context.Cause(ctx); cause != nil {
@@ -135,8 +137,8 @@ func (c *Client) exchange(caller context.Context, to *endpoint, req request, t *
 	return c.interpret(to, req, response, body)
 }
 
-func (c *Client) roundTrip(req *http.Request) (*http.Response, []byte, error) {
-	response, err := c.http.Do(req)
+func roundTrip(client *http.Client, req *http.Request) (*http.Response, []byte, error) {
+	response, err := client.Do(req)
 	if err != nil {
 		return nil, nil, err
 	}

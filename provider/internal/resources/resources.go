@@ -8,6 +8,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/access"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/container"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/firewall"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
@@ -27,6 +28,7 @@ func All() []infer.InferredResource {
 		storagedef.Resources(),
 		jobs.Resources(),
 		network.Resources(),
+		firewall.Resources(),
 		access.Resources(),
 		ha.Resources(),
 		recovery.Resources(),

@@ -26,11 +26,15 @@ type Ordered struct {
 }
 
 // Replace makes the list equal to want. A rule that stays is at most moved.
-func (l Ordered) Replace(ctx context.Context, want []settings.Config) error { return l.edit(ctx, want, true) }
+func (l Ordered) Replace(ctx context.Context, want []settings.Config) error {
+	return l.edit(ctx, want, true)
+}
 
 // Extend does the first half of Replace, after which the list has the rules of both. That is the one moment at which
 // the verdict for what no rule matches can change safely.
-func (l Ordered) Extend(ctx context.Context, want []settings.Config) error { return l.edit(ctx, want, false) }
+func (l Ordered) Extend(ctx context.Context, want []settings.Config) error {
+	return l.edit(ctx, want, false)
+}
 
 func (l Ordered) edit(ctx context.Context, want []settings.Config, remove bool) error {
 	return l.Object.API.Edit(ctx, "the rules of "+l.Object.String(), func() error {

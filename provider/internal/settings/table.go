@@ -77,7 +77,7 @@ func (t *Table) field(field reflect.StructField) *node {
 		if tag.Get("pve") == "" {
 			return nil
 		}
-		if fieldType.Kind() == reflect.Slice && fieldType.Elem().Kind() == reflect.Struct {
+		if fieldType.Kind() == reflect.Slice && fieldType.Elem().Kind() == reflect.Struct && tag.Get("as") == "" {
 			flags = append(flags, "array")
 		}
 		return &node{flags: flags, setting: t.setting(fieldType, tag, slices.Contains(flags, "array"))}
