@@ -32,7 +32,10 @@ func New() (p.Provider, error) {
 // modules puts everything in the index module. infer would name each type's module after its Go package.
 func modules() map[tokens.ModuleName]tokens.ModuleName {
 	flat := map[tokens.ModuleName]tokens.ModuleName{}
-	packages := []tokens.ModuleName{"access", "cluster", "container", "guest", "guestha", "ha", "inventory", "network", "recovery", "storage", "vm"}
+	packages := []tokens.ModuleName{
+		"access", "cluster", "container", "firewall", "fwconfig", "guest", "guestha", "ha", "inventory", "jobs", "network",
+		"recovery", "sdn", "storage", "storagedef", "vm",
+	}
 	for _, name := range packages {
 		flat[name] = "index"
 	}

@@ -99,6 +99,12 @@ func (j *Job) startIfWanted(ctx context.Context) error {
 }
 
 func (j *Job) start(ctx context.Context) error {
+	// A guest refers to its vnet, so the subnet that gives it an address may still be on its way.
+	unlock, err := j.API.Lock(ctx, pve.SDNChanges)
+	if err != nil {
+		return err
+	}
+	unlock()
 	if err := j.switchPower(ctx, "start", nil, true); err != nil && !pve.Mentions(err, "already running") {
 		return err
 	}

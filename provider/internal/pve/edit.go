@@ -12,6 +12,9 @@ const maxEditTries = 20
 // ErrOutdated has [Client.Edit] start over, for an edit that sees by itself that someone else has written.
 var ErrOutdated = errors.New("the config is not as this edit left it")
 
+// SDNChanges is the key of the [Client.Lock] that is held while changes of the SDN are queued or being applied.
+const SDNChanges = "the changes of the SDN"
+
 // Lock lets one caller of this client at a time hold the key, which progress messages show.
 // It is not reentrant, and is separate from an [Exclusive] limit with the same key.
 func (c *Client) Lock(ctx context.Context, key string) (unlock func(), err error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/recovery"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/sdn"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storagedef"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/vm"
@@ -29,6 +30,7 @@ func All() []infer.InferredResource {
 		jobs.Resources(),
 		network.Resources(),
 		firewall.Resources(),
+		sdn.Resources(),
 		access.Resources(),
 		ha.Resources(),
 		recovery.Resources(),

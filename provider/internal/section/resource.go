@@ -56,7 +56,8 @@ func (r Resource[A, S]) Validate(v *lifecycle.Validation, args A) {
 	}
 }
 
-// Compare implements lifecycle.Managed. A replacement that keeps the name has to free it first.
+// Compare implements lifecycle.Managed. A replacement that keeps the name has to free it first,
+// and so has one that keeps an input with the flag "unique", whose value no two objects may share.
 func (r Resource[A, S]) Compare(d *lifecycle.Diff, _ S, _ A) {
 	table, idKeys := r.Table(), r.Spec().idKeys()
 	table.Compare(d)
@@ -73,6 +74,9 @@ func (r Resource[A, S]) Compare(d *lifecycle.Diff, _ S, _ A) {
 		d.Replace(input)
 		d.DeleteFirst = d.DeleteFirst && !isName
 	}
+	d.DeleteFirst = d.DeleteFirst || slices.ContainsFunc(table.Settings(), func(at settings.Place) bool {
+		return at.Is("unique") && d.New.Has(at.Path...) && !d.Changed(at.Path.String())
+	})
 	noteCompared(d)
 }
 

@@ -104,7 +104,12 @@ func (t *transaction) read(ctx context.Context) (reading, error) {
 
 // attempt answers at least one ticket, unless one was cancelled or someone else got in the way.
 func (t *transaction) attempt(ctx context.Context) {
-	if err := t.prepare(ctx); err != nil {
+	unlock, err := Lock(ctx, t.api, t.node)
+	if err == nil {
+		defer unlock()
+		err = t.prepare(ctx)
+	}
+	if err != nil {
 		if !t.interrupted() {
 			t.answerAll(outcome{err: err})
 		}
@@ -115,7 +120,7 @@ func (t *transaction) attempt(ctx context.Context) {
 	}
 	list := steps(t.before.interfaces, t.target)
 	t.written = append(t.written, t.before.interfaces.changedIn(t.target)...)
-	err := stage(ctx, t.api, t.node, list, t.interrupted)
+	err = stage(ctx, t.api, t.node, list, t.interrupted)
 	if err == nil {
 		err = t.confirmStaged(ctx)
 	}
