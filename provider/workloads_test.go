@@ -165,6 +165,10 @@ func TestHADatabasePairIsResizedLiveAndRebuiltAroundItsData(t *testing.T) {
 		if w.Version() == pvesim.V9 {
 			w.add("HaRule", "apart", props{"name": "databases-apart", "affinity": "apart", "vmIds": []any{201, 202}})
 		}
+		w.add("NfsStorage", "nas", props{"name": "nas", "server": "nas.example.test", "export": "/backups", "contentTypes": []any{"backup"}})
+		w.add("BackupJob", "nightly", props{
+			"name": "nightly", "schedule": "02:00", "storage": "nas", "vmIds": []any{201, 202}, "retention": props{"keepDaily": 7},
+		})
 		w.requireSettled()
 
 		db, data := pair[1], w.VMDiskData(t, 202, "scsi1")
@@ -189,12 +193,7 @@ func TestHADatabasePairIsResizedLiveAndRebuiltAroundItsData(t *testing.T) {
 		db.ForceReplace = false
 		assert.NotEqual(t, system, w.VMDiskData(t, 202, "scsi0"))
 		assert.Equal(t, data, w.VMDiskData(t, 202, "scsi1"))
-		if w.Version() == pvesim.V9 {
-			// Destroying a guest takes it out of its rules.
-			rule := w.order[len(w.order)-1]
-			rule.Refresh()
-			w.change(rule, nil)
-		}
+		assert.Equal(t, "201,202", w.Get(t, "/cluster/backup/nightly", nil)["vmid"])
 		w.requireSettled()
 		w.destroy()
 		assert.Empty(t, w.List(t, "/cluster/ha/resources", nil))

@@ -25,7 +25,7 @@ var skippedSteps = map[string][]skip{
 	},
 	"backup-job-lifecycle": {{[]int{7, 24}, "next-run", noNextRun}},
 	"backup-job-validation": {
-		{[]int{23}, "next-run", noNextRun}, {[]int{24}, "", noRoute},
+		{[]int{23}, "next-run", noNextRun}, {[]int{24}, "", noNextRun},
 		{[]int{6, 7}, "LAB SHIM", "the recorded wording is that of a stand-in for Proxmox's parser"},
 	},
 	"backup-privileges":       {{[]int{27}, "next-run", noNextRun}},

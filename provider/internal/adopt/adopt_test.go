@@ -2,6 +2,7 @@ package adopt
 
 import (
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -64,7 +65,7 @@ func TestStateOfBothProvidersGetsReadableNamesAndNoSecret(t *testing.T) {
 	for _, want := range []string{
 		"skipped data.proxmox_virtual_environment_nodes.all: a data source", "skipped random_password.root: it belongs to another provider",
 		"vm.web[1]: it is a deposed object", "vm.web[1] is tainted", "file.dump: files of content type backup",
-		"haresource.web: it comes with its guest", "firewall_rules.web: this provider has no resource",
+		"haresource.web: it comes with its guest", "firewall_rules.web: it comes with its guest",
 	} {
 		assert.Contains(t, got.stderr, want)
 	}
@@ -87,6 +88,44 @@ func TestOutputOfTerraformShowIsReadToo(t *testing.T) {
 	got := adoptState(t, `{"format_version":"1.0","values":{"root_module":{"child_modules":[{"address":"module.k8s[0]","resources":[
 		{"mode":"managed","type":"proxmox_cloned_vm","name":"worker","index":2,"values":{"id":120}}]}]}}}`)
 	assert.Equal(t, map[string]string{"k8s-0-worker-2": "VirtualMachine 120"}, got.listed(t))
+}
+
+func TestFirewallSDNStoragesAndJobsAreMapped(t *testing.T) {
+	var resources []string
+	want := map[string]string{}
+	for i, row := range [][3]string{
+		{"virtual_environment_cluster_firewall", `"id":"cluster-firewall"`, "ClusterFirewall cluster"},
+		{"virtual_environment_firewall_rules", `"id":"rule-1","node_name":null,"vm_id":null`, ""},
+		{"virtual_environment_firewall_rules", `"id":"rule-2","node_name":"pve1"`, "NodeFirewall pve1"},
+		{"node_firewall", `"id":"pve2","node_name":"pve2"`, "NodeFirewall pve2"},
+		{"virtual_environment_cluster_firewall_security_group", `"id":"web"`, "FirewallGroup web"},
+		{"virtual_environment_firewall_ipset", `"id":"admins","cidr":[{"name":"192.0.2.1"}]`, "FirewallIpSet admins"},
+		{"virtual_environment_firewall_ipset", `"id":"peers","node_name":"pve1","container_id":101`, ""},
+		{"virtual_environment_firewall_alias", `"id":"office","cidr":"192.0.2.0/24"`, "FirewallAlias office"},
+		{"virtual_environment_firewall_options", `"id":"options-1","node_name":"pve1","vm_id":100`, ""},
+		{"sdn_zone_evpn", `"id":"routed"`, "SdnEvpnZone routed"},
+		{"sdn_vnet", `"id":"labnet"`, "SdnVnet labnet"},
+		{"sdn_subnet", `"id":"lab-2001:db8::-64","vnet":"labnet"`, "SdnSubnet labnet/2001:db8::/64"},
+		{"sdn_controller_evpn", `"id":"evpn1"`, "SdnEvpnController evpn1"},
+		{"sdn_fabric_openfabric", `"id":"mesh"`, "SdnOpenFabric mesh"},
+		{"sdn_fabric_node_ospf", `"id":"ring/pve1"`, "SdnOspfFabricNode ring/pve1"},
+		{"sdn_applier", `"id":"1"`, ""},
+		{"storage_directory", `"id":"scratch"`, "DirectoryStorage scratch"},
+		{"storage_zfspool", `"id":"tank"`, "ZfsStorage tank"},
+		{"storage_pbs", `"id":"pbs"`, "PbsStorage pbs"},
+		{"backup_job", `"id":"nightly"`, "BackupJob nightly"},
+		{"replication", `"id":"100-0"`, "ReplicationJob 100-0"},
+	} {
+		name := fmt.Sprint("r", i)
+		resources = append(resources, fmt.Sprintf(`{"mode":"managed","type":"proxmox_%s","name":%q,"values":{%s}}`, row[0], name, row[1]))
+		if row[2] != "" {
+			want[name] = row[2]
+		}
+	}
+	got := adoptState(t, `{"format_version":"1.0","values":{"root_module":{"resources":[`+strings.Join(resources, ",")+`]}}}`)
+	assert.Equal(t, want, got.listed(t))
+	assert.Contains(t, got.stderr, "r1: it is imported with proxmox_virtual_environment_cluster_firewall.r0, as one ClusterFirewall")
+	assert.NotContains(t, got.stderr, "no resource for it")
 }
 
 func TestUnusableFileGetsAMessageThatNamesTheCause(t *testing.T) {
@@ -120,7 +159,7 @@ func TestStateOfTwoClustersIsNotMixedUpInSilence(t *testing.T) {
 		{"mode":"managed","type":"proxmox_vm","name":"a","provider":"provider[\"x/bpg/proxmox\"]","instances":[{"attributes":{"id":100}}]},
 		{"mode":"managed","type":"proxmox_vm","name":"b","provider":"provider[\"x/bpg/proxmox\"].lab","instances":[{"attributes":{"id":100}}]}]}`
 	got := adoptState(t, state)
-	assert.Contains(t, got.stderr, "proxmox_vm.b: it has the same id as proxmox_vm.a")
+	assert.Contains(t, got.stderr, "proxmox_vm.b: it is imported with proxmox_vm.a")
 	assert.Contains(t, got.stderr, "uses the providers default, lab")
 	assert.Equal(t, map[string]string{"b": "VirtualMachine 100"}, adoptState(t, state, "--provider", "lab").listed(t))
 	assert.Contains(t, adoptState(t, state, "--provider", "prod").stderr, "the state has: default, lab")

@@ -33,6 +33,10 @@ type attributes struct {
 	ID       pve.String `json:"id"`
 	NodeName pve.String `json:"node_name"`
 	PVENode  pve.String `json:"pve_node"`
+	// VMID and ContainerID say that a part of the firewall is a guest's.
+	VMID        pve.String `json:"vm_id"`
+	ContainerID pve.String `json:"container_id"`
+	Vnet        pve.String `json:"vnet"`
 }
 
 func (i instance) address() string {

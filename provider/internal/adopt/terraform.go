@@ -37,7 +37,19 @@ var counterparts = map[string]counterpart{
 	"network_linux_bridge": {"Bridge", interfaceID},
 	"network_linux_vlan":   {"Vlan", interfaceID},
 	"network_linux_bond":   {"Bond", interfaceID},
+	"sdn_subnet":           {"SdnSubnet", subnetID},
+	"cluster_firewall":     clusterFirewall,
+	"node_firewall":        nodeFirewall,
+	"firewall_rules":       clusterFirewall,
+	"firewall_ipset":       {"FirewallIpSet", plainID},
+	"firewall_alias":       {"FirewallAlias", plainID},
 }
+
+// Each of these stands for two of bpg's resources: the options and the rules.
+var (
+	clusterFirewall = counterpart{"ClusterFirewall", func(attributes) string { return "cluster" }}
+	nodeFirewall    = counterpart{"NodeFirewall", func(a attributes) string { return string(a.NodeName) }}
+)
 
 // counterpartOf also knows the resources whose spec names a Terraform type.
 func counterpartOf(terraformType string) (counterpart, bool) {
@@ -57,6 +69,7 @@ var otherwise = map[string]string{
 	"haresource":      "it comes with its guest, as the ha input",
 	"pool_membership": "a guest's pool comes with the guest, as the pool input",
 	"lxc_disk":        "it comes with its container, in mounts",
+	"sdn_applier":     "each SDN resource applies its own changes",
 	"user_token":      "a token's secret cannot be read back; make a new ApiToken",
 	"acl":             "import it by hand as an Acl",
 	"hagroup":         "import it by hand as an HaGroup",
@@ -88,6 +101,14 @@ func fileID(a attributes) string {
 func interfaceID(a attributes) string {
 	if node, name, found := strings.Cut(string(a.ID), ":"); found {
 		return node + "/" + name
+	}
+	return ""
+}
+
+// subnetID reads Proxmox's name for a subnet, such as lab-192.0.2.0-24.
+func subnetID(a attributes) string {
+	if parts := strings.Split(string(a.ID), "-"); len(parts) == 3 && a.Vnet != "" {
+		return string(a.Vnet) + "/" + parts[1] + "/" + parts[2]
 	}
 	return ""
 }
@@ -127,7 +148,7 @@ func convert(instances []instance, alias string) (findings, error) {
 		case alias != "" && i.alias() != alias:
 			found.skip(i.address(), "it uses the provider "+i.alias())
 		case owner != "":
-			found.skip(i.address(), "it has the same id as "+owner)
+			found.skip(i.address(), "it is imported with "+owner+", as one "+r.kind)
 		default:
 			owners[r.kind+r.id] = i.address()
 			found.resources = append(found.resources, r)
@@ -152,6 +173,9 @@ func (i instance) isProxmox() bool { return strings.HasPrefix(i.typeName, "proxm
 func (i instance) resource() (r resource, why string) {
 	short := strings.TrimPrefix(strings.TrimPrefix(i.typeName, "proxmox_"), "virtual_environment_")
 	c, known := counterpartOf(short)
+	if short == "firewall_rules" && i.attributes.NodeName != "" {
+		c = nodeFirewall
+	}
 	switch {
 	case !i.isProxmox():
 		return r, "it belongs to another provider"
@@ -159,6 +183,8 @@ func (i instance) resource() (r resource, why string) {
 		return r, "a data source manages nothing"
 	case i.deposed:
 		return r, "it is a deposed object, which Terraform was about to destroy"
+	case strings.HasPrefix(short, "firewall_") && i.attributes.VMID+i.attributes.ContainerID != "":
+		return r, "it comes with its guest, in the firewall input"
 	case !known:
 		return r, cmp.Or(otherwise[short], "this provider has no resource for it")
 	}

@@ -54,6 +54,9 @@ func scenarios() []*scenario {
 		touching(networkArea, networkScenarios()),
 		touching(accessArea|poolArea|guestArea, accessScenarios()),
 		touching(haArea, haScenarios()),
+		touching(firewallArea, firewallScenarios()),
+		touching(sdnArea|networkArea, sdnScenarios()),
+		touching(jobArea, jobScenarios()),
 	)
 }
 
@@ -306,5 +309,52 @@ func haScenarios() []*scenario {
 		},
 		program: props{"name": "front", "vmIds": []any{200}, "nodes": props{"pve1": 1}}, shows: []string{"rule:front"},
 		updates: []update{{"update", props{"vmIds": []any{200, 201}}, []string{"vm:201"}}},
+	}}
+}
+
+func firewallScenarios() []*scenario {
+	rule := func(action, port string) props {
+		return props{"direction": "in", "action": action, "protocol": "tcp", "destinationPort": port}
+	}
+	first := []any{rule("ACCEPT", "80"), rule("DROP", "1:1000")}
+	reordered := props{"rules": []any{rule("DROP", "1:1000"), rule("ACCEPT", "2443")}}
+	return []*scenario{{
+		name: "FirewallGroup", resourceType: "FirewallGroup", program: props{"name": "web", "rules": first},
+		shows: []string{"dport:80", "dport:1:1000"}, updates: []update{{"edit", reordered, []string{"dport:2443"}}},
+	}, {
+		name: "FirewallIpSet", resourceType: "FirewallIpSet", program: props{"name": "bots", "entries": []any{props{"cidr": "192.0.2.0/24"}}},
+		shows:   []string{"cidr:192.0.2.0/24"},
+		updates: []update{{"edit", props{"entries": []any{props{"cidr": "192.0.2.7"}}, "comment": "Changed"}, []string{"cidr:192.0.2.7"}}},
+	}, {
+		name: "ClusterFirewall", resourceType: "ClusterFirewall", program: props{"enabled": true, "rules": first[:1]},
+		shows: []string{"on=true", "dport:80"}, updates: []update{{"edit", with(reordered, props{"inputPolicy": "REJECT"}), []string{"REJECT"}}},
+	}}
+}
+
+func sdnScenarios() (all []*scenario) {
+	for _, version := range []pvesim.Version{pvesim.V8, pvesim.V9} {
+		all = append(all, &scenario{
+			name: "SdnVnet-" + string(version), resourceType: "SdnVnet", version: version,
+			prepare: func(l *lab) {
+				l.Do(l.T, "POST", "/cluster/sdn/zones", params{"zone": "lab", "type": "simple"})
+				l.Do(l.T, "PUT", "/cluster/sdn", nil)
+			},
+			// A killed run leaves the lock behind.
+			program: props{"name": "labnet", "zone": "lab", "breakLock": true}, shows: []string{"runs the vnets [labnet]"},
+			updates: []update{{"update", props{"alias": "Changed"}, []string{"alias:Changed"}}},
+		})
+	}
+	return all
+}
+
+func jobScenarios() []*scenario {
+	return []*scenario{{
+		name: "ReplicationJob", resourceType: "ReplicationJob",
+		prepare: func(l *lab) {
+			l.AddStorage(l.T, pvesim.Storage{ID: "tank", Type: pvesim.StorageZFS})
+			l.Do(l.T, "POST", "/nodes/pve1/qemu", params{"vmid": 200, "scsi0": "tank:1"})
+		},
+		program: props{"vmId": 200, "target": "pve2"}, shows: []string{"target:pve2"},
+		updates: []update{{"update", props{"schedule": "hourly"}, []string{"schedule:hourly"}}},
 	}}
 }

@@ -25,6 +25,9 @@ const (
 	accessArea
 	poolArea
 	haArea
+	firewallArea
+	sdnArea
+	jobArea
 
 	everything = ^area(0)
 )
@@ -44,7 +47,7 @@ var generated = regexp.MustCompile(
 var lastingID = regexp.MustCompile(`<!-- Pulumi id.*?-->`)
 
 // incidental are the fields that differ between two runs that are both right.
-var incidental = []string{"digest", "meta", "ctime", "cipassword", "used"}
+var incidental = []string{"digest", "meta", "ctime", "cipassword", "used", "next-run"}
 
 func (s *snapshot) note(format string, args ...any) {
 	fact := fmt.Sprintf(format, args...)
@@ -89,6 +92,7 @@ func (l *lab) snapshot(areas area) (s snapshot) {
 	for part, note := range map[area]func(*snapshot){
 		guestArea: l.noteGuests, storageArea: l.noteStorages, networkArea: l.noteNetworks,
 		accessArea: l.noteAccess, poolArea: l.notePools, haArea: l.noteHA,
+		firewallArea: l.noteFirewall, sdnArea: l.noteSDN, jobArea: l.noteJobs,
 	} {
 		if areas&part != 0 {
 			note(&s)
@@ -218,6 +222,33 @@ func (l *lab) noteHA(s *snapshot) {
 	} else {
 		l.noteRows(s, "/cluster/ha/rules", nil)
 	}
+}
+
+func (l *lab) noteFirewall(s *snapshot) {
+	const firewall = "/cluster/firewall"
+	options := l.Get(l.T, firewall+"/options", nil)
+	s.note("the firewall is on=%t with the policy %q", options["enable"] == "1", options["policy_in"])
+	l.noteRows(s, firewall+"/rules", nil)
+	for collection, key := range map[string]string{"/groups": "group", "/ipset": "name"} {
+		l.noteRows(s, firewall+collection, nil)
+		for _, row := range l.List(l.T, firewall+collection, nil) {
+			l.noteRows(s, firewall+collection+"/"+row[key], nil)
+		}
+	}
+}
+
+func (l *lab) noteSDN(s *snapshot) {
+	state := l.SDNState()
+	s.note("the SDN is staged=%t locked=%t", state.Staged, state.Locked)
+	l.noteRows(s, "/cluster/sdn/vnets", params{"running": 1})
+	for _, node := range l.Nodes() {
+		s.note("%s runs the vnets %v", node, l.LiveVnets(node))
+	}
+}
+
+func (l *lab) noteJobs(s *snapshot) {
+	l.noteRows(s, "/cluster/backup", nil)
+	l.noteRows(s, "/cluster/replication", nil)
 }
 
 var (

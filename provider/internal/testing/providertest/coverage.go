@@ -41,6 +41,11 @@ func RequireCoverage(t *testing.T, path string, table *settings.Table, leftOut m
 	mapped := map[string]bool{}
 	for _, m := range table.Settings() {
 		name := strings.TrimSuffix(m.Key+"/"+m.Option(), "/")
+		// A reason also excuses an input that has only some of the published values.
+		if m.Enum() != nil && leftOut[name] != "" {
+			assert.Subset(t, published[name].Enum, m.Enum(), "the values of %s", name)
+			continue
+		}
 		mapped[m.Key], mapped[name] = true, true
 		if m.Enum() != nil && published[name].Enum != nil {
 			assert.ElementsMatch(t, published[name].Enum, m.Enum(), "the values of %s", name)

@@ -83,9 +83,9 @@ func (s *Schema) find(path string) (*node, map[string]any) {
 		if at == nil {
 			return nil, nil
 		}
-		// A volume id is the only parameter that may hold slashes.
-		if at.Text == "{volume}" {
-			inPath["volume"] = strings.Join(parts[i:], "/")
+		// Only a volume id and an IP set's entry may hold slashes.
+		if at.Text == "{volume}" || at.Text == "{cidr}" {
+			inPath[strings.Trim(at.Text, "{}")] = strings.Join(parts[i:], "/")
 			break
 		}
 		if at.isVariable() {

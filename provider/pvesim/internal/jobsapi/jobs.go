@@ -2,7 +2,10 @@
 package jobsapi
 
 import (
+	"net/http"
+
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
@@ -15,6 +18,12 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	vzdumpRoutes(r)
 	coverageRoutes(r)
 	replicationStatusRoutes(r)
+	r.Add("GET /cluster/jobs/schedule-analyze", api.Route{
+		Params: params.Schema{"schedule": scheduleSpec.Required(), "iterations": params.Int().Min(1), "starttime": params.Int()},
+		Handle: func(*api.Request) (any, error) {
+			return nil, core.HTTPError(http.StatusNotImplemented, "the schedule is valid, but the times of its runs are not simulated")
+		},
+	})
 }}
 
 const (
