@@ -12,6 +12,7 @@ path: /storage/backups
 stored: { type: dir, path: /srv/backups, content: backup, prune-backups: "keep-last=3,keep-weekly=4" }
 someInputs: true
 changes:
-  - { set: { retention: { keepLast: 5 }, nodes: [pve2, pve1] }, stored: { prune-backups: keep-last=5, nodes: "pve1,pve2" } }
+  - { set: { retention: { keepLast: 5 } }, stored: { prune-backups: keep-last=5 } }
+  - { set: { nodes: [pve2, pve1] }, stored: { nodes: "pve1,pve2" } }
   - { set: { path: /srv/other }, replaces: true, stored: { path: /srv/other } }
   - { set: { name: archives }, replaces: true, path: /storage/archives, stored: { path: /srv/backups } }

@@ -9,7 +9,6 @@ resources:
     type: proxmox:ClusterFirewall
     properties:
       enabled: true
-      inputPolicy: DROP
       rules:
         - { direction: in, action: ACCEPT, source: "${admins.reference}", protocol: tcp, destinationPort: "22,8006" }
         - { direction: in, action: ACCEPT, macro: Ping }

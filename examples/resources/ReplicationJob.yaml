@@ -24,7 +24,8 @@ path: /cluster/replication/242-0
 stored: { guest: 242, target: pve2, schedule: "*/5" }
 someInputs: true
 changes:
-  - set: { schedule: hourly, rate: 12.5, enabled: false, comment: To the standby }
-    stored: { schedule: hourly, rate: 12.5, disable: 1, comment: To the standby }
+  - { set: { schedule: hourly }, stored: { schedule: hourly } }
+  - set: { rate: 12.5, enabled: false, comment: To the standby }
+    stored: { rate: 12.5, disable: 1, comment: To the standby }
   - { set: { target: pve3 }, replaces: true, stored: { target: pve3 } }
   - { set: { number: 1 }, replaces: true, path: /cluster/replication/242-1, stored: { target: pve2 } }

@@ -11,8 +11,9 @@ path: /cluster/sdn/fabrics/fabric/mesh
 stored: { protocol: openfabric, ip_prefix: 10.10.0.0/24 }
 needs: [ipv4Prefix]
 changes:
-  - set: { ipv4Prefix: 10.10.0.0/23, helloIntervalSeconds: 1, csnpIntervalSeconds: 2, applyStagedChanges: true, breakLock: true }
-    stored: { ip_prefix: 10.10.0.0/23, hello_interval: 1, csnp_interval: 2 }
+  - { set: { ipv4Prefix: 10.10.0.0/23 }, stored: { ip_prefix: 10.10.0.0/23 } }
+  - set: { helloIntervalSeconds: 1, csnpIntervalSeconds: 2, applyStagedChanges: true, breakLock: true }
+    stored: { hello_interval: 1, csnp_interval: 2 }
   - set: { name: other, ipv6Prefix: "fd00:10::/64" }
     replaces: true
     path: /cluster/sdn/fabrics/fabric/other

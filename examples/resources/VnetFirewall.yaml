@@ -23,6 +23,7 @@ privilege: SDN.Allocate
 path: /cluster/sdn/vnets/visitors/firewall/options
 stored: { enable: 1, policy_forward: DROP }
 destroyTrimmed: kept
+warns: need nftables
 changes:
   - { set: { forwardLogLevel: info }, stored: { log_level_forward: info } }
   - { set: { enabled: false, forwardPolicy: ACCEPT }, stored: { enable: 0, policy_forward: ACCEPT } }

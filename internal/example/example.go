@@ -43,6 +43,7 @@ func (r Resource) TypeName() string { return strings.TrimPrefix(r.Type, "proxmox
 // Notes are what the tests need beyond the program.
 type Notes struct {
 	Only           string            `yaml:"only"`
+	Warns          string            `yaml:"warns"`
 	SSH            bool              `yaml:"ssh"`
 	ImportID       string            `yaml:"importId"`
 	Privilege      string            `yaml:"privilege"`

@@ -58,7 +58,8 @@ func TestBackupJobKeepsExactlyOneKindOfSelection(t *testing.T) {
 		job.RequireSettled(with(nightly, props{"all": true, "excludeVmIds": []any{130, 131}}))
 		job.RequireRefused(nightly, "exactly one way")
 		job.RequireRefused(with(nightly, with(all, props{"schedule": "every night"})), "calendar event")
-		job.RequireRefused(with(nightly, with(all, props{"storage": "local-lvm"})), "backup")
+		_, err := job.TryUp(with(nightly, with(all, props{"storage": "local-lvm"})))
+		require.ErrorContains(t, err, "backup content")
 	})
 }
 

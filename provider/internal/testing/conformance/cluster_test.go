@@ -26,12 +26,12 @@ type request struct {
 var (
 	// transientPath matches what reports on activity or on the login, and holds no configuration.
 	transientPath = regexp.MustCompile(`/(tasks|status|agent|interfaces|permissions|nextid|version|query-url-metadata)(/|$)|` +
-		`/pending$|^/nodes$|^/cluster/resources$`)
+		`/pending$|^/nodes$|^/nodes/\w+/sdn/|^/cluster/resources$`)
 	// transientKeys are times, counters and checksums, which differ between two clusters that are configured alike.
 	transientKeys = []string{"digest", "meta", "ctime", "snaptime", "used", "order", "priority"}
 	onlyGuestID   = regexp.MustCompile(`^<!-- Pulumi id[^>]*>\s*$`)
 	// random matches MAC addresses and UUIDs.
-	random = regexp.MustCompile(`(?i)([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	random = regexp.MustCompile(`(?i)\b([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 )
 
 // findWatched runs the example once to learn where on the cluster it has an effect: at the paths that

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
@@ -30,7 +31,15 @@ func inLab(t *testing.T, s spec, version pvesim.Version, watched []request, test
 	run := func(base *providertest.Lab) {
 		l := &lab{Lab: base, spec: s, watched: watched, outputs: map[string]providertest.Values{}}
 		for _, r := range s.Resources[:len(s.Resources)-1] {
-			l.outputs[r.Name] = l.Resource(r.TypeName(), r.Name).Apply(l.resolve(r.Properties).(props)).Outputs
+			other := l.Resource(r.TypeName(), r.Name)
+			_, err := other.TryApply(l.resolve(r.Properties).(props))
+			l.outputs[r.Name] = other.Outputs
+			// A version that lacks the subject may lack what it belongs to.
+			if err != nil && !s.RunsOn(string(version)) {
+				l.outputs[r.Name] = providertest.Values(resource.NewPropertyMapFromMap(r.Properties))
+				continue
+			}
+			require.NoError(l.T, err, r.Name)
 		}
 		l.subject = l.Resource(s.Type, s.Subject().Name)
 		l.program = l.resolve(s.Subject().Properties).(props)
@@ -109,7 +118,7 @@ func (l *lab) patched(program, set props) props {
 }
 
 // requireSettled fails unless a refresh and a preview show nothing, and write nothing.
-func (l *lab) requireSettled(resource *providertest.Resource, program props) {
+func (l *lab) requireSettled(r *providertest.Resource, program props) {
 	l.T.Helper()
-	require.Empty(l.T, l.WritesDuring(func() { resource.RequireSettled(program) }))
+	require.Empty(l.T, l.WritesDuring(func() { r.RequireSettled(program) }))
 }

@@ -15,7 +15,8 @@ func testCreate(l *lab) {
 	require.False(l.T, contains(l.read(request{path: l.Path}), l.Stored), "stored must not be true before the resource exists")
 	preview := l.subject.Preview(l.program)
 	assert.Equal(l.T, providertest.Create, preview.Action)
-	assert.Empty(l.T, preview.Warnings)
+	assert.Equal(l.T, l.Warns == "", preview.Warnings == "", preview.Warnings)
+	assert.Contains(l.T, preview.Warnings, l.Warns)
 	assert.Empty(l.T, l.Writes())
 
 	l.outputs[l.Subject().Name] = l.subject.Apply(l.program).Outputs
