@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * An LXC container: from an OS template, from an OCI image, or cloned.
+ * An LXC container: from an OS template, from an OCI image, cloned, or restored from a backup.
  *
  * Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The container is replaced only for another vmId, a change of unprivileged, or to turn a template back into a container.
  *
@@ -59,6 +59,10 @@ export class Container extends pulumi.CustomResource {
      * The architecture of the programs inside. Default: detected.
      */
     declare public readonly architecture: pulumi.Output<enums.ContainerArchitecture | undefined>;
+    /**
+     * Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+     */
+    declare public readonly backupBeforeDelete: pulumi.Output<outputs.GuestBackupBeforeDelete | undefined>;
     /**
      * Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
      */
@@ -116,6 +120,10 @@ export class Container extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly fingerprint: pulumi.Output<string>;
     /**
+     * The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+     */
+    declare public readonly firewall: pulumi.Output<outputs.GuestFirewall | undefined>;
+    /**
      * Puts the guest under the high-availability manager. Default: not managed.
      */
     declare public readonly ha: pulumi.Output<outputs.GuestHa | undefined>;
@@ -168,7 +176,7 @@ export class Container extends pulumi.CustomResource {
      */
     declare public readonly networks: pulumi.Output<{[key: string]: outputs.ContainerNetwork} | undefined>;
     /**
-     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
      */
     declare public readonly node: pulumi.Output<string | undefined>;
     /**
@@ -176,7 +184,7 @@ export class Container extends pulumi.CustomResource {
      */
     declare public readonly onBoot: pulumi.Output<boolean | undefined>;
     /**
-     * Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+     * Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
      */
     declare public readonly osTemplate: pulumi.Output<string | undefined>;
     /**
@@ -200,7 +208,11 @@ export class Container extends pulumi.CustomResource {
      */
     declare public readonly protection: pulumi.Output<boolean | undefined>;
     /**
-     * The root file system. Needed unless the container is a clone.
+     * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+     */
+    declare public readonly restore: pulumi.Output<outputs.GuestRestore | undefined>;
+    /**
+     * The root file system. Needed unless the container is cloned or restored.
      */
     declare public readonly rootfs: pulumi.Output<outputs.ContainerRootfs | undefined>;
     /**
@@ -285,6 +297,7 @@ export class Container extends pulumi.CustomResource {
         if (!opts.id) {
             resourceInputs["allowRestart"] = args?.allowRestart;
             resourceInputs["architecture"] = args?.architecture;
+            resourceInputs["backupBeforeDelete"] = args?.backupBeforeDelete;
             resourceInputs["clone"] = args?.clone;
             resourceInputs["console"] = args?.console;
             resourceInputs["consoleMode"] = args?.consoleMode;
@@ -297,6 +310,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["environment"] = args?.environment;
             resourceInputs["extraConfig"] = args?.extraConfig;
             resourceInputs["features"] = args?.features;
+            resourceInputs["firewall"] = args?.firewall;
             resourceInputs["ha"] = args?.ha;
             resourceInputs["hookScript"] = args?.hookScript;
             resourceInputs["hostname"] = args?.hostname;
@@ -312,6 +326,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["password"] = args?.password ? pulumi.secret(args.password) : undefined;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["protection"] = args?.protection;
+            resourceInputs["restore"] = args?.restore;
             resourceInputs["rootfs"] = args?.rootfs;
             resourceInputs["searchDomains"] = args?.searchDomains;
             resourceInputs["shutdownTimeout"] = args?.shutdownTimeout;
@@ -341,6 +356,7 @@ export class Container extends pulumi.CustomResource {
         } else {
             resourceInputs["allowRestart"] = undefined /*out*/;
             resourceInputs["architecture"] = undefined /*out*/;
+            resourceInputs["backupBeforeDelete"] = undefined /*out*/;
             resourceInputs["clone"] = undefined /*out*/;
             resourceInputs["console"] = undefined /*out*/;
             resourceInputs["consoleMode"] = undefined /*out*/;
@@ -355,6 +371,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["extraConfig"] = undefined /*out*/;
             resourceInputs["features"] = undefined /*out*/;
             resourceInputs["fingerprint"] = undefined /*out*/;
+            resourceInputs["firewall"] = undefined /*out*/;
             resourceInputs["ha"] = undefined /*out*/;
             resourceInputs["hookScript"] = undefined /*out*/;
             resourceInputs["hostname"] = undefined /*out*/;
@@ -376,6 +393,7 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["pendingChanges"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["protection"] = undefined /*out*/;
+            resourceInputs["restore"] = undefined /*out*/;
             resourceInputs["rootfs"] = undefined /*out*/;
             resourceInputs["searchDomains"] = undefined /*out*/;
             resourceInputs["shutdownTimeout"] = undefined /*out*/;
@@ -414,6 +432,10 @@ export interface ContainerArgs {
      * The architecture of the programs inside. Default: detected.
      */
     architecture?: pulumi.Input<enums.ContainerArchitecture | undefined>;
+    /**
+     * Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+     */
+    backupBeforeDelete?: pulumi.Input<inputs.GuestBackupBeforeDeleteArgs | undefined>;
     /**
      * Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
      */
@@ -463,6 +485,10 @@ export interface ContainerArgs {
      */
     features?: pulumi.Input<inputs.ContainerFeaturesArgs | undefined>;
     /**
+     * The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+     */
+    firewall?: pulumi.Input<inputs.GuestFirewallArgs | undefined>;
+    /**
      * Puts the guest under the high-availability manager. Default: not managed.
      */
     ha?: pulumi.Input<inputs.GuestHaArgs | undefined>;
@@ -495,7 +521,7 @@ export interface ContainerArgs {
      */
     networks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.ContainerNetworkArgs>} | undefined>;
     /**
-     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
      */
     node?: pulumi.Input<string | undefined>;
     /**
@@ -503,7 +529,7 @@ export interface ContainerArgs {
      */
     onBoot?: pulumi.Input<boolean | undefined>;
     /**
-     * Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+     * Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
      */
     osTemplate?: pulumi.Input<string | undefined>;
     /**
@@ -523,7 +549,11 @@ export interface ContainerArgs {
      */
     protection?: pulumi.Input<boolean | undefined>;
     /**
-     * The root file system. Needed unless the container is a clone.
+     * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+     */
+    restore?: pulumi.Input<inputs.GuestRestoreArgs | undefined>;
+    /**
+     * The root file system. Needed unless the container is cloned or restored.
      */
     rootfs?: pulumi.Input<inputs.ContainerRootfsArgs | undefined>;
     /**

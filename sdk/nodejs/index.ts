@@ -15,6 +15,11 @@ export type ApiToken = import("./apiToken").ApiToken;
 export const ApiToken: typeof import("./apiToken").ApiToken = null as any;
 utilities.lazyLoad(exports, ["ApiToken"], () => require("./apiToken"));
 
+export { BackupJobArgs } from "./backupJob";
+export type BackupJob = import("./backupJob").BackupJob;
+export const BackupJob: typeof import("./backupJob").BackupJob = null as any;
+utilities.lazyLoad(exports, ["BackupJob"], () => require("./backupJob"));
+
 export { BondArgs } from "./bond";
 export type Bond = import("./bond").Bond;
 export const Bond: typeof import("./bond").Bond = null as any;
@@ -25,10 +30,30 @@ export type Bridge = import("./bridge").Bridge;
 export const Bridge: typeof import("./bridge").Bridge = null as any;
 utilities.lazyLoad(exports, ["Bridge"], () => require("./bridge"));
 
+export { CephFsStorageArgs } from "./cephFsStorage";
+export type CephFsStorage = import("./cephFsStorage").CephFsStorage;
+export const CephFsStorage: typeof import("./cephFsStorage").CephFsStorage = null as any;
+utilities.lazyLoad(exports, ["CephFsStorage"], () => require("./cephFsStorage"));
+
+export { CifsStorageArgs } from "./cifsStorage";
+export type CifsStorage = import("./cifsStorage").CifsStorage;
+export const CifsStorage: typeof import("./cifsStorage").CifsStorage = null as any;
+utilities.lazyLoad(exports, ["CifsStorage"], () => require("./cifsStorage"));
+
+export { ClusterFirewallArgs } from "./clusterFirewall";
+export type ClusterFirewall = import("./clusterFirewall").ClusterFirewall;
+export const ClusterFirewall: typeof import("./clusterFirewall").ClusterFirewall = null as any;
+utilities.lazyLoad(exports, ["ClusterFirewall"], () => require("./clusterFirewall"));
+
 export { ContainerArgs } from "./container";
 export type Container = import("./container").Container;
 export const Container: typeof import("./container").Container = null as any;
 utilities.lazyLoad(exports, ["Container"], () => require("./container"));
+
+export { DirectoryStorageArgs } from "./directoryStorage";
+export type DirectoryStorage = import("./directoryStorage").DirectoryStorage;
+export const DirectoryStorage: typeof import("./directoryStorage").DirectoryStorage = null as any;
+utilities.lazyLoad(exports, ["DirectoryStorage"], () => require("./directoryStorage"));
 
 export { DownloadArgs } from "./download";
 export type Download = import("./download").Download;
@@ -40,10 +65,30 @@ export type File = import("./file").File;
 export const File: typeof import("./file").File = null as any;
 utilities.lazyLoad(exports, ["File"], () => require("./file"));
 
+export { FirewallAliasArgs } from "./firewallAlias";
+export type FirewallAlias = import("./firewallAlias").FirewallAlias;
+export const FirewallAlias: typeof import("./firewallAlias").FirewallAlias = null as any;
+utilities.lazyLoad(exports, ["FirewallAlias"], () => require("./firewallAlias"));
+
+export { FirewallGroupArgs } from "./firewallGroup";
+export type FirewallGroup = import("./firewallGroup").FirewallGroup;
+export const FirewallGroup: typeof import("./firewallGroup").FirewallGroup = null as any;
+utilities.lazyLoad(exports, ["FirewallGroup"], () => require("./firewallGroup"));
+
+export { FirewallIpSetArgs } from "./firewallIpSet";
+export type FirewallIpSet = import("./firewallIpSet").FirewallIpSet;
+export const FirewallIpSet: typeof import("./firewallIpSet").FirewallIpSet = null as any;
+utilities.lazyLoad(exports, ["FirewallIpSet"], () => require("./firewallIpSet"));
+
 export { GetAnsibleInventoryArgs, GetAnsibleInventoryResult, GetAnsibleInventoryOutputArgs } from "./getAnsibleInventory";
 export const getAnsibleInventory: typeof import("./getAnsibleInventory").getAnsibleInventory = null as any;
 export const getAnsibleInventoryOutput: typeof import("./getAnsibleInventory").getAnsibleInventoryOutput = null as any;
 utilities.lazyLoad(exports, ["getAnsibleInventory","getAnsibleInventoryOutput"], () => require("./getAnsibleInventory"));
+
+export { GetBackupsArgs, GetBackupsResult, GetBackupsOutputArgs } from "./getBackups";
+export const getBackups: typeof import("./getBackups").getBackups = null as any;
+export const getBackupsOutput: typeof import("./getBackups").getBackupsOutput = null as any;
+utilities.lazyLoad(exports, ["getBackups","getBackupsOutput"], () => require("./getBackups"));
 
 export { GetContainerArgs, GetContainerResult, GetContainerOutputArgs } from "./getContainer";
 export const getContainer: typeof import("./getContainer").getContainer = null as any;
@@ -64,6 +109,11 @@ export { GetNodesArgs, GetNodesResult } from "./getNodes";
 export const getNodes: typeof import("./getNodes").getNodes = null as any;
 export const getNodesOutput: typeof import("./getNodes").getNodesOutput = null as any;
 utilities.lazyLoad(exports, ["getNodes","getNodesOutput"], () => require("./getNodes"));
+
+export { GetSnapshotsArgs, GetSnapshotsResult, GetSnapshotsOutputArgs } from "./getSnapshots";
+export const getSnapshots: typeof import("./getSnapshots").getSnapshots = null as any;
+export const getSnapshotsOutput: typeof import("./getSnapshots").getSnapshotsOutput = null as any;
+utilities.lazyLoad(exports, ["getSnapshots","getSnapshotsOutput"], () => require("./getSnapshots"));
 
 export { GetStoragesArgs, GetStoragesResult, GetStoragesOutputArgs } from "./getStorages";
 export const getStorages: typeof import("./getStorages").getStorages = null as any;
@@ -100,10 +150,40 @@ export type HaRule = import("./haRule").HaRule;
 export const HaRule: typeof import("./haRule").HaRule = null as any;
 utilities.lazyLoad(exports, ["HaRule"], () => require("./haRule"));
 
+export { IscsiStorageArgs } from "./iscsiStorage";
+export type IscsiStorage = import("./iscsiStorage").IscsiStorage;
+export const IscsiStorage: typeof import("./iscsiStorage").IscsiStorage = null as any;
+utilities.lazyLoad(exports, ["IscsiStorage"], () => require("./iscsiStorage"));
+
+export { LvmStorageArgs } from "./lvmStorage";
+export type LvmStorage = import("./lvmStorage").LvmStorage;
+export const LvmStorage: typeof import("./lvmStorage").LvmStorage = null as any;
+utilities.lazyLoad(exports, ["LvmStorage"], () => require("./lvmStorage"));
+
+export { LvmThinStorageArgs } from "./lvmThinStorage";
+export type LvmThinStorage = import("./lvmThinStorage").LvmThinStorage;
+export const LvmThinStorage: typeof import("./lvmThinStorage").LvmThinStorage = null as any;
+utilities.lazyLoad(exports, ["LvmThinStorage"], () => require("./lvmThinStorage"));
+
 export { NetworkLayoutArgs } from "./networkLayout";
 export type NetworkLayout = import("./networkLayout").NetworkLayout;
 export const NetworkLayout: typeof import("./networkLayout").NetworkLayout = null as any;
 utilities.lazyLoad(exports, ["NetworkLayout"], () => require("./networkLayout"));
+
+export { NfsStorageArgs } from "./nfsStorage";
+export type NfsStorage = import("./nfsStorage").NfsStorage;
+export const NfsStorage: typeof import("./nfsStorage").NfsStorage = null as any;
+utilities.lazyLoad(exports, ["NfsStorage"], () => require("./nfsStorage"));
+
+export { NodeFirewallArgs } from "./nodeFirewall";
+export type NodeFirewall = import("./nodeFirewall").NodeFirewall;
+export const NodeFirewall: typeof import("./nodeFirewall").NodeFirewall = null as any;
+utilities.lazyLoad(exports, ["NodeFirewall"], () => require("./nodeFirewall"));
+
+export { PbsStorageArgs } from "./pbsStorage";
+export type PbsStorage = import("./pbsStorage").PbsStorage;
+export const PbsStorage: typeof import("./pbsStorage").PbsStorage = null as any;
+utilities.lazyLoad(exports, ["PbsStorage"], () => require("./pbsStorage"));
 
 export { PoolArgs } from "./pool";
 export type Pool = import("./pool").Pool;
@@ -115,10 +195,90 @@ export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { RbdStorageArgs } from "./rbdStorage";
+export type RbdStorage = import("./rbdStorage").RbdStorage;
+export const RbdStorage: typeof import("./rbdStorage").RbdStorage = null as any;
+utilities.lazyLoad(exports, ["RbdStorage"], () => require("./rbdStorage"));
+
+export { ReplicationJobArgs } from "./replicationJob";
+export type ReplicationJob = import("./replicationJob").ReplicationJob;
+export const ReplicationJob: typeof import("./replicationJob").ReplicationJob = null as any;
+utilities.lazyLoad(exports, ["ReplicationJob"], () => require("./replicationJob"));
+
 export { RoleArgs } from "./role";
 export type Role = import("./role").Role;
 export const Role: typeof import("./role").Role = null as any;
 utilities.lazyLoad(exports, ["Role"], () => require("./role"));
+
+export { SdnBgpControllerArgs } from "./sdnBgpController";
+export type SdnBgpController = import("./sdnBgpController").SdnBgpController;
+export const SdnBgpController: typeof import("./sdnBgpController").SdnBgpController = null as any;
+utilities.lazyLoad(exports, ["SdnBgpController"], () => require("./sdnBgpController"));
+
+export { SdnEvpnControllerArgs } from "./sdnEvpnController";
+export type SdnEvpnController = import("./sdnEvpnController").SdnEvpnController;
+export const SdnEvpnController: typeof import("./sdnEvpnController").SdnEvpnController = null as any;
+utilities.lazyLoad(exports, ["SdnEvpnController"], () => require("./sdnEvpnController"));
+
+export { SdnEvpnZoneArgs } from "./sdnEvpnZone";
+export type SdnEvpnZone = import("./sdnEvpnZone").SdnEvpnZone;
+export const SdnEvpnZone: typeof import("./sdnEvpnZone").SdnEvpnZone = null as any;
+utilities.lazyLoad(exports, ["SdnEvpnZone"], () => require("./sdnEvpnZone"));
+
+export { SdnOpenFabricArgs } from "./sdnOpenFabric";
+export type SdnOpenFabric = import("./sdnOpenFabric").SdnOpenFabric;
+export const SdnOpenFabric: typeof import("./sdnOpenFabric").SdnOpenFabric = null as any;
+utilities.lazyLoad(exports, ["SdnOpenFabric"], () => require("./sdnOpenFabric"));
+
+export { SdnOpenFabricNodeArgs } from "./sdnOpenFabricNode";
+export type SdnOpenFabricNode = import("./sdnOpenFabricNode").SdnOpenFabricNode;
+export const SdnOpenFabricNode: typeof import("./sdnOpenFabricNode").SdnOpenFabricNode = null as any;
+utilities.lazyLoad(exports, ["SdnOpenFabricNode"], () => require("./sdnOpenFabricNode"));
+
+export { SdnOspfFabricArgs } from "./sdnOspfFabric";
+export type SdnOspfFabric = import("./sdnOspfFabric").SdnOspfFabric;
+export const SdnOspfFabric: typeof import("./sdnOspfFabric").SdnOspfFabric = null as any;
+utilities.lazyLoad(exports, ["SdnOspfFabric"], () => require("./sdnOspfFabric"));
+
+export { SdnOspfFabricNodeArgs } from "./sdnOspfFabricNode";
+export type SdnOspfFabricNode = import("./sdnOspfFabricNode").SdnOspfFabricNode;
+export const SdnOspfFabricNode: typeof import("./sdnOspfFabricNode").SdnOspfFabricNode = null as any;
+utilities.lazyLoad(exports, ["SdnOspfFabricNode"], () => require("./sdnOspfFabricNode"));
+
+export { SdnQinqZoneArgs } from "./sdnQinqZone";
+export type SdnQinqZone = import("./sdnQinqZone").SdnQinqZone;
+export const SdnQinqZone: typeof import("./sdnQinqZone").SdnQinqZone = null as any;
+utilities.lazyLoad(exports, ["SdnQinqZone"], () => require("./sdnQinqZone"));
+
+export { SdnSimpleZoneArgs } from "./sdnSimpleZone";
+export type SdnSimpleZone = import("./sdnSimpleZone").SdnSimpleZone;
+export const SdnSimpleZone: typeof import("./sdnSimpleZone").SdnSimpleZone = null as any;
+utilities.lazyLoad(exports, ["SdnSimpleZone"], () => require("./sdnSimpleZone"));
+
+export { SdnSubnetArgs } from "./sdnSubnet";
+export type SdnSubnet = import("./sdnSubnet").SdnSubnet;
+export const SdnSubnet: typeof import("./sdnSubnet").SdnSubnet = null as any;
+utilities.lazyLoad(exports, ["SdnSubnet"], () => require("./sdnSubnet"));
+
+export { SdnVlanZoneArgs } from "./sdnVlanZone";
+export type SdnVlanZone = import("./sdnVlanZone").SdnVlanZone;
+export const SdnVlanZone: typeof import("./sdnVlanZone").SdnVlanZone = null as any;
+utilities.lazyLoad(exports, ["SdnVlanZone"], () => require("./sdnVlanZone"));
+
+export { SdnVnetArgs } from "./sdnVnet";
+export type SdnVnet = import("./sdnVnet").SdnVnet;
+export const SdnVnet: typeof import("./sdnVnet").SdnVnet = null as any;
+utilities.lazyLoad(exports, ["SdnVnet"], () => require("./sdnVnet"));
+
+export { SdnVxlanZoneArgs } from "./sdnVxlanZone";
+export type SdnVxlanZone = import("./sdnVxlanZone").SdnVxlanZone;
+export const SdnVxlanZone: typeof import("./sdnVxlanZone").SdnVxlanZone = null as any;
+utilities.lazyLoad(exports, ["SdnVxlanZone"], () => require("./sdnVxlanZone"));
+
+export { SnapshotArgs } from "./snapshot";
+export type Snapshot = import("./snapshot").Snapshot;
+export const Snapshot: typeof import("./snapshot").Snapshot = null as any;
+utilities.lazyLoad(exports, ["Snapshot"], () => require("./snapshot"));
 
 export { StorageContentArgs } from "./storageContent";
 export type StorageContent = import("./storageContent").StorageContent;
@@ -140,10 +300,20 @@ export type Vlan = import("./vlan").Vlan;
 export const Vlan: typeof import("./vlan").Vlan = null as any;
 utilities.lazyLoad(exports, ["Vlan"], () => require("./vlan"));
 
+export { VnetFirewallArgs } from "./vnetFirewall";
+export type VnetFirewall = import("./vnetFirewall").VnetFirewall;
+export const VnetFirewall: typeof import("./vnetFirewall").VnetFirewall = null as any;
+utilities.lazyLoad(exports, ["VnetFirewall"], () => require("./vnetFirewall"));
+
 export { VolumeArgs } from "./volume";
 export type Volume = import("./volume").Volume;
 export const Volume: typeof import("./volume").Volume = null as any;
 utilities.lazyLoad(exports, ["Volume"], () => require("./volume"));
+
+export { ZfsStorageArgs } from "./zfsStorage";
+export type ZfsStorage = import("./zfsStorage").ZfsStorage;
+export const ZfsStorage: typeof import("./zfsStorage").ZfsStorage = null as any;
+utilities.lazyLoad(exports, ["ZfsStorage"], () => require("./zfsStorage"));
 
 
 // Export enums:
@@ -166,28 +336,88 @@ const _module = {
                 return new Acl(name, <any>undefined, { urn })
             case "proxmox:index:ApiToken":
                 return new ApiToken(name, <any>undefined, { urn })
+            case "proxmox:index:BackupJob":
+                return new BackupJob(name, <any>undefined, { urn })
             case "proxmox:index:Bond":
                 return new Bond(name, <any>undefined, { urn })
             case "proxmox:index:Bridge":
                 return new Bridge(name, <any>undefined, { urn })
+            case "proxmox:index:CephFsStorage":
+                return new CephFsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:CifsStorage":
+                return new CifsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:ClusterFirewall":
+                return new ClusterFirewall(name, <any>undefined, { urn })
             case "proxmox:index:Container":
                 return new Container(name, <any>undefined, { urn })
+            case "proxmox:index:DirectoryStorage":
+                return new DirectoryStorage(name, <any>undefined, { urn })
             case "proxmox:index:Download":
                 return new Download(name, <any>undefined, { urn })
             case "proxmox:index:File":
                 return new File(name, <any>undefined, { urn })
+            case "proxmox:index:FirewallAlias":
+                return new FirewallAlias(name, <any>undefined, { urn })
+            case "proxmox:index:FirewallGroup":
+                return new FirewallGroup(name, <any>undefined, { urn })
+            case "proxmox:index:FirewallIpSet":
+                return new FirewallIpSet(name, <any>undefined, { urn })
             case "proxmox:index:Group":
                 return new Group(name, <any>undefined, { urn })
             case "proxmox:index:HaGroup":
                 return new HaGroup(name, <any>undefined, { urn })
             case "proxmox:index:HaRule":
                 return new HaRule(name, <any>undefined, { urn })
+            case "proxmox:index:IscsiStorage":
+                return new IscsiStorage(name, <any>undefined, { urn })
+            case "proxmox:index:LvmStorage":
+                return new LvmStorage(name, <any>undefined, { urn })
+            case "proxmox:index:LvmThinStorage":
+                return new LvmThinStorage(name, <any>undefined, { urn })
             case "proxmox:index:NetworkLayout":
                 return new NetworkLayout(name, <any>undefined, { urn })
+            case "proxmox:index:NfsStorage":
+                return new NfsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:NodeFirewall":
+                return new NodeFirewall(name, <any>undefined, { urn })
+            case "proxmox:index:PbsStorage":
+                return new PbsStorage(name, <any>undefined, { urn })
             case "proxmox:index:Pool":
                 return new Pool(name, <any>undefined, { urn })
+            case "proxmox:index:RbdStorage":
+                return new RbdStorage(name, <any>undefined, { urn })
+            case "proxmox:index:ReplicationJob":
+                return new ReplicationJob(name, <any>undefined, { urn })
             case "proxmox:index:Role":
                 return new Role(name, <any>undefined, { urn })
+            case "proxmox:index:SdnBgpController":
+                return new SdnBgpController(name, <any>undefined, { urn })
+            case "proxmox:index:SdnEvpnController":
+                return new SdnEvpnController(name, <any>undefined, { urn })
+            case "proxmox:index:SdnEvpnZone":
+                return new SdnEvpnZone(name, <any>undefined, { urn })
+            case "proxmox:index:SdnOpenFabric":
+                return new SdnOpenFabric(name, <any>undefined, { urn })
+            case "proxmox:index:SdnOpenFabricNode":
+                return new SdnOpenFabricNode(name, <any>undefined, { urn })
+            case "proxmox:index:SdnOspfFabric":
+                return new SdnOspfFabric(name, <any>undefined, { urn })
+            case "proxmox:index:SdnOspfFabricNode":
+                return new SdnOspfFabricNode(name, <any>undefined, { urn })
+            case "proxmox:index:SdnQinqZone":
+                return new SdnQinqZone(name, <any>undefined, { urn })
+            case "proxmox:index:SdnSimpleZone":
+                return new SdnSimpleZone(name, <any>undefined, { urn })
+            case "proxmox:index:SdnSubnet":
+                return new SdnSubnet(name, <any>undefined, { urn })
+            case "proxmox:index:SdnVlanZone":
+                return new SdnVlanZone(name, <any>undefined, { urn })
+            case "proxmox:index:SdnVnet":
+                return new SdnVnet(name, <any>undefined, { urn })
+            case "proxmox:index:SdnVxlanZone":
+                return new SdnVxlanZone(name, <any>undefined, { urn })
+            case "proxmox:index:Snapshot":
+                return new Snapshot(name, <any>undefined, { urn })
             case "proxmox:index:StorageContent":
                 return new StorageContent(name, <any>undefined, { urn })
             case "proxmox:index:User":
@@ -196,8 +426,12 @@ const _module = {
                 return new VirtualMachine(name, <any>undefined, { urn })
             case "proxmox:index:Vlan":
                 return new Vlan(name, <any>undefined, { urn })
+            case "proxmox:index:VnetFirewall":
+                return new VnetFirewall(name, <any>undefined, { urn })
             case "proxmox:index:Volume":
                 return new Volume(name, <any>undefined, { urn })
+            case "proxmox:index:ZfsStorage":
+                return new ZfsStorage(name, <any>undefined, { urn })
             default:
                 throw new Error(`unknown resource type ${type}`);
         }

@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A QEMU virtual machine: empty, from a disk image, or cloned.
+ * A QEMU virtual machine: empty, from a disk image, cloned, or restored from a backup.
  *
  * Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The VM is replaced only for another vmId, or to turn a template back into a VM.
  *
@@ -84,6 +84,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      */
     declare public readonly audio: pulumi.Output<outputs.VmAudio | undefined>;
     /**
+     * Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+     */
+    declare public readonly backupBeforeDelete: pulumi.Output<outputs.GuestBackupBeforeDelete | undefined>;
+    /**
      * The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
      */
     declare public readonly balloon: pulumi.Output<number | undefined>;
@@ -147,6 +151,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      * What tells this guest from another that later gets the same id.
      */
     declare public /*out*/ readonly fingerprint: pulumi.Output<string>;
+    /**
+     * The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+     */
+    declare public readonly firewall: pulumi.Output<outputs.GuestFirewall | undefined>;
     /**
      * Whether the CPU stays paused after start. Default: false.
      */
@@ -240,7 +248,7 @@ export class VirtualMachine extends pulumi.CustomResource {
      */
     declare public readonly networks: pulumi.Output<{[key: string]: outputs.VmNetwork} | undefined>;
     /**
-     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
      */
     declare public readonly node: pulumi.Output<string | undefined>;
     /**
@@ -279,6 +287,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      * Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
      */
     declare public readonly qemuArgs: pulumi.Output<string | undefined>;
+    /**
+     * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+     */
+    declare public readonly restore: pulumi.Output<outputs.GuestRestore | undefined>;
     /**
      * A random number generator fed by the node. Default: none.
      */
@@ -399,6 +411,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["amdSev"] = args?.amdSev;
             resourceInputs["architecture"] = args?.architecture;
             resourceInputs["audio"] = args?.audio;
+            resourceInputs["backupBeforeDelete"] = args?.backupBeforeDelete;
             resourceInputs["balloon"] = args?.balloon;
             resourceInputs["balloonShares"] = args?.balloonShares;
             resourceInputs["bios"] = args?.bios;
@@ -412,6 +425,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["display"] = args?.display;
             resourceInputs["efiDisk"] = args?.efiDisk;
             resourceInputs["extraConfig"] = args?.extraConfig;
+            resourceInputs["firewall"] = args?.firewall;
             resourceInputs["freeze"] = args?.freeze;
             resourceInputs["generationId"] = args?.generationId;
             resourceInputs["ha"] = args?.ha;
@@ -439,6 +453,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["pool"] = args?.pool;
             resourceInputs["protection"] = args?.protection;
             resourceInputs["qemuArgs"] = args?.qemuArgs;
+            resourceInputs["restore"] = args?.restore;
             resourceInputs["rng"] = args?.rng;
             resourceInputs["scsiController"] = args?.scsiController;
             resourceInputs["serialPorts"] = args?.serialPorts;
@@ -482,6 +497,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["amdSev"] = undefined /*out*/;
             resourceInputs["architecture"] = undefined /*out*/;
             resourceInputs["audio"] = undefined /*out*/;
+            resourceInputs["backupBeforeDelete"] = undefined /*out*/;
             resourceInputs["balloon"] = undefined /*out*/;
             resourceInputs["balloonShares"] = undefined /*out*/;
             resourceInputs["bios"] = undefined /*out*/;
@@ -498,6 +514,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["efiDisk"] = undefined /*out*/;
             resourceInputs["extraConfig"] = undefined /*out*/;
             resourceInputs["fingerprint"] = undefined /*out*/;
+            resourceInputs["firewall"] = undefined /*out*/;
             resourceInputs["freeze"] = undefined /*out*/;
             resourceInputs["generationId"] = undefined /*out*/;
             resourceInputs["ha"] = undefined /*out*/;
@@ -531,6 +548,7 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["protection"] = undefined /*out*/;
             resourceInputs["qemuArgs"] = undefined /*out*/;
+            resourceInputs["restore"] = undefined /*out*/;
             resourceInputs["rng"] = undefined /*out*/;
             resourceInputs["scsiController"] = undefined /*out*/;
             resourceInputs["serialPorts"] = undefined /*out*/;
@@ -599,6 +617,10 @@ export interface VirtualMachineArgs {
      */
     audio?: pulumi.Input<inputs.VmAudioArgs | undefined>;
     /**
+     * Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+     */
+    backupBeforeDelete?: pulumi.Input<inputs.GuestBackupBeforeDeleteArgs | undefined>;
+    /**
      * The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
      */
     balloon?: pulumi.Input<number | undefined>;
@@ -650,6 +672,10 @@ export interface VirtualMachineArgs {
      * Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
      */
     extraConfig?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+     */
+    firewall?: pulumi.Input<inputs.GuestFirewallArgs | undefined>;
     /**
      * Whether the CPU stays paused after start. Default: false.
      */
@@ -723,7 +749,7 @@ export interface VirtualMachineArgs {
      */
     networks?: pulumi.Input<{[key: string]: pulumi.Input<inputs.VmNetworkArgs>} | undefined>;
     /**
-     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+     * The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
      */
     node?: pulumi.Input<string | undefined>;
     /**
@@ -758,6 +784,10 @@ export interface VirtualMachineArgs {
      * Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
      */
     qemuArgs?: pulumi.Input<string | undefined>;
+    /**
+     * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+     */
+    restore?: pulumi.Input<inputs.GuestRestoreArgs | undefined>;
     /**
      * A random number generator fed by the node. Default: none.
      */

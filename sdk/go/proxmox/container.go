@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// An LXC container: from an OS template, from an OCI image, or cloned.
+// An LXC container: from an OS template, from an OCI image, cloned, or restored from a backup.
 //
 // Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The container is replaced only for another vmId, a change of unprivileged, or to turn a template back into a container.
 //
@@ -23,6 +23,8 @@ type Container struct {
 	AllowRestart pulumi.BoolPtrOutput `pulumi:"allowRestart"`
 	// The architecture of the programs inside. Default: detected.
 	Architecture ContainerArchitecturePtrOutput `pulumi:"architecture"`
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete GuestBackupBeforeDeletePtrOutput `pulumi:"backupBeforeDelete"`
 	// Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
 	Clone GuestClonePtrOutput `pulumi:"clone"`
 	// Whether the container has /dev/console. Default: true.
@@ -51,6 +53,8 @@ type Container struct {
 	Features ContainerFeaturesPtrOutput `pulumi:"features"`
 	// What tells this guest from another that later gets the same id.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall GuestFirewallPtrOutput `pulumi:"firewall"`
 	// Puts the guest under the high-availability manager. Default: not managed.
 	Ha GuestHaPtrOutput `pulumi:"ha"`
 	// Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
@@ -77,11 +81,11 @@ type Container struct {
 	Mounts ContainerMountMapOutput `pulumi:"mounts"`
 	// NICs by slot (net0 to net31). Default: none.
 	Networks ContainerNetworkMapOutput `pulumi:"networks"`
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node pulumi.StringPtrOutput `pulumi:"node"`
 	// Whether the guest starts when its node boots. Default: false.
 	OnBoot pulumi.BoolPtrOutput `pulumi:"onBoot"`
-	// Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+	// Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
 	OsTemplate pulumi.StringPtrOutput `pulumi:"osTemplate"`
 	// The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
 	OsType ContainerOsPtrOutput `pulumi:"osType"`
@@ -93,7 +97,9 @@ type Container struct {
 	Pool pulumi.StringPtrOutput `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection pulumi.BoolPtrOutput `pulumi:"protection"`
-	// The root file system. Needed unless the container is a clone.
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore GuestRestorePtrOutput `pulumi:"restore"`
+	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs ContainerRootfsPtrOutput `pulumi:"rootfs"`
 	// DNS search domains. Default: the node's.
 	SearchDomains pulumi.StringArrayOutput `pulumi:"searchDomains"`
@@ -188,6 +194,8 @@ type containerArgs struct {
 	AllowRestart *bool `pulumi:"allowRestart"`
 	// The architecture of the programs inside. Default: detected.
 	Architecture *ContainerArchitecture `pulumi:"architecture"`
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete *GuestBackupBeforeDelete `pulumi:"backupBeforeDelete"`
 	// Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
 	Clone *GuestClone `pulumi:"clone"`
 	// Whether the container has /dev/console. Default: true.
@@ -212,6 +220,8 @@ type containerArgs struct {
 	ExtraConfig map[string]string `pulumi:"extraConfig"`
 	// Kernel features that the container may use. Default: none.
 	Features *ContainerFeatures `pulumi:"features"`
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall *GuestFirewall `pulumi:"firewall"`
 	// Puts the guest under the high-availability manager. Default: not managed.
 	Ha *GuestHa `pulumi:"ha"`
 	// Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
@@ -228,11 +238,11 @@ type containerArgs struct {
 	Mounts map[string]ContainerMount `pulumi:"mounts"`
 	// NICs by slot (net0 to net31). Default: none.
 	Networks map[string]ContainerNetwork `pulumi:"networks"`
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node *string `pulumi:"node"`
 	// Whether the guest starts when its node boots. Default: false.
 	OnBoot *bool `pulumi:"onBoot"`
-	// Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+	// Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
 	OsTemplate *string `pulumi:"osTemplate"`
 	// The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
 	OsType *ContainerOs `pulumi:"osType"`
@@ -242,7 +252,9 @@ type containerArgs struct {
 	Pool *string `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection *bool `pulumi:"protection"`
-	// The root file system. Needed unless the container is a clone.
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore *GuestRestore `pulumi:"restore"`
+	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs *ContainerRootfs `pulumi:"rootfs"`
 	// DNS search domains. Default: the node's.
 	SearchDomains []string `pulumi:"searchDomains"`
@@ -278,6 +290,8 @@ type ContainerArgs struct {
 	AllowRestart pulumi.BoolPtrInput
 	// The architecture of the programs inside. Default: detected.
 	Architecture ContainerArchitecturePtrInput
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete GuestBackupBeforeDeletePtrInput
 	// Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
 	Clone GuestClonePtrInput
 	// Whether the container has /dev/console. Default: true.
@@ -302,6 +316,8 @@ type ContainerArgs struct {
 	ExtraConfig pulumi.StringMapInput
 	// Kernel features that the container may use. Default: none.
 	Features ContainerFeaturesPtrInput
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall GuestFirewallPtrInput
 	// Puts the guest under the high-availability manager. Default: not managed.
 	Ha GuestHaPtrInput
 	// Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
@@ -318,11 +334,11 @@ type ContainerArgs struct {
 	Mounts ContainerMountMapInput
 	// NICs by slot (net0 to net31). Default: none.
 	Networks ContainerNetworkMapInput
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node pulumi.StringPtrInput
 	// Whether the guest starts when its node boots. Default: false.
 	OnBoot pulumi.BoolPtrInput
-	// Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+	// Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
 	OsTemplate pulumi.StringPtrInput
 	// The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
 	OsType ContainerOsPtrInput
@@ -332,7 +348,9 @@ type ContainerArgs struct {
 	Pool pulumi.StringPtrInput
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection pulumi.BoolPtrInput
-	// The root file system. Needed unless the container is a clone.
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore GuestRestorePtrInput
+	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs ContainerRootfsPtrInput
 	// DNS search domains. Default: the node's.
 	SearchDomains pulumi.StringArrayInput
@@ -459,6 +477,11 @@ func (o ContainerOutput) Architecture() ContainerArchitecturePtrOutput {
 	return o.ApplyT(func(v *Container) ContainerArchitecturePtrOutput { return v.Architecture }).(ContainerArchitecturePtrOutput)
 }
 
+// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+func (o ContainerOutput) BackupBeforeDelete() GuestBackupBeforeDeletePtrOutput {
+	return o.ApplyT(func(v *Container) GuestBackupBeforeDeletePtrOutput { return v.BackupBeforeDelete }).(GuestBackupBeforeDeletePtrOutput)
+}
+
 // Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
 func (o ContainerOutput) Clone() GuestClonePtrOutput {
 	return o.ApplyT(func(v *Container) GuestClonePtrOutput { return v.Clone }).(GuestClonePtrOutput)
@@ -529,6 +552,11 @@ func (o ContainerOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
 }
 
+// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+func (o ContainerOutput) Firewall() GuestFirewallPtrOutput {
+	return o.ApplyT(func(v *Container) GuestFirewallPtrOutput { return v.Firewall }).(GuestFirewallPtrOutput)
+}
+
 // Puts the guest under the high-availability manager. Default: not managed.
 func (o ContainerOutput) Ha() GuestHaPtrOutput {
 	return o.ApplyT(func(v *Container) GuestHaPtrOutput { return v.Ha }).(GuestHaPtrOutput)
@@ -594,7 +622,7 @@ func (o ContainerOutput) Networks() ContainerNetworkMapOutput {
 	return o.ApplyT(func(v *Container) ContainerNetworkMapOutput { return v.Networks }).(ContainerNetworkMapOutput)
 }
 
-// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 func (o ContainerOutput) Node() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringPtrOutput { return v.Node }).(pulumi.StringPtrOutput)
 }
@@ -604,7 +632,7 @@ func (o ContainerOutput) OnBoot() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.BoolPtrOutput { return v.OnBoot }).(pulumi.BoolPtrOutput)
 }
 
-// Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+// Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
 func (o ContainerOutput) OsTemplate() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringPtrOutput { return v.OsTemplate }).(pulumi.StringPtrOutput)
 }
@@ -634,7 +662,12 @@ func (o ContainerOutput) Protection() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.BoolPtrOutput { return v.Protection }).(pulumi.BoolPtrOutput)
 }
 
-// The root file system. Needed unless the container is a clone.
+// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+func (o ContainerOutput) Restore() GuestRestorePtrOutput {
+	return o.ApplyT(func(v *Container) GuestRestorePtrOutput { return v.Restore }).(GuestRestorePtrOutput)
+}
+
+// The root file system. Needed unless the container is cloned or restored.
 func (o ContainerOutput) Rootfs() ContainerRootfsPtrOutput {
 	return o.ApplyT(func(v *Container) ContainerRootfsPtrOutput { return v.Rootfs }).(ContainerRootfsPtrOutput)
 }

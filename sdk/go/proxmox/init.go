@@ -25,28 +25,88 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Acl{}
 	case "proxmox:index:ApiToken":
 		r = &ApiToken{}
+	case "proxmox:index:BackupJob":
+		r = &BackupJob{}
 	case "proxmox:index:Bond":
 		r = &Bond{}
 	case "proxmox:index:Bridge":
 		r = &Bridge{}
+	case "proxmox:index:CephFsStorage":
+		r = &CephFsStorage{}
+	case "proxmox:index:CifsStorage":
+		r = &CifsStorage{}
+	case "proxmox:index:ClusterFirewall":
+		r = &ClusterFirewall{}
 	case "proxmox:index:Container":
 		r = &Container{}
+	case "proxmox:index:DirectoryStorage":
+		r = &DirectoryStorage{}
 	case "proxmox:index:Download":
 		r = &Download{}
 	case "proxmox:index:File":
 		r = &File{}
+	case "proxmox:index:FirewallAlias":
+		r = &FirewallAlias{}
+	case "proxmox:index:FirewallGroup":
+		r = &FirewallGroup{}
+	case "proxmox:index:FirewallIpSet":
+		r = &FirewallIpSet{}
 	case "proxmox:index:Group":
 		r = &Group{}
 	case "proxmox:index:HaGroup":
 		r = &HaGroup{}
 	case "proxmox:index:HaRule":
 		r = &HaRule{}
+	case "proxmox:index:IscsiStorage":
+		r = &IscsiStorage{}
+	case "proxmox:index:LvmStorage":
+		r = &LvmStorage{}
+	case "proxmox:index:LvmThinStorage":
+		r = &LvmThinStorage{}
 	case "proxmox:index:NetworkLayout":
 		r = &NetworkLayout{}
+	case "proxmox:index:NfsStorage":
+		r = &NfsStorage{}
+	case "proxmox:index:NodeFirewall":
+		r = &NodeFirewall{}
+	case "proxmox:index:PbsStorage":
+		r = &PbsStorage{}
 	case "proxmox:index:Pool":
 		r = &Pool{}
+	case "proxmox:index:RbdStorage":
+		r = &RbdStorage{}
+	case "proxmox:index:ReplicationJob":
+		r = &ReplicationJob{}
 	case "proxmox:index:Role":
 		r = &Role{}
+	case "proxmox:index:SdnBgpController":
+		r = &SdnBgpController{}
+	case "proxmox:index:SdnEvpnController":
+		r = &SdnEvpnController{}
+	case "proxmox:index:SdnEvpnZone":
+		r = &SdnEvpnZone{}
+	case "proxmox:index:SdnOpenFabric":
+		r = &SdnOpenFabric{}
+	case "proxmox:index:SdnOpenFabricNode":
+		r = &SdnOpenFabricNode{}
+	case "proxmox:index:SdnOspfFabric":
+		r = &SdnOspfFabric{}
+	case "proxmox:index:SdnOspfFabricNode":
+		r = &SdnOspfFabricNode{}
+	case "proxmox:index:SdnQinqZone":
+		r = &SdnQinqZone{}
+	case "proxmox:index:SdnSimpleZone":
+		r = &SdnSimpleZone{}
+	case "proxmox:index:SdnSubnet":
+		r = &SdnSubnet{}
+	case "proxmox:index:SdnVlanZone":
+		r = &SdnVlanZone{}
+	case "proxmox:index:SdnVnet":
+		r = &SdnVnet{}
+	case "proxmox:index:SdnVxlanZone":
+		r = &SdnVxlanZone{}
+	case "proxmox:index:Snapshot":
+		r = &Snapshot{}
 	case "proxmox:index:StorageContent":
 		r = &StorageContent{}
 	case "proxmox:index:User":
@@ -55,8 +115,12 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &VirtualMachine{}
 	case "proxmox:index:Vlan":
 		r = &Vlan{}
+	case "proxmox:index:VnetFirewall":
+		r = &VnetFirewall{}
 	case "proxmox:index:Volume":
 		r = &Volume{}
+	case "proxmox:index:ZfsStorage":
+		r = &ZfsStorage{}
 	default:
 		return nil, fmt.Errorf("unknown resource type: %s", typ)
 	}

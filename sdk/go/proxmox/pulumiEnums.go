@@ -10,6 +10,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
+// The kind of channel.
 type AgentChannel string
 
 const (
@@ -175,6 +176,7 @@ func (in *agentChannelPtr) ToAgentChannelPtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(AgentChannelPtrOutput)
 }
 
+// The generation of SEV.
 type AmdSevType string
 
 const (
@@ -342,6 +344,7 @@ func (in *amdSevTypePtr) ToAmdSevTypePtrOutputWithContext(ctx context.Context) A
 	return pulumi.ToOutputWithContext(ctx, in).(AmdSevTypePtrOutput)
 }
 
+// The emulated card.
 type AudioDevice string
 
 const (
@@ -509,6 +512,7 @@ func (in *audioDevicePtr) ToAudioDevicePtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(AudioDevicePtrOutput)
 }
 
+// Where the sound goes.
 type AudioDriver string
 
 const (
@@ -674,6 +678,681 @@ func (in *audioDriverPtr) ToAudioDriverPtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(AudioDriverPtrOutput)
 }
 
+// How a backup server finds a container's changed files.
+type BackupChangeDetection string
+
+const (
+	BackupChangeDetectionLegacy   = BackupChangeDetection("legacy")
+	BackupChangeDetectionData     = BackupChangeDetection("data")
+	BackupChangeDetectionMetadata = BackupChangeDetection("metadata")
+)
+
+func (BackupChangeDetection) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupChangeDetection)(nil)).Elem()
+}
+
+func (e BackupChangeDetection) ToBackupChangeDetectionOutput() BackupChangeDetectionOutput {
+	return pulumi.ToOutput(e).(BackupChangeDetectionOutput)
+}
+
+func (e BackupChangeDetection) ToBackupChangeDetectionOutputWithContext(ctx context.Context) BackupChangeDetectionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BackupChangeDetectionOutput)
+}
+
+func (e BackupChangeDetection) ToBackupChangeDetectionPtrOutput() BackupChangeDetectionPtrOutput {
+	return e.ToBackupChangeDetectionPtrOutputWithContext(context.Background())
+}
+
+func (e BackupChangeDetection) ToBackupChangeDetectionPtrOutputWithContext(ctx context.Context) BackupChangeDetectionPtrOutput {
+	return BackupChangeDetection(e).ToBackupChangeDetectionOutputWithContext(ctx).ToBackupChangeDetectionPtrOutputWithContext(ctx)
+}
+
+func (e BackupChangeDetection) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupChangeDetection) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupChangeDetection) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BackupChangeDetection) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BackupChangeDetectionOutput struct{ *pulumi.OutputState }
+
+func (BackupChangeDetectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupChangeDetection)(nil)).Elem()
+}
+
+func (o BackupChangeDetectionOutput) ToBackupChangeDetectionOutput() BackupChangeDetectionOutput {
+	return o
+}
+
+func (o BackupChangeDetectionOutput) ToBackupChangeDetectionOutputWithContext(ctx context.Context) BackupChangeDetectionOutput {
+	return o
+}
+
+func (o BackupChangeDetectionOutput) ToBackupChangeDetectionPtrOutput() BackupChangeDetectionPtrOutput {
+	return o.ToBackupChangeDetectionPtrOutputWithContext(context.Background())
+}
+
+func (o BackupChangeDetectionOutput) ToBackupChangeDetectionPtrOutputWithContext(ctx context.Context) BackupChangeDetectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupChangeDetection) *BackupChangeDetection {
+		return &v
+	}).(BackupChangeDetectionPtrOutput)
+}
+
+func (o BackupChangeDetectionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BackupChangeDetectionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupChangeDetection) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BackupChangeDetectionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupChangeDetectionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupChangeDetection) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BackupChangeDetectionPtrOutput struct{ *pulumi.OutputState }
+
+func (BackupChangeDetectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupChangeDetection)(nil)).Elem()
+}
+
+func (o BackupChangeDetectionPtrOutput) ToBackupChangeDetectionPtrOutput() BackupChangeDetectionPtrOutput {
+	return o
+}
+
+func (o BackupChangeDetectionPtrOutput) ToBackupChangeDetectionPtrOutputWithContext(ctx context.Context) BackupChangeDetectionPtrOutput {
+	return o
+}
+
+func (o BackupChangeDetectionPtrOutput) Elem() BackupChangeDetectionOutput {
+	return o.ApplyT(func(v *BackupChangeDetection) BackupChangeDetection {
+		if v != nil {
+			return *v
+		}
+		var ret BackupChangeDetection
+		return ret
+	}).(BackupChangeDetectionOutput)
+}
+
+func (o BackupChangeDetectionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupChangeDetectionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BackupChangeDetection) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BackupChangeDetectionInput is an input type that accepts values of the BackupChangeDetection enum
+// A concrete instance of `BackupChangeDetectionInput` can be one of the following:
+//
+//	BackupChangeDetectionLegacy
+//	BackupChangeDetectionData
+//	BackupChangeDetectionMetadata
+type BackupChangeDetectionInput interface {
+	pulumi.Input
+
+	ToBackupChangeDetectionOutput() BackupChangeDetectionOutput
+	ToBackupChangeDetectionOutputWithContext(context.Context) BackupChangeDetectionOutput
+}
+
+var backupChangeDetectionPtrType = reflect.TypeOf((**BackupChangeDetection)(nil)).Elem()
+
+type BackupChangeDetectionPtrInput interface {
+	pulumi.Input
+
+	ToBackupChangeDetectionPtrOutput() BackupChangeDetectionPtrOutput
+	ToBackupChangeDetectionPtrOutputWithContext(context.Context) BackupChangeDetectionPtrOutput
+}
+
+type backupChangeDetectionPtr string
+
+func BackupChangeDetectionPtr(v string) BackupChangeDetectionPtrInput {
+	return (*backupChangeDetectionPtr)(&v)
+}
+
+func (*backupChangeDetectionPtr) ElementType() reflect.Type {
+	return backupChangeDetectionPtrType
+}
+
+func (in *backupChangeDetectionPtr) ToBackupChangeDetectionPtrOutput() BackupChangeDetectionPtrOutput {
+	return pulumi.ToOutput(in).(BackupChangeDetectionPtrOutput)
+}
+
+func (in *backupChangeDetectionPtr) ToBackupChangeDetectionPtrOutputWithContext(ctx context.Context) BackupChangeDetectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BackupChangeDetectionPtrOutput)
+}
+
+// How archives are compressed.
+type BackupCompression string
+
+const (
+	BackupCompressionNone = BackupCompression("none")
+	BackupCompressionLzo  = BackupCompression("lzo")
+	BackupCompressionGzip = BackupCompression("gzip")
+	BackupCompressionZstd = BackupCompression("zstd")
+)
+
+func (BackupCompression) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupCompression)(nil)).Elem()
+}
+
+func (e BackupCompression) ToBackupCompressionOutput() BackupCompressionOutput {
+	return pulumi.ToOutput(e).(BackupCompressionOutput)
+}
+
+func (e BackupCompression) ToBackupCompressionOutputWithContext(ctx context.Context) BackupCompressionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BackupCompressionOutput)
+}
+
+func (e BackupCompression) ToBackupCompressionPtrOutput() BackupCompressionPtrOutput {
+	return e.ToBackupCompressionPtrOutputWithContext(context.Background())
+}
+
+func (e BackupCompression) ToBackupCompressionPtrOutputWithContext(ctx context.Context) BackupCompressionPtrOutput {
+	return BackupCompression(e).ToBackupCompressionOutputWithContext(ctx).ToBackupCompressionPtrOutputWithContext(ctx)
+}
+
+func (e BackupCompression) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupCompression) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupCompression) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BackupCompression) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BackupCompressionOutput struct{ *pulumi.OutputState }
+
+func (BackupCompressionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupCompression)(nil)).Elem()
+}
+
+func (o BackupCompressionOutput) ToBackupCompressionOutput() BackupCompressionOutput {
+	return o
+}
+
+func (o BackupCompressionOutput) ToBackupCompressionOutputWithContext(ctx context.Context) BackupCompressionOutput {
+	return o
+}
+
+func (o BackupCompressionOutput) ToBackupCompressionPtrOutput() BackupCompressionPtrOutput {
+	return o.ToBackupCompressionPtrOutputWithContext(context.Background())
+}
+
+func (o BackupCompressionOutput) ToBackupCompressionPtrOutputWithContext(ctx context.Context) BackupCompressionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupCompression) *BackupCompression {
+		return &v
+	}).(BackupCompressionPtrOutput)
+}
+
+func (o BackupCompressionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BackupCompressionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupCompression) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BackupCompressionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupCompressionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupCompression) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BackupCompressionPtrOutput struct{ *pulumi.OutputState }
+
+func (BackupCompressionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupCompression)(nil)).Elem()
+}
+
+func (o BackupCompressionPtrOutput) ToBackupCompressionPtrOutput() BackupCompressionPtrOutput {
+	return o
+}
+
+func (o BackupCompressionPtrOutput) ToBackupCompressionPtrOutputWithContext(ctx context.Context) BackupCompressionPtrOutput {
+	return o
+}
+
+func (o BackupCompressionPtrOutput) Elem() BackupCompressionOutput {
+	return o.ApplyT(func(v *BackupCompression) BackupCompression {
+		if v != nil {
+			return *v
+		}
+		var ret BackupCompression
+		return ret
+	}).(BackupCompressionOutput)
+}
+
+func (o BackupCompressionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupCompressionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BackupCompression) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BackupCompressionInput is an input type that accepts values of the BackupCompression enum
+// A concrete instance of `BackupCompressionInput` can be one of the following:
+//
+//	BackupCompressionNone
+//	BackupCompressionLzo
+//	BackupCompressionGzip
+//	BackupCompressionZstd
+type BackupCompressionInput interface {
+	pulumi.Input
+
+	ToBackupCompressionOutput() BackupCompressionOutput
+	ToBackupCompressionOutputWithContext(context.Context) BackupCompressionOutput
+}
+
+var backupCompressionPtrType = reflect.TypeOf((**BackupCompression)(nil)).Elem()
+
+type BackupCompressionPtrInput interface {
+	pulumi.Input
+
+	ToBackupCompressionPtrOutput() BackupCompressionPtrOutput
+	ToBackupCompressionPtrOutputWithContext(context.Context) BackupCompressionPtrOutput
+}
+
+type backupCompressionPtr string
+
+func BackupCompressionPtr(v string) BackupCompressionPtrInput {
+	return (*backupCompressionPtr)(&v)
+}
+
+func (*backupCompressionPtr) ElementType() reflect.Type {
+	return backupCompressionPtrType
+}
+
+func (in *backupCompressionPtr) ToBackupCompressionPtrOutput() BackupCompressionPtrOutput {
+	return pulumi.ToOutput(in).(BackupCompressionPtrOutput)
+}
+
+func (in *backupCompressionPtr) ToBackupCompressionPtrOutputWithContext(ctx context.Context) BackupCompressionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BackupCompressionPtrOutput)
+}
+
+// How a running guest is backed up.
+type BackupMode string
+
+const (
+	BackupModeSnapshot = BackupMode("snapshot")
+	BackupModeSuspend  = BackupMode("suspend")
+	BackupModeStop     = BackupMode("stop")
+)
+
+func (BackupMode) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupMode)(nil)).Elem()
+}
+
+func (e BackupMode) ToBackupModeOutput() BackupModeOutput {
+	return pulumi.ToOutput(e).(BackupModeOutput)
+}
+
+func (e BackupMode) ToBackupModeOutputWithContext(ctx context.Context) BackupModeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BackupModeOutput)
+}
+
+func (e BackupMode) ToBackupModePtrOutput() BackupModePtrOutput {
+	return e.ToBackupModePtrOutputWithContext(context.Background())
+}
+
+func (e BackupMode) ToBackupModePtrOutputWithContext(ctx context.Context) BackupModePtrOutput {
+	return BackupMode(e).ToBackupModeOutputWithContext(ctx).ToBackupModePtrOutputWithContext(ctx)
+}
+
+func (e BackupMode) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupMode) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupMode) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BackupMode) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BackupModeOutput struct{ *pulumi.OutputState }
+
+func (BackupModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupMode)(nil)).Elem()
+}
+
+func (o BackupModeOutput) ToBackupModeOutput() BackupModeOutput {
+	return o
+}
+
+func (o BackupModeOutput) ToBackupModeOutputWithContext(ctx context.Context) BackupModeOutput {
+	return o
+}
+
+func (o BackupModeOutput) ToBackupModePtrOutput() BackupModePtrOutput {
+	return o.ToBackupModePtrOutputWithContext(context.Background())
+}
+
+func (o BackupModeOutput) ToBackupModePtrOutputWithContext(ctx context.Context) BackupModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupMode) *BackupMode {
+		return &v
+	}).(BackupModePtrOutput)
+}
+
+func (o BackupModeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BackupModeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupMode) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BackupModeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupModeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupMode) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BackupModePtrOutput struct{ *pulumi.OutputState }
+
+func (BackupModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupMode)(nil)).Elem()
+}
+
+func (o BackupModePtrOutput) ToBackupModePtrOutput() BackupModePtrOutput {
+	return o
+}
+
+func (o BackupModePtrOutput) ToBackupModePtrOutputWithContext(ctx context.Context) BackupModePtrOutput {
+	return o
+}
+
+func (o BackupModePtrOutput) Elem() BackupModeOutput {
+	return o.ApplyT(func(v *BackupMode) BackupMode {
+		if v != nil {
+			return *v
+		}
+		var ret BackupMode
+		return ret
+	}).(BackupModeOutput)
+}
+
+func (o BackupModePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupModePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BackupMode) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BackupModeInput is an input type that accepts values of the BackupMode enum
+// A concrete instance of `BackupModeInput` can be one of the following:
+//
+//	BackupModeSnapshot
+//	BackupModeSuspend
+//	BackupModeStop
+type BackupModeInput interface {
+	pulumi.Input
+
+	ToBackupModeOutput() BackupModeOutput
+	ToBackupModeOutputWithContext(context.Context) BackupModeOutput
+}
+
+var backupModePtrType = reflect.TypeOf((**BackupMode)(nil)).Elem()
+
+type BackupModePtrInput interface {
+	pulumi.Input
+
+	ToBackupModePtrOutput() BackupModePtrOutput
+	ToBackupModePtrOutputWithContext(context.Context) BackupModePtrOutput
+}
+
+type backupModePtr string
+
+func BackupModePtr(v string) BackupModePtrInput {
+	return (*backupModePtr)(&v)
+}
+
+func (*backupModePtr) ElementType() reflect.Type {
+	return backupModePtrType
+}
+
+func (in *backupModePtr) ToBackupModePtrOutput() BackupModePtrOutput {
+	return pulumi.ToOutput(in).(BackupModePtrOutput)
+}
+
+func (in *backupModePtr) ToBackupModePtrOutputWithContext(ctx context.Context) BackupModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BackupModePtrOutput)
+}
+
+// `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`.
+type BackupNotificationMode string
+
+const (
+	BackupNotificationModeAuto               = BackupNotificationMode("auto")
+	BackupNotificationModeLegacySendmail     = BackupNotificationMode("legacy-sendmail")
+	BackupNotificationModeNotificationSystem = BackupNotificationMode("notification-system")
+)
+
+func (BackupNotificationMode) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupNotificationMode)(nil)).Elem()
+}
+
+func (e BackupNotificationMode) ToBackupNotificationModeOutput() BackupNotificationModeOutput {
+	return pulumi.ToOutput(e).(BackupNotificationModeOutput)
+}
+
+func (e BackupNotificationMode) ToBackupNotificationModeOutputWithContext(ctx context.Context) BackupNotificationModeOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(BackupNotificationModeOutput)
+}
+
+func (e BackupNotificationMode) ToBackupNotificationModePtrOutput() BackupNotificationModePtrOutput {
+	return e.ToBackupNotificationModePtrOutputWithContext(context.Background())
+}
+
+func (e BackupNotificationMode) ToBackupNotificationModePtrOutputWithContext(ctx context.Context) BackupNotificationModePtrOutput {
+	return BackupNotificationMode(e).ToBackupNotificationModeOutputWithContext(ctx).ToBackupNotificationModePtrOutputWithContext(ctx)
+}
+
+func (e BackupNotificationMode) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupNotificationMode) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e BackupNotificationMode) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e BackupNotificationMode) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type BackupNotificationModeOutput struct{ *pulumi.OutputState }
+
+func (BackupNotificationModeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupNotificationMode)(nil)).Elem()
+}
+
+func (o BackupNotificationModeOutput) ToBackupNotificationModeOutput() BackupNotificationModeOutput {
+	return o
+}
+
+func (o BackupNotificationModeOutput) ToBackupNotificationModeOutputWithContext(ctx context.Context) BackupNotificationModeOutput {
+	return o
+}
+
+func (o BackupNotificationModeOutput) ToBackupNotificationModePtrOutput() BackupNotificationModePtrOutput {
+	return o.ToBackupNotificationModePtrOutputWithContext(context.Background())
+}
+
+func (o BackupNotificationModeOutput) ToBackupNotificationModePtrOutputWithContext(ctx context.Context) BackupNotificationModePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupNotificationMode) *BackupNotificationMode {
+		return &v
+	}).(BackupNotificationModePtrOutput)
+}
+
+func (o BackupNotificationModeOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o BackupNotificationModeOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupNotificationMode) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o BackupNotificationModeOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupNotificationModeOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e BackupNotificationMode) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type BackupNotificationModePtrOutput struct{ *pulumi.OutputState }
+
+func (BackupNotificationModePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupNotificationMode)(nil)).Elem()
+}
+
+func (o BackupNotificationModePtrOutput) ToBackupNotificationModePtrOutput() BackupNotificationModePtrOutput {
+	return o
+}
+
+func (o BackupNotificationModePtrOutput) ToBackupNotificationModePtrOutputWithContext(ctx context.Context) BackupNotificationModePtrOutput {
+	return o
+}
+
+func (o BackupNotificationModePtrOutput) Elem() BackupNotificationModeOutput {
+	return o.ApplyT(func(v *BackupNotificationMode) BackupNotificationMode {
+		if v != nil {
+			return *v
+		}
+		var ret BackupNotificationMode
+		return ret
+	}).(BackupNotificationModeOutput)
+}
+
+func (o BackupNotificationModePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o BackupNotificationModePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *BackupNotificationMode) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// BackupNotificationModeInput is an input type that accepts values of the BackupNotificationMode enum
+// A concrete instance of `BackupNotificationModeInput` can be one of the following:
+//
+//	BackupNotificationModeAuto
+//	BackupNotificationModeLegacySendmail
+//	BackupNotificationModeNotificationSystem
+type BackupNotificationModeInput interface {
+	pulumi.Input
+
+	ToBackupNotificationModeOutput() BackupNotificationModeOutput
+	ToBackupNotificationModeOutputWithContext(context.Context) BackupNotificationModeOutput
+}
+
+var backupNotificationModePtrType = reflect.TypeOf((**BackupNotificationMode)(nil)).Elem()
+
+type BackupNotificationModePtrInput interface {
+	pulumi.Input
+
+	ToBackupNotificationModePtrOutput() BackupNotificationModePtrOutput
+	ToBackupNotificationModePtrOutputWithContext(context.Context) BackupNotificationModePtrOutput
+}
+
+type backupNotificationModePtr string
+
+func BackupNotificationModePtr(v string) BackupNotificationModePtrInput {
+	return (*backupNotificationModePtr)(&v)
+}
+
+func (*backupNotificationModePtr) ElementType() reflect.Type {
+	return backupNotificationModePtrType
+}
+
+func (in *backupNotificationModePtr) ToBackupNotificationModePtrOutput() BackupNotificationModePtrOutput {
+	return pulumi.ToOutput(in).(BackupNotificationModePtrOutput)
+}
+
+func (in *backupNotificationModePtr) ToBackupNotificationModePtrOutputWithContext(ctx context.Context) BackupNotificationModePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(BackupNotificationModePtrOutput)
+}
+
+// The firmware.
 type Bios string
 
 const (
@@ -839,6 +1518,7 @@ func (in *biosPtr) ToBiosPtrOutputWithContext(ctx context.Context) BiosPtrOutput
 	return pulumi.ToOutputWithContext(ctx, in).(BiosPtrOutput)
 }
 
+// What picks the port for a packet, in the modes `802.3ad` and `balance-xor`.
 type BondHashPolicy string
 
 const (
@@ -1006,6 +1686,7 @@ func (in *bondHashPolicyPtr) ToBondHashPolicyPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(BondHashPolicyPtrOutput)
 }
 
+// How the ports are used.
 type BondMode string
 
 const (
@@ -1181,6 +1862,7 @@ func (in *bondModePtr) ToBondModePtrOutputWithContext(ctx context.Context) BondM
 	return pulumi.ToOutputWithContext(ctx, in).(BondModePtrOutput)
 }
 
+// The format of the drive that Proxmox generates.
 type CloudInitType string
 
 const (
@@ -1348,6 +2030,7 @@ func (in *cloudInitTypePtr) ToCloudInitTypePtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(CloudInitTypePtrOutput)
 }
 
+// How the published file is packed.
 type Compression string
 
 const (
@@ -1519,6 +2202,7 @@ func (in *compressionPtr) ToCompressionPtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(CompressionPtrOutput)
 }
 
+// What the console in the web interface attaches to.
 type ConsoleMode string
 
 const (
@@ -1686,6 +2370,7 @@ func (in *consoleModePtr) ToConsoleModePtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(ConsoleModePtrOutput)
 }
 
+// The architecture of the programs inside.
 type ContainerArchitecture string
 
 const (
@@ -1859,6 +2544,7 @@ func (in *containerArchitecturePtr) ToContainerArchitecturePtrOutputWithContext(
 	return pulumi.ToOutputWithContext(ctx, in).(ContainerArchitecturePtrOutput)
 }
 
+// The distribution, which decides how Proxmox sets up the network and hostname.
 type ContainerOs string
 
 const (
@@ -2042,6 +2728,7 @@ func (in *containerOsPtr) ToContainerOsPtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(ContainerOsPtrOutput)
 }
 
+// What the storage holds.
 type ContentType string
 
 const (
@@ -2217,6 +2904,52 @@ func (in *contentTypePtr) ToContentTypePtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(ContentTypePtrOutput)
 }
 
+// ContentTypeArrayInput is an input type that accepts ContentTypeArray and ContentTypeArrayOutput values.
+// You can construct a concrete instance of `ContentTypeArrayInput` via:
+//
+//	ContentTypeArray{ ContentTypeArgs{...} }
+type ContentTypeArrayInput interface {
+	pulumi.Input
+
+	ToContentTypeArrayOutput() ContentTypeArrayOutput
+	ToContentTypeArrayOutputWithContext(context.Context) ContentTypeArrayOutput
+}
+
+type ContentTypeArray []ContentType
+
+func (ContentTypeArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ContentType)(nil)).Elem()
+}
+
+func (i ContentTypeArray) ToContentTypeArrayOutput() ContentTypeArrayOutput {
+	return i.ToContentTypeArrayOutputWithContext(context.Background())
+}
+
+func (i ContentTypeArray) ToContentTypeArrayOutputWithContext(ctx context.Context) ContentTypeArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ContentTypeArrayOutput)
+}
+
+type ContentTypeArrayOutput struct{ *pulumi.OutputState }
+
+func (ContentTypeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ContentType)(nil)).Elem()
+}
+
+func (o ContentTypeArrayOutput) ToContentTypeArrayOutput() ContentTypeArrayOutput {
+	return o
+}
+
+func (o ContentTypeArrayOutput) ToContentTypeArrayOutputWithContext(ctx context.Context) ContentTypeArrayOutput {
+	return o
+}
+
+func (o ContentTypeArrayOutput) Index(i pulumi.IntInput) ContentTypeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ContentType {
+		return vs[0].([]ContentType)[vs[1].(int)]
+	}).(ContentTypeOutput)
+}
+
+// The kind of asynchronous I/O.
 type DiskAio string
 
 const (
@@ -2384,6 +3117,7 @@ func (in *diskAioPtr) ToDiskAioPtrOutputWithContext(ctx context.Context) DiskAio
 	return pulumi.ToOutputWithContext(ctx, in).(DiskAioPtrOutput)
 }
 
+// The cache mode.
 type DiskCache string
 
 const (
@@ -2555,6 +3289,7 @@ func (in *diskCachePtr) ToDiskCachePtrOutputWithContext(ctx context.Context) Dis
 	return pulumi.ToOutputWithContext(ctx, in).(DiskCachePtrOutput)
 }
 
+// The file format on a storage that has a choice.
 type DiskFormat string
 
 const (
@@ -2722,6 +3457,7 @@ func (in *diskFormatPtr) ToDiskFormatPtrOutputWithContext(ctx context.Context) D
 	return pulumi.ToOutputWithContext(ctx, in).(DiskFormatPtrOutput)
 }
 
+// What a read error does.
 type DiskReadError string
 
 const (
@@ -2889,6 +3625,7 @@ func (in *diskReadErrorPtr) ToDiskReadErrorPtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(DiskReadErrorPtrOutput)
 }
 
+// What a write error does.
 type DiskWriteError string
 
 const (
@@ -3058,6 +3795,7 @@ func (in *diskWriteErrorPtr) ToDiskWriteErrorPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(DiskWriteErrorPtrOutput)
 }
 
+// Shares the clipboard with VNC, which prevents live migration.
 type DisplayClipboard string
 
 const (
@@ -3221,6 +3959,7 @@ func (in *displayClipboardPtr) ToDisplayClipboardPtrOutputWithContext(ctx contex
 	return pulumi.ToOutputWithContext(ctx, in).(DisplayClipboardPtrOutput)
 }
 
+// The card, or a serial port to use as the console.
 type DisplayType string
 
 const (
@@ -3410,6 +4149,7 @@ func (in *displayTypePtr) ToDisplayTypePtrOutputWithContext(ctx context.Context)
 	return pulumi.ToOutputWithContext(ctx, in).(DisplayTypePtrOutput)
 }
 
+// The size of the variable store; Secure Boot needs 4m.
 type EfiType string
 
 const (
@@ -3575,6 +4315,7 @@ func (in *efiTypePtr) ToEfiTypePtrOutputWithContext(ctx context.Context) EfiType
 	return pulumi.ToOutputWithContext(ctx, in).(EfiTypePtrOutput)
 }
 
+// What the file is: `import` (a disk image), `iso` or `vztmpl` (a container template).
 type FileType string
 
 const (
@@ -3744,6 +4485,689 @@ func (in *fileTypePtr) ToFileTypePtrOutputWithContext(ctx context.Context) FileT
 	return pulumi.ToOutputWithContext(ctx, in).(FileTypePtrOutput)
 }
 
+// What happens to traffic for a node that no rule matches.
+type FirewallAction string
+
+const (
+	FirewallActionAccept = FirewallAction("ACCEPT")
+	FirewallActionDrop   = FirewallAction("DROP")
+	FirewallActionReject = FirewallAction("REJECT")
+)
+
+func (FirewallAction) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallAction)(nil)).Elem()
+}
+
+func (e FirewallAction) ToFirewallActionOutput() FirewallActionOutput {
+	return pulumi.ToOutput(e).(FirewallActionOutput)
+}
+
+func (e FirewallAction) ToFirewallActionOutputWithContext(ctx context.Context) FirewallActionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FirewallActionOutput)
+}
+
+func (e FirewallAction) ToFirewallActionPtrOutput() FirewallActionPtrOutput {
+	return e.ToFirewallActionPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallAction) ToFirewallActionPtrOutputWithContext(ctx context.Context) FirewallActionPtrOutput {
+	return FirewallAction(e).ToFirewallActionOutputWithContext(ctx).ToFirewallActionPtrOutputWithContext(ctx)
+}
+
+func (e FirewallAction) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallAction) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallAction) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallAction) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FirewallActionOutput struct{ *pulumi.OutputState }
+
+func (FirewallActionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallAction)(nil)).Elem()
+}
+
+func (o FirewallActionOutput) ToFirewallActionOutput() FirewallActionOutput {
+	return o
+}
+
+func (o FirewallActionOutput) ToFirewallActionOutputWithContext(ctx context.Context) FirewallActionOutput {
+	return o
+}
+
+func (o FirewallActionOutput) ToFirewallActionPtrOutput() FirewallActionPtrOutput {
+	return o.ToFirewallActionPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallActionOutput) ToFirewallActionPtrOutputWithContext(ctx context.Context) FirewallActionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirewallAction) *FirewallAction {
+		return &v
+	}).(FirewallActionPtrOutput)
+}
+
+func (o FirewallActionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FirewallActionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallAction) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FirewallActionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallActionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallAction) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FirewallActionPtrOutput struct{ *pulumi.OutputState }
+
+func (FirewallActionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallAction)(nil)).Elem()
+}
+
+func (o FirewallActionPtrOutput) ToFirewallActionPtrOutput() FirewallActionPtrOutput {
+	return o
+}
+
+func (o FirewallActionPtrOutput) ToFirewallActionPtrOutputWithContext(ctx context.Context) FirewallActionPtrOutput {
+	return o
+}
+
+func (o FirewallActionPtrOutput) Elem() FirewallActionOutput {
+	return o.ApplyT(func(v *FirewallAction) FirewallAction {
+		if v != nil {
+			return *v
+		}
+		var ret FirewallAction
+		return ret
+	}).(FirewallActionOutput)
+}
+
+func (o FirewallActionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallActionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FirewallAction) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FirewallActionInput is an input type that accepts values of the FirewallAction enum
+// A concrete instance of `FirewallActionInput` can be one of the following:
+//
+//	FirewallActionAccept
+//	FirewallActionDrop
+//	FirewallActionReject
+type FirewallActionInput interface {
+	pulumi.Input
+
+	ToFirewallActionOutput() FirewallActionOutput
+	ToFirewallActionOutputWithContext(context.Context) FirewallActionOutput
+}
+
+var firewallActionPtrType = reflect.TypeOf((**FirewallAction)(nil)).Elem()
+
+type FirewallActionPtrInput interface {
+	pulumi.Input
+
+	ToFirewallActionPtrOutput() FirewallActionPtrOutput
+	ToFirewallActionPtrOutputWithContext(context.Context) FirewallActionPtrOutput
+}
+
+type firewallActionPtr string
+
+func FirewallActionPtr(v string) FirewallActionPtrInput {
+	return (*firewallActionPtr)(&v)
+}
+
+func (*firewallActionPtr) ElementType() reflect.Type {
+	return firewallActionPtrType
+}
+
+func (in *firewallActionPtr) ToFirewallActionPtrOutput() FirewallActionPtrOutput {
+	return pulumi.ToOutput(in).(FirewallActionPtrOutput)
+}
+
+func (in *firewallActionPtr) ToFirewallActionPtrOutputWithContext(ctx context.Context) FirewallActionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FirewallActionPtrOutput)
+}
+
+// The traffic that the rule looks at.
+type FirewallDirection string
+
+const (
+	FirewallDirectionIn      = FirewallDirection("in")
+	FirewallDirectionOut     = FirewallDirection("out")
+	FirewallDirectionForward = FirewallDirection("forward")
+)
+
+func (FirewallDirection) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallDirection)(nil)).Elem()
+}
+
+func (e FirewallDirection) ToFirewallDirectionOutput() FirewallDirectionOutput {
+	return pulumi.ToOutput(e).(FirewallDirectionOutput)
+}
+
+func (e FirewallDirection) ToFirewallDirectionOutputWithContext(ctx context.Context) FirewallDirectionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FirewallDirectionOutput)
+}
+
+func (e FirewallDirection) ToFirewallDirectionPtrOutput() FirewallDirectionPtrOutput {
+	return e.ToFirewallDirectionPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallDirection) ToFirewallDirectionPtrOutputWithContext(ctx context.Context) FirewallDirectionPtrOutput {
+	return FirewallDirection(e).ToFirewallDirectionOutputWithContext(ctx).ToFirewallDirectionPtrOutputWithContext(ctx)
+}
+
+func (e FirewallDirection) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallDirection) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallDirection) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallDirection) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FirewallDirectionOutput struct{ *pulumi.OutputState }
+
+func (FirewallDirectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallDirection)(nil)).Elem()
+}
+
+func (o FirewallDirectionOutput) ToFirewallDirectionOutput() FirewallDirectionOutput {
+	return o
+}
+
+func (o FirewallDirectionOutput) ToFirewallDirectionOutputWithContext(ctx context.Context) FirewallDirectionOutput {
+	return o
+}
+
+func (o FirewallDirectionOutput) ToFirewallDirectionPtrOutput() FirewallDirectionPtrOutput {
+	return o.ToFirewallDirectionPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallDirectionOutput) ToFirewallDirectionPtrOutputWithContext(ctx context.Context) FirewallDirectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirewallDirection) *FirewallDirection {
+		return &v
+	}).(FirewallDirectionPtrOutput)
+}
+
+func (o FirewallDirectionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FirewallDirectionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallDirection) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FirewallDirectionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallDirectionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallDirection) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FirewallDirectionPtrOutput struct{ *pulumi.OutputState }
+
+func (FirewallDirectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallDirection)(nil)).Elem()
+}
+
+func (o FirewallDirectionPtrOutput) ToFirewallDirectionPtrOutput() FirewallDirectionPtrOutput {
+	return o
+}
+
+func (o FirewallDirectionPtrOutput) ToFirewallDirectionPtrOutputWithContext(ctx context.Context) FirewallDirectionPtrOutput {
+	return o
+}
+
+func (o FirewallDirectionPtrOutput) Elem() FirewallDirectionOutput {
+	return o.ApplyT(func(v *FirewallDirection) FirewallDirection {
+		if v != nil {
+			return *v
+		}
+		var ret FirewallDirection
+		return ret
+	}).(FirewallDirectionOutput)
+}
+
+func (o FirewallDirectionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallDirectionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FirewallDirection) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FirewallDirectionInput is an input type that accepts values of the FirewallDirection enum
+// A concrete instance of `FirewallDirectionInput` can be one of the following:
+//
+//	FirewallDirectionIn
+//	FirewallDirectionOut
+//	FirewallDirectionForward
+type FirewallDirectionInput interface {
+	pulumi.Input
+
+	ToFirewallDirectionOutput() FirewallDirectionOutput
+	ToFirewallDirectionOutputWithContext(context.Context) FirewallDirectionOutput
+}
+
+var firewallDirectionPtrType = reflect.TypeOf((**FirewallDirection)(nil)).Elem()
+
+type FirewallDirectionPtrInput interface {
+	pulumi.Input
+
+	ToFirewallDirectionPtrOutput() FirewallDirectionPtrOutput
+	ToFirewallDirectionPtrOutputWithContext(context.Context) FirewallDirectionPtrOutput
+}
+
+type firewallDirectionPtr string
+
+func FirewallDirectionPtr(v string) FirewallDirectionPtrInput {
+	return (*firewallDirectionPtr)(&v)
+}
+
+func (*firewallDirectionPtr) ElementType() reflect.Type {
+	return firewallDirectionPtrType
+}
+
+func (in *firewallDirectionPtr) ToFirewallDirectionPtrOutput() FirewallDirectionPtrOutput {
+	return pulumi.ToOutput(in).(FirewallDirectionPtrOutput)
+}
+
+func (in *firewallDirectionPtr) ToFirewallDirectionPtrOutputWithContext(ctx context.Context) FirewallDirectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FirewallDirectionPtrOutput)
+}
+
+// What happens to traffic through a node that no rule matches.
+type FirewallForwardAction string
+
+const (
+	FirewallForwardActionAccept = FirewallForwardAction("ACCEPT")
+	FirewallForwardActionDrop   = FirewallForwardAction("DROP")
+)
+
+func (FirewallForwardAction) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallForwardAction)(nil)).Elem()
+}
+
+func (e FirewallForwardAction) ToFirewallForwardActionOutput() FirewallForwardActionOutput {
+	return pulumi.ToOutput(e).(FirewallForwardActionOutput)
+}
+
+func (e FirewallForwardAction) ToFirewallForwardActionOutputWithContext(ctx context.Context) FirewallForwardActionOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FirewallForwardActionOutput)
+}
+
+func (e FirewallForwardAction) ToFirewallForwardActionPtrOutput() FirewallForwardActionPtrOutput {
+	return e.ToFirewallForwardActionPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallForwardAction) ToFirewallForwardActionPtrOutputWithContext(ctx context.Context) FirewallForwardActionPtrOutput {
+	return FirewallForwardAction(e).ToFirewallForwardActionOutputWithContext(ctx).ToFirewallForwardActionPtrOutputWithContext(ctx)
+}
+
+func (e FirewallForwardAction) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallForwardAction) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallForwardAction) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallForwardAction) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FirewallForwardActionOutput struct{ *pulumi.OutputState }
+
+func (FirewallForwardActionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallForwardAction)(nil)).Elem()
+}
+
+func (o FirewallForwardActionOutput) ToFirewallForwardActionOutput() FirewallForwardActionOutput {
+	return o
+}
+
+func (o FirewallForwardActionOutput) ToFirewallForwardActionOutputWithContext(ctx context.Context) FirewallForwardActionOutput {
+	return o
+}
+
+func (o FirewallForwardActionOutput) ToFirewallForwardActionPtrOutput() FirewallForwardActionPtrOutput {
+	return o.ToFirewallForwardActionPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallForwardActionOutput) ToFirewallForwardActionPtrOutputWithContext(ctx context.Context) FirewallForwardActionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirewallForwardAction) *FirewallForwardAction {
+		return &v
+	}).(FirewallForwardActionPtrOutput)
+}
+
+func (o FirewallForwardActionOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FirewallForwardActionOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallForwardAction) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FirewallForwardActionOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallForwardActionOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallForwardAction) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FirewallForwardActionPtrOutput struct{ *pulumi.OutputState }
+
+func (FirewallForwardActionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallForwardAction)(nil)).Elem()
+}
+
+func (o FirewallForwardActionPtrOutput) ToFirewallForwardActionPtrOutput() FirewallForwardActionPtrOutput {
+	return o
+}
+
+func (o FirewallForwardActionPtrOutput) ToFirewallForwardActionPtrOutputWithContext(ctx context.Context) FirewallForwardActionPtrOutput {
+	return o
+}
+
+func (o FirewallForwardActionPtrOutput) Elem() FirewallForwardActionOutput {
+	return o.ApplyT(func(v *FirewallForwardAction) FirewallForwardAction {
+		if v != nil {
+			return *v
+		}
+		var ret FirewallForwardAction
+		return ret
+	}).(FirewallForwardActionOutput)
+}
+
+func (o FirewallForwardActionPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallForwardActionPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FirewallForwardAction) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FirewallForwardActionInput is an input type that accepts values of the FirewallForwardAction enum
+// A concrete instance of `FirewallForwardActionInput` can be one of the following:
+//
+//	FirewallForwardActionAccept
+//	FirewallForwardActionDrop
+type FirewallForwardActionInput interface {
+	pulumi.Input
+
+	ToFirewallForwardActionOutput() FirewallForwardActionOutput
+	ToFirewallForwardActionOutputWithContext(context.Context) FirewallForwardActionOutput
+}
+
+var firewallForwardActionPtrType = reflect.TypeOf((**FirewallForwardAction)(nil)).Elem()
+
+type FirewallForwardActionPtrInput interface {
+	pulumi.Input
+
+	ToFirewallForwardActionPtrOutput() FirewallForwardActionPtrOutput
+	ToFirewallForwardActionPtrOutputWithContext(context.Context) FirewallForwardActionPtrOutput
+}
+
+type firewallForwardActionPtr string
+
+func FirewallForwardActionPtr(v string) FirewallForwardActionPtrInput {
+	return (*firewallForwardActionPtr)(&v)
+}
+
+func (*firewallForwardActionPtr) ElementType() reflect.Type {
+	return firewallForwardActionPtrType
+}
+
+func (in *firewallForwardActionPtr) ToFirewallForwardActionPtrOutput() FirewallForwardActionPtrOutput {
+	return pulumi.ToOutput(in).(FirewallForwardActionPtrOutput)
+}
+
+func (in *firewallForwardActionPtr) ToFirewallForwardActionPtrOutputWithContext(ctx context.Context) FirewallForwardActionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FirewallForwardActionPtrOutput)
+}
+
+// The level at which the forward policy logs.
+type FirewallLogLevel string
+
+const (
+	FirewallLogLevelEmerg   = FirewallLogLevel("emerg")
+	FirewallLogLevelAlert   = FirewallLogLevel("alert")
+	FirewallLogLevelCrit    = FirewallLogLevel("crit")
+	FirewallLogLevelErr     = FirewallLogLevel("err")
+	FirewallLogLevelWarning = FirewallLogLevel("warning")
+	FirewallLogLevelNotice  = FirewallLogLevel("notice")
+	FirewallLogLevelInfo    = FirewallLogLevel("info")
+	FirewallLogLevelDebug   = FirewallLogLevel("debug")
+	FirewallLogLevelNolog   = FirewallLogLevel("nolog")
+)
+
+func (FirewallLogLevel) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallLogLevel)(nil)).Elem()
+}
+
+func (e FirewallLogLevel) ToFirewallLogLevelOutput() FirewallLogLevelOutput {
+	return pulumi.ToOutput(e).(FirewallLogLevelOutput)
+}
+
+func (e FirewallLogLevel) ToFirewallLogLevelOutputWithContext(ctx context.Context) FirewallLogLevelOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(FirewallLogLevelOutput)
+}
+
+func (e FirewallLogLevel) ToFirewallLogLevelPtrOutput() FirewallLogLevelPtrOutput {
+	return e.ToFirewallLogLevelPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallLogLevel) ToFirewallLogLevelPtrOutputWithContext(ctx context.Context) FirewallLogLevelPtrOutput {
+	return FirewallLogLevel(e).ToFirewallLogLevelOutputWithContext(ctx).ToFirewallLogLevelPtrOutputWithContext(ctx)
+}
+
+func (e FirewallLogLevel) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallLogLevel) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e FirewallLogLevel) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e FirewallLogLevel) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type FirewallLogLevelOutput struct{ *pulumi.OutputState }
+
+func (FirewallLogLevelOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallLogLevel)(nil)).Elem()
+}
+
+func (o FirewallLogLevelOutput) ToFirewallLogLevelOutput() FirewallLogLevelOutput {
+	return o
+}
+
+func (o FirewallLogLevelOutput) ToFirewallLogLevelOutputWithContext(ctx context.Context) FirewallLogLevelOutput {
+	return o
+}
+
+func (o FirewallLogLevelOutput) ToFirewallLogLevelPtrOutput() FirewallLogLevelPtrOutput {
+	return o.ToFirewallLogLevelPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallLogLevelOutput) ToFirewallLogLevelPtrOutputWithContext(ctx context.Context) FirewallLogLevelPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirewallLogLevel) *FirewallLogLevel {
+		return &v
+	}).(FirewallLogLevelPtrOutput)
+}
+
+func (o FirewallLogLevelOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o FirewallLogLevelOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallLogLevel) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o FirewallLogLevelOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallLogLevelOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e FirewallLogLevel) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type FirewallLogLevelPtrOutput struct{ *pulumi.OutputState }
+
+func (FirewallLogLevelPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallLogLevel)(nil)).Elem()
+}
+
+func (o FirewallLogLevelPtrOutput) ToFirewallLogLevelPtrOutput() FirewallLogLevelPtrOutput {
+	return o
+}
+
+func (o FirewallLogLevelPtrOutput) ToFirewallLogLevelPtrOutputWithContext(ctx context.Context) FirewallLogLevelPtrOutput {
+	return o
+}
+
+func (o FirewallLogLevelPtrOutput) Elem() FirewallLogLevelOutput {
+	return o.ApplyT(func(v *FirewallLogLevel) FirewallLogLevel {
+		if v != nil {
+			return *v
+		}
+		var ret FirewallLogLevel
+		return ret
+	}).(FirewallLogLevelOutput)
+}
+
+func (o FirewallLogLevelPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallLogLevelPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *FirewallLogLevel) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// FirewallLogLevelInput is an input type that accepts values of the FirewallLogLevel enum
+// A concrete instance of `FirewallLogLevelInput` can be one of the following:
+//
+//	FirewallLogLevelEmerg
+//	FirewallLogLevelAlert
+//	FirewallLogLevelCrit
+//	FirewallLogLevelErr
+//	FirewallLogLevelWarning
+//	FirewallLogLevelNotice
+//	FirewallLogLevelInfo
+//	FirewallLogLevelDebug
+//	FirewallLogLevelNolog
+type FirewallLogLevelInput interface {
+	pulumi.Input
+
+	ToFirewallLogLevelOutput() FirewallLogLevelOutput
+	ToFirewallLogLevelOutputWithContext(context.Context) FirewallLogLevelOutput
+}
+
+var firewallLogLevelPtrType = reflect.TypeOf((**FirewallLogLevel)(nil)).Elem()
+
+type FirewallLogLevelPtrInput interface {
+	pulumi.Input
+
+	ToFirewallLogLevelPtrOutput() FirewallLogLevelPtrOutput
+	ToFirewallLogLevelPtrOutputWithContext(context.Context) FirewallLogLevelPtrOutput
+}
+
+type firewallLogLevelPtr string
+
+func FirewallLogLevelPtr(v string) FirewallLogLevelPtrInput {
+	return (*firewallLogLevelPtr)(&v)
+}
+
+func (*firewallLogLevelPtr) ElementType() reflect.Type {
+	return firewallLogLevelPtrType
+}
+
+func (in *firewallLogLevelPtr) ToFirewallLogLevelPtrOutput() FirewallLogLevelPtrOutput {
+	return pulumi.ToOutput(in).(FirewallLogLevelPtrOutput)
+}
+
+func (in *firewallLogLevelPtr) ToFirewallLogLevelPtrOutputWithContext(ctx context.Context) FirewallLogLevelPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(FirewallLogLevelPtrOutput)
+}
+
+// Whether to keep the guests together or apart.
 type HaAffinity string
 
 const (
@@ -3911,6 +5335,7 @@ func (in *haAffinityPtr) ToHaAffinityPtrOutputWithContext(ctx context.Context) H
 	return pulumi.ToOutputWithContext(ctx, in).(HaAffinityPtrOutput)
 }
 
+// The state that HA keeps the guest in.
 type HaState string
 
 const (
@@ -4084,6 +5509,7 @@ func (in *haStatePtr) ToHaStatePtrOutputWithContext(ctx context.Context) HaState
 	return pulumi.ToOutputWithContext(ctx, in).(HaStatePtrOutput)
 }
 
+// Backs memory with huge pages of this size in MiB.
 type HugePages string
 
 const (
@@ -4251,6 +5677,7 @@ func (in *hugePagesPtr) ToHugePagesPtrOutputWithContext(ctx context.Context) Hug
 	return pulumi.ToOutputWithContext(ctx, in).(HugePagesPtrOutput)
 }
 
+// Whether user or group ids are mapped.
 type IdMapType string
 
 const (
@@ -4416,6 +5843,7 @@ func (in *idMapTypePtr) ToIdMapTypePtrOutputWithContext(ctx context.Context) IdM
 	return pulumi.ToOutputWithContext(ctx, in).(IdMapTypePtrOutput)
 }
 
+// The keyboard layout of the VNC server.
 type KeyboardLayout string
 
 const (
@@ -4627,6 +6055,7 @@ func (in *keyboardLayoutPtr) ToKeyboardLayoutPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(KeyboardLayoutPtrOutput)
 }
 
+// The emulated card.
 type NicModel string
 
 const (
@@ -4816,6 +6245,7 @@ func (in *nicModelPtr) ToNicModelPtrOutputWithContext(ctx context.Context) NicMo
 	return pulumi.ToOutputWithContext(ctx, in).(NicModelPtrOutput)
 }
 
+// How memory is taken from hostNodes.
 type NumaPolicy string
 
 const (
@@ -4983,6 +6413,7 @@ func (in *numaPolicyPtr) ToNumaPolicyPtrOutputWithContext(ctx context.Context) N
 	return pulumi.ToOutputWithContext(ctx, in).(NumaPolicyPtrOutput)
 }
 
+// The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux.
 type OperatingSystem string
 
 const (
@@ -5170,6 +6601,7 @@ func (in *operatingSystemPtr) ToOperatingSystemPtrOutputWithContext(ctx context.
 	return pulumi.ToOutputWithContext(ctx, in).(OperatingSystemPtrOutput)
 }
 
+// Whether the device is bound to vfio or keeps its driver.
 type PciDriver string
 
 const (
@@ -5335,6 +6767,7 @@ func (in *pciDriverPtr) ToPciDriverPtrOutputWithContext(ctx context.Context) Pci
 	return pulumi.ToOutputWithContext(ctx, in).(PciDriverPtrOutput)
 }
 
+// The SCSI controller.
 type ScsiController string
 
 const (
@@ -5508,6 +6941,173 @@ func (in *scsiControllerPtr) ToScsiControllerPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(ScsiControllerPtrOutput)
 }
 
+// The kind of the outer tag.
+type SdnVlanProtocol string
+
+const (
+	SdnVlanProtocolDot1q  = SdnVlanProtocol("802.1q")
+	SdnVlanProtocolDot1ad = SdnVlanProtocol("802.1ad")
+)
+
+func (SdnVlanProtocol) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnVlanProtocol)(nil)).Elem()
+}
+
+func (e SdnVlanProtocol) ToSdnVlanProtocolOutput() SdnVlanProtocolOutput {
+	return pulumi.ToOutput(e).(SdnVlanProtocolOutput)
+}
+
+func (e SdnVlanProtocol) ToSdnVlanProtocolOutputWithContext(ctx context.Context) SdnVlanProtocolOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(SdnVlanProtocolOutput)
+}
+
+func (e SdnVlanProtocol) ToSdnVlanProtocolPtrOutput() SdnVlanProtocolPtrOutput {
+	return e.ToSdnVlanProtocolPtrOutputWithContext(context.Background())
+}
+
+func (e SdnVlanProtocol) ToSdnVlanProtocolPtrOutputWithContext(ctx context.Context) SdnVlanProtocolPtrOutput {
+	return SdnVlanProtocol(e).ToSdnVlanProtocolOutputWithContext(ctx).ToSdnVlanProtocolPtrOutputWithContext(ctx)
+}
+
+func (e SdnVlanProtocol) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SdnVlanProtocol) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e SdnVlanProtocol) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e SdnVlanProtocol) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type SdnVlanProtocolOutput struct{ *pulumi.OutputState }
+
+func (SdnVlanProtocolOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnVlanProtocol)(nil)).Elem()
+}
+
+func (o SdnVlanProtocolOutput) ToSdnVlanProtocolOutput() SdnVlanProtocolOutput {
+	return o
+}
+
+func (o SdnVlanProtocolOutput) ToSdnVlanProtocolOutputWithContext(ctx context.Context) SdnVlanProtocolOutput {
+	return o
+}
+
+func (o SdnVlanProtocolOutput) ToSdnVlanProtocolPtrOutput() SdnVlanProtocolPtrOutput {
+	return o.ToSdnVlanProtocolPtrOutputWithContext(context.Background())
+}
+
+func (o SdnVlanProtocolOutput) ToSdnVlanProtocolPtrOutputWithContext(ctx context.Context) SdnVlanProtocolPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v SdnVlanProtocol) *SdnVlanProtocol {
+		return &v
+	}).(SdnVlanProtocolPtrOutput)
+}
+
+func (o SdnVlanProtocolOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o SdnVlanProtocolOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SdnVlanProtocol) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o SdnVlanProtocolOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SdnVlanProtocolOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e SdnVlanProtocol) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type SdnVlanProtocolPtrOutput struct{ *pulumi.OutputState }
+
+func (SdnVlanProtocolPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**SdnVlanProtocol)(nil)).Elem()
+}
+
+func (o SdnVlanProtocolPtrOutput) ToSdnVlanProtocolPtrOutput() SdnVlanProtocolPtrOutput {
+	return o
+}
+
+func (o SdnVlanProtocolPtrOutput) ToSdnVlanProtocolPtrOutputWithContext(ctx context.Context) SdnVlanProtocolPtrOutput {
+	return o
+}
+
+func (o SdnVlanProtocolPtrOutput) Elem() SdnVlanProtocolOutput {
+	return o.ApplyT(func(v *SdnVlanProtocol) SdnVlanProtocol {
+		if v != nil {
+			return *v
+		}
+		var ret SdnVlanProtocol
+		return ret
+	}).(SdnVlanProtocolOutput)
+}
+
+func (o SdnVlanProtocolPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o SdnVlanProtocolPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *SdnVlanProtocol) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// SdnVlanProtocolInput is an input type that accepts values of the SdnVlanProtocol enum
+// A concrete instance of `SdnVlanProtocolInput` can be one of the following:
+//
+//	SdnVlanProtocolDot1q
+//	SdnVlanProtocolDot1ad
+type SdnVlanProtocolInput interface {
+	pulumi.Input
+
+	ToSdnVlanProtocolOutput() SdnVlanProtocolOutput
+	ToSdnVlanProtocolOutputWithContext(context.Context) SdnVlanProtocolOutput
+}
+
+var sdnVlanProtocolPtrType = reflect.TypeOf((**SdnVlanProtocol)(nil)).Elem()
+
+type SdnVlanProtocolPtrInput interface {
+	pulumi.Input
+
+	ToSdnVlanProtocolPtrOutput() SdnVlanProtocolPtrOutput
+	ToSdnVlanProtocolPtrOutputWithContext(context.Context) SdnVlanProtocolPtrOutput
+}
+
+type sdnVlanProtocolPtr string
+
+func SdnVlanProtocolPtr(v string) SdnVlanProtocolPtrInput {
+	return (*sdnVlanProtocolPtr)(&v)
+}
+
+func (*sdnVlanProtocolPtr) ElementType() reflect.Type {
+	return sdnVlanProtocolPtrType
+}
+
+func (in *sdnVlanProtocolPtr) ToSdnVlanProtocolPtrOutput() SdnVlanProtocolPtrOutput {
+	return pulumi.ToOutput(in).(SdnVlanProtocolPtrOutput)
+}
+
+func (in *sdnVlanProtocolPtr) ToSdnVlanProtocolPtrOutputWithContext(ctx context.Context) SdnVlanProtocolPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(SdnVlanProtocolPtrOutput)
+}
+
+// Which fast-changing areas are compressed as video.
 type SpiceStreaming string
 
 const (
@@ -5675,6 +7275,177 @@ func (in *spiceStreamingPtr) ToSpiceStreamingPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(SpiceStreamingPtrOutput)
 }
 
+// How much of a new disk's file is allocated at once.
+type StoragePreallocation string
+
+const (
+	StoragePreallocationOff      = StoragePreallocation("off")
+	StoragePreallocationMetadata = StoragePreallocation("metadata")
+	StoragePreallocationFalloc   = StoragePreallocation("falloc")
+	StoragePreallocationFull     = StoragePreallocation("full")
+)
+
+func (StoragePreallocation) ElementType() reflect.Type {
+	return reflect.TypeOf((*StoragePreallocation)(nil)).Elem()
+}
+
+func (e StoragePreallocation) ToStoragePreallocationOutput() StoragePreallocationOutput {
+	return pulumi.ToOutput(e).(StoragePreallocationOutput)
+}
+
+func (e StoragePreallocation) ToStoragePreallocationOutputWithContext(ctx context.Context) StoragePreallocationOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(StoragePreallocationOutput)
+}
+
+func (e StoragePreallocation) ToStoragePreallocationPtrOutput() StoragePreallocationPtrOutput {
+	return e.ToStoragePreallocationPtrOutputWithContext(context.Background())
+}
+
+func (e StoragePreallocation) ToStoragePreallocationPtrOutputWithContext(ctx context.Context) StoragePreallocationPtrOutput {
+	return StoragePreallocation(e).ToStoragePreallocationOutputWithContext(ctx).ToStoragePreallocationPtrOutputWithContext(ctx)
+}
+
+func (e StoragePreallocation) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e StoragePreallocation) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e StoragePreallocation) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e StoragePreallocation) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type StoragePreallocationOutput struct{ *pulumi.OutputState }
+
+func (StoragePreallocationOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*StoragePreallocation)(nil)).Elem()
+}
+
+func (o StoragePreallocationOutput) ToStoragePreallocationOutput() StoragePreallocationOutput {
+	return o
+}
+
+func (o StoragePreallocationOutput) ToStoragePreallocationOutputWithContext(ctx context.Context) StoragePreallocationOutput {
+	return o
+}
+
+func (o StoragePreallocationOutput) ToStoragePreallocationPtrOutput() StoragePreallocationPtrOutput {
+	return o.ToStoragePreallocationPtrOutputWithContext(context.Background())
+}
+
+func (o StoragePreallocationOutput) ToStoragePreallocationPtrOutputWithContext(ctx context.Context) StoragePreallocationPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v StoragePreallocation) *StoragePreallocation {
+		return &v
+	}).(StoragePreallocationPtrOutput)
+}
+
+func (o StoragePreallocationOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o StoragePreallocationOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e StoragePreallocation) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o StoragePreallocationOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o StoragePreallocationOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e StoragePreallocation) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type StoragePreallocationPtrOutput struct{ *pulumi.OutputState }
+
+func (StoragePreallocationPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**StoragePreallocation)(nil)).Elem()
+}
+
+func (o StoragePreallocationPtrOutput) ToStoragePreallocationPtrOutput() StoragePreallocationPtrOutput {
+	return o
+}
+
+func (o StoragePreallocationPtrOutput) ToStoragePreallocationPtrOutputWithContext(ctx context.Context) StoragePreallocationPtrOutput {
+	return o
+}
+
+func (o StoragePreallocationPtrOutput) Elem() StoragePreallocationOutput {
+	return o.ApplyT(func(v *StoragePreallocation) StoragePreallocation {
+		if v != nil {
+			return *v
+		}
+		var ret StoragePreallocation
+		return ret
+	}).(StoragePreallocationOutput)
+}
+
+func (o StoragePreallocationPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o StoragePreallocationPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *StoragePreallocation) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// StoragePreallocationInput is an input type that accepts values of the StoragePreallocation enum
+// A concrete instance of `StoragePreallocationInput` can be one of the following:
+//
+//	StoragePreallocationOff
+//	StoragePreallocationMetadata
+//	StoragePreallocationFalloc
+//	StoragePreallocationFull
+type StoragePreallocationInput interface {
+	pulumi.Input
+
+	ToStoragePreallocationOutput() StoragePreallocationOutput
+	ToStoragePreallocationOutputWithContext(context.Context) StoragePreallocationOutput
+}
+
+var storagePreallocationPtrType = reflect.TypeOf((**StoragePreallocation)(nil)).Elem()
+
+type StoragePreallocationPtrInput interface {
+	pulumi.Input
+
+	ToStoragePreallocationPtrOutput() StoragePreallocationPtrOutput
+	ToStoragePreallocationPtrOutputWithContext(context.Context) StoragePreallocationPtrOutput
+}
+
+type storagePreallocationPtr string
+
+func StoragePreallocationPtr(v string) StoragePreallocationPtrInput {
+	return (*storagePreallocationPtr)(&v)
+}
+
+func (*storagePreallocationPtr) ElementType() reflect.Type {
+	return storagePreallocationPtrType
+}
+
+func (in *storagePreallocationPtr) ToStoragePreallocationPtrOutput() StoragePreallocationPtrOutput {
+	return pulumi.ToOutput(in).(StoragePreallocationPtrOutput)
+}
+
+func (in *storagePreallocationPtr) ToStoragePreallocationPtrOutputWithContext(ctx context.Context) StoragePreallocationPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(StoragePreallocationPtrOutput)
+}
+
+// The TPM's version.
 type TpmVersion string
 
 const (
@@ -5840,6 +7611,7 @@ func (in *tpmVersionPtr) ToTpmVersionPtrOutputWithContext(ctx context.Context) T
 	return pulumi.ToOutputWithContext(ctx, in).(TpmVersionPtrOutput)
 }
 
+// A virtual IOMMU; intel needs the q35 machine.
 type Viommu string
 
 const (
@@ -6005,6 +7777,7 @@ func (in *viommuPtr) ToViommuPtrOutputWithContext(ctx context.Context) ViommuPtr
 	return pulumi.ToOutputWithContext(ctx, in).(ViommuPtrOutput)
 }
 
+// The cache policy.
 type VirtiofsCache string
 
 const (
@@ -6174,6 +7947,7 @@ func (in *virtiofsCachePtr) ToVirtiofsCachePtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(VirtiofsCachePtrOutput)
 }
 
+// The emulated architecture.
 type VmArchitecture string
 
 const (
@@ -6339,6 +8113,7 @@ func (in *vmArchitecturePtr) ToVmArchitecturePtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(VmArchitecturePtrOutput)
 }
 
+// The format of new disks that name none.
 type VolumeFormat string
 
 const (
@@ -6506,6 +8281,7 @@ func (in *volumeFormatPtr) ToVolumeFormatPtrOutputWithContext(ctx context.Contex
 	return pulumi.ToOutputWithContext(ctx, in).(VolumeFormatPtrOutput)
 }
 
+// What happens when the guest stops feeding it.
 type WatchdogAction string
 
 const (
@@ -6679,6 +8455,7 @@ func (in *watchdogActionPtr) ToWatchdogActionPtrOutputWithContext(ctx context.Co
 	return pulumi.ToOutputWithContext(ctx, in).(WatchdogActionPtrOutput)
 }
 
+// The emulated device.
 type WatchdogModel string
 
 const (
@@ -6853,6 +8630,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDevicePtrInput)(nil)).Elem(), AudioDevice("ich9-intel-hda"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDriverInput)(nil)).Elem(), AudioDriver("spice"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDriverPtrInput)(nil)).Elem(), AudioDriver("spice"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupChangeDetectionInput)(nil)).Elem(), BackupChangeDetection("legacy"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupChangeDetectionPtrInput)(nil)).Elem(), BackupChangeDetection("legacy"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupCompressionInput)(nil)).Elem(), BackupCompression("none"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupCompressionPtrInput)(nil)).Elem(), BackupCompression("none"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupModeInput)(nil)).Elem(), BackupMode("snapshot"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupModePtrInput)(nil)).Elem(), BackupMode("snapshot"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupNotificationModeInput)(nil)).Elem(), BackupNotificationMode("auto"))
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupNotificationModePtrInput)(nil)).Elem(), BackupNotificationMode("auto"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BiosInput)(nil)).Elem(), Bios("seabios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BiosPtrInput)(nil)).Elem(), Bios("seabios"))
 	pulumi.RegisterInputType(reflect.TypeOf((*BondHashPolicyInput)(nil)).Elem(), BondHashPolicy("layer2"))
@@ -6871,6 +8656,7 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerOsPtrInput)(nil)).Elem(), ContainerOs("debian"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ContentTypeInput)(nil)).Elem(), ContentType("images"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ContentTypePtrInput)(nil)).Elem(), ContentType("images"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ContentTypeArrayInput)(nil)).Elem(), ContentTypeArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskAioInput)(nil)).Elem(), DiskAio("native"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskAioPtrInput)(nil)).Elem(), DiskAio("native"))
 	pulumi.RegisterInputType(reflect.TypeOf((*DiskCacheInput)(nil)).Elem(), DiskCache("none"))
@@ -6889,6 +8675,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*EfiTypePtrInput)(nil)).Elem(), EfiType("2m"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FileTypeInput)(nil)).Elem(), FileType("iso"))
 	pulumi.RegisterInputType(reflect.TypeOf((*FileTypePtrInput)(nil)).Elem(), FileType("iso"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallActionInput)(nil)).Elem(), FirewallAction("ACCEPT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallActionPtrInput)(nil)).Elem(), FirewallAction("ACCEPT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallDirectionInput)(nil)).Elem(), FirewallDirection("in"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallDirectionPtrInput)(nil)).Elem(), FirewallDirection("in"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallForwardActionInput)(nil)).Elem(), FirewallForwardAction("ACCEPT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallForwardActionPtrInput)(nil)).Elem(), FirewallForwardAction("ACCEPT"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallLogLevelInput)(nil)).Elem(), FirewallLogLevel("emerg"))
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallLogLevelPtrInput)(nil)).Elem(), FirewallLogLevel("emerg"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HaAffinityInput)(nil)).Elem(), HaAffinity("together"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HaAffinityPtrInput)(nil)).Elem(), HaAffinity("together"))
 	pulumi.RegisterInputType(reflect.TypeOf((*HaStateInput)(nil)).Elem(), HaState("started"))
@@ -6909,8 +8703,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*PciDriverPtrInput)(nil)).Elem(), PciDriver("vfio"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ScsiControllerInput)(nil)).Elem(), ScsiController("lsi"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ScsiControllerPtrInput)(nil)).Elem(), ScsiController("lsi"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnVlanProtocolInput)(nil)).Elem(), SdnVlanProtocol("802.1q"))
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnVlanProtocolPtrInput)(nil)).Elem(), SdnVlanProtocol("802.1q"))
 	pulumi.RegisterInputType(reflect.TypeOf((*SpiceStreamingInput)(nil)).Elem(), SpiceStreaming("off"))
 	pulumi.RegisterInputType(reflect.TypeOf((*SpiceStreamingPtrInput)(nil)).Elem(), SpiceStreaming("off"))
+	pulumi.RegisterInputType(reflect.TypeOf((*StoragePreallocationInput)(nil)).Elem(), StoragePreallocation("off"))
+	pulumi.RegisterInputType(reflect.TypeOf((*StoragePreallocationPtrInput)(nil)).Elem(), StoragePreallocation("off"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TpmVersionInput)(nil)).Elem(), TpmVersion("v1.2"))
 	pulumi.RegisterInputType(reflect.TypeOf((*TpmVersionPtrInput)(nil)).Elem(), TpmVersion("v1.2"))
 	pulumi.RegisterInputType(reflect.TypeOf((*ViommuInput)(nil)).Elem(), Viommu("intel"))
@@ -6933,6 +8731,14 @@ func init() {
 	pulumi.RegisterOutputType(AudioDevicePtrOutput{})
 	pulumi.RegisterOutputType(AudioDriverOutput{})
 	pulumi.RegisterOutputType(AudioDriverPtrOutput{})
+	pulumi.RegisterOutputType(BackupChangeDetectionOutput{})
+	pulumi.RegisterOutputType(BackupChangeDetectionPtrOutput{})
+	pulumi.RegisterOutputType(BackupCompressionOutput{})
+	pulumi.RegisterOutputType(BackupCompressionPtrOutput{})
+	pulumi.RegisterOutputType(BackupModeOutput{})
+	pulumi.RegisterOutputType(BackupModePtrOutput{})
+	pulumi.RegisterOutputType(BackupNotificationModeOutput{})
+	pulumi.RegisterOutputType(BackupNotificationModePtrOutput{})
 	pulumi.RegisterOutputType(BiosOutput{})
 	pulumi.RegisterOutputType(BiosPtrOutput{})
 	pulumi.RegisterOutputType(BondHashPolicyOutput{})
@@ -6951,6 +8757,7 @@ func init() {
 	pulumi.RegisterOutputType(ContainerOsPtrOutput{})
 	pulumi.RegisterOutputType(ContentTypeOutput{})
 	pulumi.RegisterOutputType(ContentTypePtrOutput{})
+	pulumi.RegisterOutputType(ContentTypeArrayOutput{})
 	pulumi.RegisterOutputType(DiskAioOutput{})
 	pulumi.RegisterOutputType(DiskAioPtrOutput{})
 	pulumi.RegisterOutputType(DiskCacheOutput{})
@@ -6969,6 +8776,14 @@ func init() {
 	pulumi.RegisterOutputType(EfiTypePtrOutput{})
 	pulumi.RegisterOutputType(FileTypeOutput{})
 	pulumi.RegisterOutputType(FileTypePtrOutput{})
+	pulumi.RegisterOutputType(FirewallActionOutput{})
+	pulumi.RegisterOutputType(FirewallActionPtrOutput{})
+	pulumi.RegisterOutputType(FirewallDirectionOutput{})
+	pulumi.RegisterOutputType(FirewallDirectionPtrOutput{})
+	pulumi.RegisterOutputType(FirewallForwardActionOutput{})
+	pulumi.RegisterOutputType(FirewallForwardActionPtrOutput{})
+	pulumi.RegisterOutputType(FirewallLogLevelOutput{})
+	pulumi.RegisterOutputType(FirewallLogLevelPtrOutput{})
 	pulumi.RegisterOutputType(HaAffinityOutput{})
 	pulumi.RegisterOutputType(HaAffinityPtrOutput{})
 	pulumi.RegisterOutputType(HaStateOutput{})
@@ -6989,8 +8804,12 @@ func init() {
 	pulumi.RegisterOutputType(PciDriverPtrOutput{})
 	pulumi.RegisterOutputType(ScsiControllerOutput{})
 	pulumi.RegisterOutputType(ScsiControllerPtrOutput{})
+	pulumi.RegisterOutputType(SdnVlanProtocolOutput{})
+	pulumi.RegisterOutputType(SdnVlanProtocolPtrOutput{})
 	pulumi.RegisterOutputType(SpiceStreamingOutput{})
 	pulumi.RegisterOutputType(SpiceStreamingPtrOutput{})
+	pulumi.RegisterOutputType(StoragePreallocationOutput{})
+	pulumi.RegisterOutputType(StoragePreallocationPtrOutput{})
 	pulumi.RegisterOutputType(TpmVersionOutput{})
 	pulumi.RegisterOutputType(TpmVersionPtrOutput{})
 	pulumi.RegisterOutputType(ViommuOutput{})

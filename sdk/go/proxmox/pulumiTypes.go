@@ -13,6 +13,692 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// A buffer for the data that a VM overwrites while it is backed up.
+type BackupFleecing struct {
+	// Whether the buffer is used.
+	Enabled bool `pulumi:"enabled"`
+	// The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+	Storage *string `pulumi:"storage"`
+}
+
+// BackupFleecingInput is an input type that accepts BackupFleecingArgs and BackupFleecingOutput values.
+// You can construct a concrete instance of `BackupFleecingInput` via:
+//
+//	BackupFleecingArgs{...}
+type BackupFleecingInput interface {
+	pulumi.Input
+
+	ToBackupFleecingOutput() BackupFleecingOutput
+	ToBackupFleecingOutputWithContext(context.Context) BackupFleecingOutput
+}
+
+// A buffer for the data that a VM overwrites while it is backed up.
+type BackupFleecingArgs struct {
+	// Whether the buffer is used.
+	Enabled pulumi.BoolInput `pulumi:"enabled"`
+	// The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+	Storage pulumi.StringPtrInput `pulumi:"storage"`
+}
+
+func (BackupFleecingArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupFleecing)(nil)).Elem()
+}
+
+func (i BackupFleecingArgs) ToBackupFleecingOutput() BackupFleecingOutput {
+	return i.ToBackupFleecingOutputWithContext(context.Background())
+}
+
+func (i BackupFleecingArgs) ToBackupFleecingOutputWithContext(ctx context.Context) BackupFleecingOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupFleecingOutput)
+}
+
+func (i BackupFleecingArgs) ToBackupFleecingPtrOutput() BackupFleecingPtrOutput {
+	return i.ToBackupFleecingPtrOutputWithContext(context.Background())
+}
+
+func (i BackupFleecingArgs) ToBackupFleecingPtrOutputWithContext(ctx context.Context) BackupFleecingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupFleecingOutput).ToBackupFleecingPtrOutputWithContext(ctx)
+}
+
+// BackupFleecingPtrInput is an input type that accepts BackupFleecingArgs, BackupFleecingPtr and BackupFleecingPtrOutput values.
+// You can construct a concrete instance of `BackupFleecingPtrInput` via:
+//
+//	        BackupFleecingArgs{...}
+//
+//	or:
+//
+//	        nil
+type BackupFleecingPtrInput interface {
+	pulumi.Input
+
+	ToBackupFleecingPtrOutput() BackupFleecingPtrOutput
+	ToBackupFleecingPtrOutputWithContext(context.Context) BackupFleecingPtrOutput
+}
+
+type backupFleecingPtrType BackupFleecingArgs
+
+func BackupFleecingPtr(v *BackupFleecingArgs) BackupFleecingPtrInput {
+	return (*backupFleecingPtrType)(v)
+}
+
+func (*backupFleecingPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupFleecing)(nil)).Elem()
+}
+
+func (i *backupFleecingPtrType) ToBackupFleecingPtrOutput() BackupFleecingPtrOutput {
+	return i.ToBackupFleecingPtrOutputWithContext(context.Background())
+}
+
+func (i *backupFleecingPtrType) ToBackupFleecingPtrOutputWithContext(ctx context.Context) BackupFleecingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupFleecingPtrOutput)
+}
+
+// A buffer for the data that a VM overwrites while it is backed up.
+type BackupFleecingOutput struct{ *pulumi.OutputState }
+
+func (BackupFleecingOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupFleecing)(nil)).Elem()
+}
+
+func (o BackupFleecingOutput) ToBackupFleecingOutput() BackupFleecingOutput {
+	return o
+}
+
+func (o BackupFleecingOutput) ToBackupFleecingOutputWithContext(ctx context.Context) BackupFleecingOutput {
+	return o
+}
+
+func (o BackupFleecingOutput) ToBackupFleecingPtrOutput() BackupFleecingPtrOutput {
+	return o.ToBackupFleecingPtrOutputWithContext(context.Background())
+}
+
+func (o BackupFleecingOutput) ToBackupFleecingPtrOutputWithContext(ctx context.Context) BackupFleecingPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupFleecing) *BackupFleecing {
+		return &v
+	}).(BackupFleecingPtrOutput)
+}
+
+// Whether the buffer is used.
+func (o BackupFleecingOutput) Enabled() pulumi.BoolOutput {
+	return o.ApplyT(func(v BackupFleecing) bool { return v.Enabled }).(pulumi.BoolOutput)
+}
+
+// The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+func (o BackupFleecingOutput) Storage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v BackupFleecing) *string { return v.Storage }).(pulumi.StringPtrOutput)
+}
+
+type BackupFleecingPtrOutput struct{ *pulumi.OutputState }
+
+func (BackupFleecingPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupFleecing)(nil)).Elem()
+}
+
+func (o BackupFleecingPtrOutput) ToBackupFleecingPtrOutput() BackupFleecingPtrOutput {
+	return o
+}
+
+func (o BackupFleecingPtrOutput) ToBackupFleecingPtrOutputWithContext(ctx context.Context) BackupFleecingPtrOutput {
+	return o
+}
+
+func (o BackupFleecingPtrOutput) Elem() BackupFleecingOutput {
+	return o.ApplyT(func(v *BackupFleecing) BackupFleecing {
+		if v != nil {
+			return *v
+		}
+		var ret BackupFleecing
+		return ret
+	}).(BackupFleecingOutput)
+}
+
+// Whether the buffer is used.
+func (o BackupFleecingPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *BackupFleecing) *bool {
+		if v == nil {
+			return nil
+		}
+		return &v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+func (o BackupFleecingPtrOutput) Storage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *BackupFleecing) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Storage
+	}).(pulumi.StringPtrOutput)
+}
+
+// A backup in a listing.
+type BackupInfo struct {
+	// When the backup began, in RFC 3339 form.
+	CreatedAt string `pulumi:"createdAt"`
+	// "vm" or "container". Empty for a backup of anything else.
+	GuestType string `pulumi:"guestType"`
+	// A node that can read it: the only one, unless its storage is shared.
+	Node string `pulumi:"node"`
+	// Its notes, which often have the guest's name.
+	Notes string `pulumi:"notes"`
+	// Whether it is kept from pruning and removal.
+	Protected bool `pulumi:"protected"`
+	// Its size in bytes.
+	Size float64 `pulumi:"size"`
+	// The id that the guest had.
+	VmId int `pulumi:"vmId"`
+	// What a guest's restore.volumeId takes.
+	VolumeId string `pulumi:"volumeId"`
+}
+
+// A backup in a listing.
+type BackupInfoOutput struct{ *pulumi.OutputState }
+
+func (BackupInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupInfo)(nil)).Elem()
+}
+
+func (o BackupInfoOutput) ToBackupInfoOutput() BackupInfoOutput {
+	return o
+}
+
+func (o BackupInfoOutput) ToBackupInfoOutputWithContext(ctx context.Context) BackupInfoOutput {
+	return o
+}
+
+// When the backup began, in RFC 3339 form.
+func (o BackupInfoOutput) CreatedAt() pulumi.StringOutput {
+	return o.ApplyT(func(v BackupInfo) string { return v.CreatedAt }).(pulumi.StringOutput)
+}
+
+// "vm" or "container". Empty for a backup of anything else.
+func (o BackupInfoOutput) GuestType() pulumi.StringOutput {
+	return o.ApplyT(func(v BackupInfo) string { return v.GuestType }).(pulumi.StringOutput)
+}
+
+// A node that can read it: the only one, unless its storage is shared.
+func (o BackupInfoOutput) Node() pulumi.StringOutput {
+	return o.ApplyT(func(v BackupInfo) string { return v.Node }).(pulumi.StringOutput)
+}
+
+// Its notes, which often have the guest's name.
+func (o BackupInfoOutput) Notes() pulumi.StringOutput {
+	return o.ApplyT(func(v BackupInfo) string { return v.Notes }).(pulumi.StringOutput)
+}
+
+// Whether it is kept from pruning and removal.
+func (o BackupInfoOutput) Protected() pulumi.BoolOutput {
+	return o.ApplyT(func(v BackupInfo) bool { return v.Protected }).(pulumi.BoolOutput)
+}
+
+// Its size in bytes.
+func (o BackupInfoOutput) Size() pulumi.Float64Output {
+	return o.ApplyT(func(v BackupInfo) float64 { return v.Size }).(pulumi.Float64Output)
+}
+
+// The id that the guest had.
+func (o BackupInfoOutput) VmId() pulumi.IntOutput {
+	return o.ApplyT(func(v BackupInfo) int { return v.VmId }).(pulumi.IntOutput)
+}
+
+// What a guest's restore.volumeId takes.
+func (o BackupInfoOutput) VolumeId() pulumi.StringOutput {
+	return o.ApplyT(func(v BackupInfo) string { return v.VolumeId }).(pulumi.StringOutput)
+}
+
+type BackupInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (BackupInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]BackupInfo)(nil)).Elem()
+}
+
+func (o BackupInfoArrayOutput) ToBackupInfoArrayOutput() BackupInfoArrayOutput {
+	return o
+}
+
+func (o BackupInfoArrayOutput) ToBackupInfoArrayOutputWithContext(ctx context.Context) BackupInfoArrayOutput {
+	return o
+}
+
+func (o BackupInfoArrayOutput) Index(i pulumi.IntInput) BackupInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) BackupInfo {
+		return vs[0].([]BackupInfo)[vs[1].(int)]
+	}).(BackupInfoOutput)
+}
+
+// Who is told of a backup job's runs.
+type BackupNotifications struct {
+	// Whether `mailTo` hears only of runs that fail. Default: false.
+	MailOnlyFailures *bool `pulumi:"mailOnlyFailures"`
+	// Email addresses or users. Default: none.
+	MailTo []string `pulumi:"mailTo"`
+	// `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+	Mode *BackupNotificationMode `pulumi:"mode"`
+}
+
+// BackupNotificationsInput is an input type that accepts BackupNotificationsArgs and BackupNotificationsOutput values.
+// You can construct a concrete instance of `BackupNotificationsInput` via:
+//
+//	BackupNotificationsArgs{...}
+type BackupNotificationsInput interface {
+	pulumi.Input
+
+	ToBackupNotificationsOutput() BackupNotificationsOutput
+	ToBackupNotificationsOutputWithContext(context.Context) BackupNotificationsOutput
+}
+
+// Who is told of a backup job's runs.
+type BackupNotificationsArgs struct {
+	// Whether `mailTo` hears only of runs that fail. Default: false.
+	MailOnlyFailures pulumi.BoolPtrInput `pulumi:"mailOnlyFailures"`
+	// Email addresses or users. Default: none.
+	MailTo pulumi.StringArrayInput `pulumi:"mailTo"`
+	// `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+	Mode BackupNotificationModePtrInput `pulumi:"mode"`
+}
+
+func (BackupNotificationsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupNotifications)(nil)).Elem()
+}
+
+func (i BackupNotificationsArgs) ToBackupNotificationsOutput() BackupNotificationsOutput {
+	return i.ToBackupNotificationsOutputWithContext(context.Background())
+}
+
+func (i BackupNotificationsArgs) ToBackupNotificationsOutputWithContext(ctx context.Context) BackupNotificationsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupNotificationsOutput)
+}
+
+func (i BackupNotificationsArgs) ToBackupNotificationsPtrOutput() BackupNotificationsPtrOutput {
+	return i.ToBackupNotificationsPtrOutputWithContext(context.Background())
+}
+
+func (i BackupNotificationsArgs) ToBackupNotificationsPtrOutputWithContext(ctx context.Context) BackupNotificationsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupNotificationsOutput).ToBackupNotificationsPtrOutputWithContext(ctx)
+}
+
+// BackupNotificationsPtrInput is an input type that accepts BackupNotificationsArgs, BackupNotificationsPtr and BackupNotificationsPtrOutput values.
+// You can construct a concrete instance of `BackupNotificationsPtrInput` via:
+//
+//	        BackupNotificationsArgs{...}
+//
+//	or:
+//
+//	        nil
+type BackupNotificationsPtrInput interface {
+	pulumi.Input
+
+	ToBackupNotificationsPtrOutput() BackupNotificationsPtrOutput
+	ToBackupNotificationsPtrOutputWithContext(context.Context) BackupNotificationsPtrOutput
+}
+
+type backupNotificationsPtrType BackupNotificationsArgs
+
+func BackupNotificationsPtr(v *BackupNotificationsArgs) BackupNotificationsPtrInput {
+	return (*backupNotificationsPtrType)(v)
+}
+
+func (*backupNotificationsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupNotifications)(nil)).Elem()
+}
+
+func (i *backupNotificationsPtrType) ToBackupNotificationsPtrOutput() BackupNotificationsPtrOutput {
+	return i.ToBackupNotificationsPtrOutputWithContext(context.Background())
+}
+
+func (i *backupNotificationsPtrType) ToBackupNotificationsPtrOutputWithContext(ctx context.Context) BackupNotificationsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupNotificationsPtrOutput)
+}
+
+// Who is told of a backup job's runs.
+type BackupNotificationsOutput struct{ *pulumi.OutputState }
+
+func (BackupNotificationsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupNotifications)(nil)).Elem()
+}
+
+func (o BackupNotificationsOutput) ToBackupNotificationsOutput() BackupNotificationsOutput {
+	return o
+}
+
+func (o BackupNotificationsOutput) ToBackupNotificationsOutputWithContext(ctx context.Context) BackupNotificationsOutput {
+	return o
+}
+
+func (o BackupNotificationsOutput) ToBackupNotificationsPtrOutput() BackupNotificationsPtrOutput {
+	return o.ToBackupNotificationsPtrOutputWithContext(context.Background())
+}
+
+func (o BackupNotificationsOutput) ToBackupNotificationsPtrOutputWithContext(ctx context.Context) BackupNotificationsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupNotifications) *BackupNotifications {
+		return &v
+	}).(BackupNotificationsPtrOutput)
+}
+
+// Whether `mailTo` hears only of runs that fail. Default: false.
+func (o BackupNotificationsOutput) MailOnlyFailures() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v BackupNotifications) *bool { return v.MailOnlyFailures }).(pulumi.BoolPtrOutput)
+}
+
+// Email addresses or users. Default: none.
+func (o BackupNotificationsOutput) MailTo() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v BackupNotifications) []string { return v.MailTo }).(pulumi.StringArrayOutput)
+}
+
+// `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+func (o BackupNotificationsOutput) Mode() BackupNotificationModePtrOutput {
+	return o.ApplyT(func(v BackupNotifications) *BackupNotificationMode { return v.Mode }).(BackupNotificationModePtrOutput)
+}
+
+type BackupNotificationsPtrOutput struct{ *pulumi.OutputState }
+
+func (BackupNotificationsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupNotifications)(nil)).Elem()
+}
+
+func (o BackupNotificationsPtrOutput) ToBackupNotificationsPtrOutput() BackupNotificationsPtrOutput {
+	return o
+}
+
+func (o BackupNotificationsPtrOutput) ToBackupNotificationsPtrOutputWithContext(ctx context.Context) BackupNotificationsPtrOutput {
+	return o
+}
+
+func (o BackupNotificationsPtrOutput) Elem() BackupNotificationsOutput {
+	return o.ApplyT(func(v *BackupNotifications) BackupNotifications {
+		if v != nil {
+			return *v
+		}
+		var ret BackupNotifications
+		return ret
+	}).(BackupNotificationsOutput)
+}
+
+// Whether `mailTo` hears only of runs that fail. Default: false.
+func (o BackupNotificationsPtrOutput) MailOnlyFailures() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *BackupNotifications) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.MailOnlyFailures
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Email addresses or users. Default: none.
+func (o BackupNotificationsPtrOutput) MailTo() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *BackupNotifications) []string {
+		if v == nil {
+			return nil
+		}
+		return v.MailTo
+	}).(pulumi.StringArrayOutput)
+}
+
+// `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+func (o BackupNotificationsPtrOutput) Mode() BackupNotificationModePtrOutput {
+	return o.ApplyT(func(v *BackupNotifications) *BackupNotificationMode {
+		if v == nil {
+			return nil
+		}
+		return v.Mode
+	}).(BackupNotificationModePtrOutput)
+}
+
+// Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+type BackupRetention struct {
+	// Whether every backup is kept. It cannot be combined with a count.
+	KeepAll *bool `pulumi:"keepAll"`
+	// For how many days that have backups the last one is kept.
+	KeepDaily *int `pulumi:"keepDaily"`
+	// For how many hours that have backups the last one is kept.
+	KeepHourly *int `pulumi:"keepHourly"`
+	// How many of the newest backups are kept.
+	KeepLast *int `pulumi:"keepLast"`
+	// For how many months that have backups the last one is kept.
+	KeepMonthly *int `pulumi:"keepMonthly"`
+	// For how many weeks that have backups the last one is kept.
+	KeepWeekly *int `pulumi:"keepWeekly"`
+	// For how many years that have backups the last one is kept.
+	KeepYearly *int `pulumi:"keepYearly"`
+}
+
+// BackupRetentionInput is an input type that accepts BackupRetentionArgs and BackupRetentionOutput values.
+// You can construct a concrete instance of `BackupRetentionInput` via:
+//
+//	BackupRetentionArgs{...}
+type BackupRetentionInput interface {
+	pulumi.Input
+
+	ToBackupRetentionOutput() BackupRetentionOutput
+	ToBackupRetentionOutputWithContext(context.Context) BackupRetentionOutput
+}
+
+// Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+type BackupRetentionArgs struct {
+	// Whether every backup is kept. It cannot be combined with a count.
+	KeepAll pulumi.BoolPtrInput `pulumi:"keepAll"`
+	// For how many days that have backups the last one is kept.
+	KeepDaily pulumi.IntPtrInput `pulumi:"keepDaily"`
+	// For how many hours that have backups the last one is kept.
+	KeepHourly pulumi.IntPtrInput `pulumi:"keepHourly"`
+	// How many of the newest backups are kept.
+	KeepLast pulumi.IntPtrInput `pulumi:"keepLast"`
+	// For how many months that have backups the last one is kept.
+	KeepMonthly pulumi.IntPtrInput `pulumi:"keepMonthly"`
+	// For how many weeks that have backups the last one is kept.
+	KeepWeekly pulumi.IntPtrInput `pulumi:"keepWeekly"`
+	// For how many years that have backups the last one is kept.
+	KeepYearly pulumi.IntPtrInput `pulumi:"keepYearly"`
+}
+
+func (BackupRetentionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupRetention)(nil)).Elem()
+}
+
+func (i BackupRetentionArgs) ToBackupRetentionOutput() BackupRetentionOutput {
+	return i.ToBackupRetentionOutputWithContext(context.Background())
+}
+
+func (i BackupRetentionArgs) ToBackupRetentionOutputWithContext(ctx context.Context) BackupRetentionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupRetentionOutput)
+}
+
+func (i BackupRetentionArgs) ToBackupRetentionPtrOutput() BackupRetentionPtrOutput {
+	return i.ToBackupRetentionPtrOutputWithContext(context.Background())
+}
+
+func (i BackupRetentionArgs) ToBackupRetentionPtrOutputWithContext(ctx context.Context) BackupRetentionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupRetentionOutput).ToBackupRetentionPtrOutputWithContext(ctx)
+}
+
+// BackupRetentionPtrInput is an input type that accepts BackupRetentionArgs, BackupRetentionPtr and BackupRetentionPtrOutput values.
+// You can construct a concrete instance of `BackupRetentionPtrInput` via:
+//
+//	        BackupRetentionArgs{...}
+//
+//	or:
+//
+//	        nil
+type BackupRetentionPtrInput interface {
+	pulumi.Input
+
+	ToBackupRetentionPtrOutput() BackupRetentionPtrOutput
+	ToBackupRetentionPtrOutputWithContext(context.Context) BackupRetentionPtrOutput
+}
+
+type backupRetentionPtrType BackupRetentionArgs
+
+func BackupRetentionPtr(v *BackupRetentionArgs) BackupRetentionPtrInput {
+	return (*backupRetentionPtrType)(v)
+}
+
+func (*backupRetentionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupRetention)(nil)).Elem()
+}
+
+func (i *backupRetentionPtrType) ToBackupRetentionPtrOutput() BackupRetentionPtrOutput {
+	return i.ToBackupRetentionPtrOutputWithContext(context.Background())
+}
+
+func (i *backupRetentionPtrType) ToBackupRetentionPtrOutputWithContext(ctx context.Context) BackupRetentionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(BackupRetentionPtrOutput)
+}
+
+// Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+type BackupRetentionOutput struct{ *pulumi.OutputState }
+
+func (BackupRetentionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*BackupRetention)(nil)).Elem()
+}
+
+func (o BackupRetentionOutput) ToBackupRetentionOutput() BackupRetentionOutput {
+	return o
+}
+
+func (o BackupRetentionOutput) ToBackupRetentionOutputWithContext(ctx context.Context) BackupRetentionOutput {
+	return o
+}
+
+func (o BackupRetentionOutput) ToBackupRetentionPtrOutput() BackupRetentionPtrOutput {
+	return o.ToBackupRetentionPtrOutputWithContext(context.Background())
+}
+
+func (o BackupRetentionOutput) ToBackupRetentionPtrOutputWithContext(ctx context.Context) BackupRetentionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v BackupRetention) *BackupRetention {
+		return &v
+	}).(BackupRetentionPtrOutput)
+}
+
+// Whether every backup is kept. It cannot be combined with a count.
+func (o BackupRetentionOutput) KeepAll() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *bool { return v.KeepAll }).(pulumi.BoolPtrOutput)
+}
+
+// For how many days that have backups the last one is kept.
+func (o BackupRetentionOutput) KeepDaily() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepDaily }).(pulumi.IntPtrOutput)
+}
+
+// For how many hours that have backups the last one is kept.
+func (o BackupRetentionOutput) KeepHourly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepHourly }).(pulumi.IntPtrOutput)
+}
+
+// How many of the newest backups are kept.
+func (o BackupRetentionOutput) KeepLast() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepLast }).(pulumi.IntPtrOutput)
+}
+
+// For how many months that have backups the last one is kept.
+func (o BackupRetentionOutput) KeepMonthly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepMonthly }).(pulumi.IntPtrOutput)
+}
+
+// For how many weeks that have backups the last one is kept.
+func (o BackupRetentionOutput) KeepWeekly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepWeekly }).(pulumi.IntPtrOutput)
+}
+
+// For how many years that have backups the last one is kept.
+func (o BackupRetentionOutput) KeepYearly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v BackupRetention) *int { return v.KeepYearly }).(pulumi.IntPtrOutput)
+}
+
+type BackupRetentionPtrOutput struct{ *pulumi.OutputState }
+
+func (BackupRetentionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**BackupRetention)(nil)).Elem()
+}
+
+func (o BackupRetentionPtrOutput) ToBackupRetentionPtrOutput() BackupRetentionPtrOutput {
+	return o
+}
+
+func (o BackupRetentionPtrOutput) ToBackupRetentionPtrOutputWithContext(ctx context.Context) BackupRetentionPtrOutput {
+	return o
+}
+
+func (o BackupRetentionPtrOutput) Elem() BackupRetentionOutput {
+	return o.ApplyT(func(v *BackupRetention) BackupRetention {
+		if v != nil {
+			return *v
+		}
+		var ret BackupRetention
+		return ret
+	}).(BackupRetentionOutput)
+}
+
+// Whether every backup is kept. It cannot be combined with a count.
+func (o BackupRetentionPtrOutput) KeepAll() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.KeepAll
+	}).(pulumi.BoolPtrOutput)
+}
+
+// For how many days that have backups the last one is kept.
+func (o BackupRetentionPtrOutput) KeepDaily() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepDaily
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many hours that have backups the last one is kept.
+func (o BackupRetentionPtrOutput) KeepHourly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepHourly
+	}).(pulumi.IntPtrOutput)
+}
+
+// How many of the newest backups are kept.
+func (o BackupRetentionPtrOutput) KeepLast() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepLast
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many months that have backups the last one is kept.
+func (o BackupRetentionPtrOutput) KeepMonthly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepMonthly
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many weeks that have backups the last one is kept.
+func (o BackupRetentionPtrOutput) KeepWeekly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepWeekly
+	}).(pulumi.IntPtrOutput)
+}
+
+// For how many years that have backups the last one is kept.
+func (o BackupRetentionPtrOutput) KeepYearly() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *BackupRetention) *int {
+		if v == nil {
+			return nil
+		}
+		return v.KeepYearly
+	}).(pulumi.IntPtrOutput)
+}
+
 type BondSettings struct {
 	// Bring the interface up now and at boot. A new interface has it on.
 	Autostart *bool `pulumi:"autostart"`
@@ -1833,6 +2519,678 @@ func (o FileInfoArrayOutput) Index(i pulumi.IntInput) FileInfoOutput {
 	}).(FileInfoOutput)
 }
 
+// An entry of an IP set.
+type FirewallIpSetEntry struct {
+	// An address, a network, or the `reference` of an alias.
+	Cidr string `pulumi:"cidr"`
+	// A one-line note. Default: none.
+	Comment *string `pulumi:"comment"`
+	// Whether the entry is an exception from a wider one. Default: false.
+	NoMatch *bool `pulumi:"noMatch"`
+}
+
+// FirewallIpSetEntryInput is an input type that accepts FirewallIpSetEntryArgs and FirewallIpSetEntryOutput values.
+// You can construct a concrete instance of `FirewallIpSetEntryInput` via:
+//
+//	FirewallIpSetEntryArgs{...}
+type FirewallIpSetEntryInput interface {
+	pulumi.Input
+
+	ToFirewallIpSetEntryOutput() FirewallIpSetEntryOutput
+	ToFirewallIpSetEntryOutputWithContext(context.Context) FirewallIpSetEntryOutput
+}
+
+// An entry of an IP set.
+type FirewallIpSetEntryArgs struct {
+	// An address, a network, or the `reference` of an alias.
+	Cidr pulumi.StringInput `pulumi:"cidr"`
+	// A one-line note. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// Whether the entry is an exception from a wider one. Default: false.
+	NoMatch pulumi.BoolPtrInput `pulumi:"noMatch"`
+}
+
+func (FirewallIpSetEntryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallIpSetEntry)(nil)).Elem()
+}
+
+func (i FirewallIpSetEntryArgs) ToFirewallIpSetEntryOutput() FirewallIpSetEntryOutput {
+	return i.ToFirewallIpSetEntryOutputWithContext(context.Background())
+}
+
+func (i FirewallIpSetEntryArgs) ToFirewallIpSetEntryOutputWithContext(ctx context.Context) FirewallIpSetEntryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallIpSetEntryOutput)
+}
+
+// FirewallIpSetEntryArrayInput is an input type that accepts FirewallIpSetEntryArray and FirewallIpSetEntryArrayOutput values.
+// You can construct a concrete instance of `FirewallIpSetEntryArrayInput` via:
+//
+//	FirewallIpSetEntryArray{ FirewallIpSetEntryArgs{...} }
+type FirewallIpSetEntryArrayInput interface {
+	pulumi.Input
+
+	ToFirewallIpSetEntryArrayOutput() FirewallIpSetEntryArrayOutput
+	ToFirewallIpSetEntryArrayOutputWithContext(context.Context) FirewallIpSetEntryArrayOutput
+}
+
+type FirewallIpSetEntryArray []FirewallIpSetEntryInput
+
+func (FirewallIpSetEntryArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FirewallIpSetEntry)(nil)).Elem()
+}
+
+func (i FirewallIpSetEntryArray) ToFirewallIpSetEntryArrayOutput() FirewallIpSetEntryArrayOutput {
+	return i.ToFirewallIpSetEntryArrayOutputWithContext(context.Background())
+}
+
+func (i FirewallIpSetEntryArray) ToFirewallIpSetEntryArrayOutputWithContext(ctx context.Context) FirewallIpSetEntryArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallIpSetEntryArrayOutput)
+}
+
+// An entry of an IP set.
+type FirewallIpSetEntryOutput struct{ *pulumi.OutputState }
+
+func (FirewallIpSetEntryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallIpSetEntry)(nil)).Elem()
+}
+
+func (o FirewallIpSetEntryOutput) ToFirewallIpSetEntryOutput() FirewallIpSetEntryOutput {
+	return o
+}
+
+func (o FirewallIpSetEntryOutput) ToFirewallIpSetEntryOutputWithContext(ctx context.Context) FirewallIpSetEntryOutput {
+	return o
+}
+
+// An address, a network, or the `reference` of an alias.
+func (o FirewallIpSetEntryOutput) Cidr() pulumi.StringOutput {
+	return o.ApplyT(func(v FirewallIpSetEntry) string { return v.Cidr }).(pulumi.StringOutput)
+}
+
+// A one-line note. Default: none.
+func (o FirewallIpSetEntryOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallIpSetEntry) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// Whether the entry is an exception from a wider one. Default: false.
+func (o FirewallIpSetEntryOutput) NoMatch() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FirewallIpSetEntry) *bool { return v.NoMatch }).(pulumi.BoolPtrOutput)
+}
+
+type FirewallIpSetEntryArrayOutput struct{ *pulumi.OutputState }
+
+func (FirewallIpSetEntryArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FirewallIpSetEntry)(nil)).Elem()
+}
+
+func (o FirewallIpSetEntryArrayOutput) ToFirewallIpSetEntryArrayOutput() FirewallIpSetEntryArrayOutput {
+	return o
+}
+
+func (o FirewallIpSetEntryArrayOutput) ToFirewallIpSetEntryArrayOutputWithContext(ctx context.Context) FirewallIpSetEntryArrayOutput {
+	return o
+}
+
+func (o FirewallIpSetEntryArrayOutput) Index(i pulumi.IntInput) FirewallIpSetEntryOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FirewallIpSetEntry {
+		return vs[0].([]FirewallIpSetEntry)[vs[1].(int)]
+	}).(FirewallIpSetEntryOutput)
+}
+
+// How much each firewall rule may log.
+type FirewallLogRateLimit struct {
+	// How many packets are logged before the rate applies. Default: 5.
+	Burst *int `pulumi:"burst"`
+	// Whether logging is limited. Default: true.
+	Enabled *bool `pulumi:"enabled"`
+	// Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+	Rate *string `pulumi:"rate"`
+}
+
+// FirewallLogRateLimitInput is an input type that accepts FirewallLogRateLimitArgs and FirewallLogRateLimitOutput values.
+// You can construct a concrete instance of `FirewallLogRateLimitInput` via:
+//
+//	FirewallLogRateLimitArgs{...}
+type FirewallLogRateLimitInput interface {
+	pulumi.Input
+
+	ToFirewallLogRateLimitOutput() FirewallLogRateLimitOutput
+	ToFirewallLogRateLimitOutputWithContext(context.Context) FirewallLogRateLimitOutput
+}
+
+// How much each firewall rule may log.
+type FirewallLogRateLimitArgs struct {
+	// How many packets are logged before the rate applies. Default: 5.
+	Burst pulumi.IntPtrInput `pulumi:"burst"`
+	// Whether logging is limited. Default: true.
+	Enabled pulumi.BoolPtrInput `pulumi:"enabled"`
+	// Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+	Rate pulumi.StringPtrInput `pulumi:"rate"`
+}
+
+func (FirewallLogRateLimitArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallLogRateLimit)(nil)).Elem()
+}
+
+func (i FirewallLogRateLimitArgs) ToFirewallLogRateLimitOutput() FirewallLogRateLimitOutput {
+	return i.ToFirewallLogRateLimitOutputWithContext(context.Background())
+}
+
+func (i FirewallLogRateLimitArgs) ToFirewallLogRateLimitOutputWithContext(ctx context.Context) FirewallLogRateLimitOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallLogRateLimitOutput)
+}
+
+func (i FirewallLogRateLimitArgs) ToFirewallLogRateLimitPtrOutput() FirewallLogRateLimitPtrOutput {
+	return i.ToFirewallLogRateLimitPtrOutputWithContext(context.Background())
+}
+
+func (i FirewallLogRateLimitArgs) ToFirewallLogRateLimitPtrOutputWithContext(ctx context.Context) FirewallLogRateLimitPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallLogRateLimitOutput).ToFirewallLogRateLimitPtrOutputWithContext(ctx)
+}
+
+// FirewallLogRateLimitPtrInput is an input type that accepts FirewallLogRateLimitArgs, FirewallLogRateLimitPtr and FirewallLogRateLimitPtrOutput values.
+// You can construct a concrete instance of `FirewallLogRateLimitPtrInput` via:
+//
+//	        FirewallLogRateLimitArgs{...}
+//
+//	or:
+//
+//	        nil
+type FirewallLogRateLimitPtrInput interface {
+	pulumi.Input
+
+	ToFirewallLogRateLimitPtrOutput() FirewallLogRateLimitPtrOutput
+	ToFirewallLogRateLimitPtrOutputWithContext(context.Context) FirewallLogRateLimitPtrOutput
+}
+
+type firewallLogRateLimitPtrType FirewallLogRateLimitArgs
+
+func FirewallLogRateLimitPtr(v *FirewallLogRateLimitArgs) FirewallLogRateLimitPtrInput {
+	return (*firewallLogRateLimitPtrType)(v)
+}
+
+func (*firewallLogRateLimitPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallLogRateLimit)(nil)).Elem()
+}
+
+func (i *firewallLogRateLimitPtrType) ToFirewallLogRateLimitPtrOutput() FirewallLogRateLimitPtrOutput {
+	return i.ToFirewallLogRateLimitPtrOutputWithContext(context.Background())
+}
+
+func (i *firewallLogRateLimitPtrType) ToFirewallLogRateLimitPtrOutputWithContext(ctx context.Context) FirewallLogRateLimitPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallLogRateLimitPtrOutput)
+}
+
+// How much each firewall rule may log.
+type FirewallLogRateLimitOutput struct{ *pulumi.OutputState }
+
+func (FirewallLogRateLimitOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallLogRateLimit)(nil)).Elem()
+}
+
+func (o FirewallLogRateLimitOutput) ToFirewallLogRateLimitOutput() FirewallLogRateLimitOutput {
+	return o
+}
+
+func (o FirewallLogRateLimitOutput) ToFirewallLogRateLimitOutputWithContext(ctx context.Context) FirewallLogRateLimitOutput {
+	return o
+}
+
+func (o FirewallLogRateLimitOutput) ToFirewallLogRateLimitPtrOutput() FirewallLogRateLimitPtrOutput {
+	return o.ToFirewallLogRateLimitPtrOutputWithContext(context.Background())
+}
+
+func (o FirewallLogRateLimitOutput) ToFirewallLogRateLimitPtrOutputWithContext(ctx context.Context) FirewallLogRateLimitPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v FirewallLogRateLimit) *FirewallLogRateLimit {
+		return &v
+	}).(FirewallLogRateLimitPtrOutput)
+}
+
+// How many packets are logged before the rate applies. Default: 5.
+func (o FirewallLogRateLimitOutput) Burst() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v FirewallLogRateLimit) *int { return v.Burst }).(pulumi.IntPtrOutput)
+}
+
+// Whether logging is limited. Default: true.
+func (o FirewallLogRateLimitOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FirewallLogRateLimit) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
+}
+
+// Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+func (o FirewallLogRateLimitOutput) Rate() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallLogRateLimit) *string { return v.Rate }).(pulumi.StringPtrOutput)
+}
+
+type FirewallLogRateLimitPtrOutput struct{ *pulumi.OutputState }
+
+func (FirewallLogRateLimitPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**FirewallLogRateLimit)(nil)).Elem()
+}
+
+func (o FirewallLogRateLimitPtrOutput) ToFirewallLogRateLimitPtrOutput() FirewallLogRateLimitPtrOutput {
+	return o
+}
+
+func (o FirewallLogRateLimitPtrOutput) ToFirewallLogRateLimitPtrOutputWithContext(ctx context.Context) FirewallLogRateLimitPtrOutput {
+	return o
+}
+
+func (o FirewallLogRateLimitPtrOutput) Elem() FirewallLogRateLimitOutput {
+	return o.ApplyT(func(v *FirewallLogRateLimit) FirewallLogRateLimit {
+		if v != nil {
+			return *v
+		}
+		var ret FirewallLogRateLimit
+		return ret
+	}).(FirewallLogRateLimitOutput)
+}
+
+// How many packets are logged before the rate applies. Default: 5.
+func (o FirewallLogRateLimitPtrOutput) Burst() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *FirewallLogRateLimit) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Burst
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether logging is limited. Default: true.
+func (o FirewallLogRateLimitPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *FirewallLogRateLimit) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+func (o FirewallLogRateLimitPtrOutput) Rate() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *FirewallLogRateLimit) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Rate
+	}).(pulumi.StringPtrOutput)
+}
+
+// A firewall rule. Give direction and action, or a group.
+type FirewallRule struct {
+	// What happens to a packet that matches.
+	Action *FirewallAction `pulumi:"action"`
+	// A one-line note. Default: none.
+	Comment *string `pulumi:"comment"`
+	// Written like source. Default: any.
+	Destination *string `pulumi:"destination"`
+	// Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+	DestinationPort *string `pulumi:"destinationPort"`
+	// The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+	Direction *FirewallDirection `pulumi:"direction"`
+	// Whether the rule applies. Default: true.
+	Enabled *bool `pulumi:"enabled"`
+	// The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+	Group *string `pulumi:"group"`
+	// The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+	IcmpType *string `pulumi:"icmpType"`
+	// A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+	Interface *string `pulumi:"interface"`
+	// The level at which matches are logged. Default: nolog.
+	LogLevel *FirewallLogLevel `pulumi:"logLevel"`
+	// One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+	Macro *string `pulumi:"macro"`
+	// An IP protocol's name or number, such as "tcp". Default: any.
+	Protocol *string `pulumi:"protocol"`
+	// Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+	Source *string `pulumi:"source"`
+	// Written like destinationPort. Default: any.
+	SourcePort *string `pulumi:"sourcePort"`
+}
+
+// FirewallRuleInput is an input type that accepts FirewallRuleArgs and FirewallRuleOutput values.
+// You can construct a concrete instance of `FirewallRuleInput` via:
+//
+//	FirewallRuleArgs{...}
+type FirewallRuleInput interface {
+	pulumi.Input
+
+	ToFirewallRuleOutput() FirewallRuleOutput
+	ToFirewallRuleOutputWithContext(context.Context) FirewallRuleOutput
+}
+
+// A firewall rule. Give direction and action, or a group.
+type FirewallRuleArgs struct {
+	// What happens to a packet that matches.
+	Action FirewallActionPtrInput `pulumi:"action"`
+	// A one-line note. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// Written like source. Default: any.
+	Destination pulumi.StringPtrInput `pulumi:"destination"`
+	// Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+	DestinationPort pulumi.StringPtrInput `pulumi:"destinationPort"`
+	// The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+	Direction FirewallDirectionPtrInput `pulumi:"direction"`
+	// Whether the rule applies. Default: true.
+	Enabled pulumi.BoolPtrInput `pulumi:"enabled"`
+	// The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+	Group pulumi.StringPtrInput `pulumi:"group"`
+	// The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+	IcmpType pulumi.StringPtrInput `pulumi:"icmpType"`
+	// A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+	Interface pulumi.StringPtrInput `pulumi:"interface"`
+	// The level at which matches are logged. Default: nolog.
+	LogLevel FirewallLogLevelPtrInput `pulumi:"logLevel"`
+	// One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+	Macro pulumi.StringPtrInput `pulumi:"macro"`
+	// An IP protocol's name or number, such as "tcp". Default: any.
+	Protocol pulumi.StringPtrInput `pulumi:"protocol"`
+	// Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+	Source pulumi.StringPtrInput `pulumi:"source"`
+	// Written like destinationPort. Default: any.
+	SourcePort pulumi.StringPtrInput `pulumi:"sourcePort"`
+}
+
+func (FirewallRuleArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallRule)(nil)).Elem()
+}
+
+func (i FirewallRuleArgs) ToFirewallRuleOutput() FirewallRuleOutput {
+	return i.ToFirewallRuleOutputWithContext(context.Background())
+}
+
+func (i FirewallRuleArgs) ToFirewallRuleOutputWithContext(ctx context.Context) FirewallRuleOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallRuleOutput)
+}
+
+// FirewallRuleArrayInput is an input type that accepts FirewallRuleArray and FirewallRuleArrayOutput values.
+// You can construct a concrete instance of `FirewallRuleArrayInput` via:
+//
+//	FirewallRuleArray{ FirewallRuleArgs{...} }
+type FirewallRuleArrayInput interface {
+	pulumi.Input
+
+	ToFirewallRuleArrayOutput() FirewallRuleArrayOutput
+	ToFirewallRuleArrayOutputWithContext(context.Context) FirewallRuleArrayOutput
+}
+
+type FirewallRuleArray []FirewallRuleInput
+
+func (FirewallRuleArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FirewallRule)(nil)).Elem()
+}
+
+func (i FirewallRuleArray) ToFirewallRuleArrayOutput() FirewallRuleArrayOutput {
+	return i.ToFirewallRuleArrayOutputWithContext(context.Background())
+}
+
+func (i FirewallRuleArray) ToFirewallRuleArrayOutputWithContext(ctx context.Context) FirewallRuleArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(FirewallRuleArrayOutput)
+}
+
+// A firewall rule. Give direction and action, or a group.
+type FirewallRuleOutput struct{ *pulumi.OutputState }
+
+func (FirewallRuleOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*FirewallRule)(nil)).Elem()
+}
+
+func (o FirewallRuleOutput) ToFirewallRuleOutput() FirewallRuleOutput {
+	return o
+}
+
+func (o FirewallRuleOutput) ToFirewallRuleOutputWithContext(ctx context.Context) FirewallRuleOutput {
+	return o
+}
+
+// What happens to a packet that matches.
+func (o FirewallRuleOutput) Action() FirewallActionPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *FirewallAction { return v.Action }).(FirewallActionPtrOutput)
+}
+
+// A one-line note. Default: none.
+func (o FirewallRuleOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// Written like source. Default: any.
+func (o FirewallRuleOutput) Destination() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Destination }).(pulumi.StringPtrOutput)
+}
+
+// Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+func (o FirewallRuleOutput) DestinationPort() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.DestinationPort }).(pulumi.StringPtrOutput)
+}
+
+// The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+func (o FirewallRuleOutput) Direction() FirewallDirectionPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *FirewallDirection { return v.Direction }).(FirewallDirectionPtrOutput)
+}
+
+// Whether the rule applies. Default: true.
+func (o FirewallRuleOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
+}
+
+// The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+func (o FirewallRuleOutput) Group() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Group }).(pulumi.StringPtrOutput)
+}
+
+// The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+func (o FirewallRuleOutput) IcmpType() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.IcmpType }).(pulumi.StringPtrOutput)
+}
+
+// A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+func (o FirewallRuleOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Interface }).(pulumi.StringPtrOutput)
+}
+
+// The level at which matches are logged. Default: nolog.
+func (o FirewallRuleOutput) LogLevel() FirewallLogLevelPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *FirewallLogLevel { return v.LogLevel }).(FirewallLogLevelPtrOutput)
+}
+
+// One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+func (o FirewallRuleOutput) Macro() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Macro }).(pulumi.StringPtrOutput)
+}
+
+// An IP protocol's name or number, such as "tcp". Default: any.
+func (o FirewallRuleOutput) Protocol() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Protocol }).(pulumi.StringPtrOutput)
+}
+
+// Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+func (o FirewallRuleOutput) Source() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.Source }).(pulumi.StringPtrOutput)
+}
+
+// Written like destinationPort. Default: any.
+func (o FirewallRuleOutput) SourcePort() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v FirewallRule) *string { return v.SourcePort }).(pulumi.StringPtrOutput)
+}
+
+type FirewallRuleArrayOutput struct{ *pulumi.OutputState }
+
+func (FirewallRuleArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]FirewallRule)(nil)).Elem()
+}
+
+func (o FirewallRuleArrayOutput) ToFirewallRuleArrayOutput() FirewallRuleArrayOutput {
+	return o
+}
+
+func (o FirewallRuleArrayOutput) ToFirewallRuleArrayOutputWithContext(ctx context.Context) FirewallRuleArrayOutput {
+	return o
+}
+
+func (o FirewallRuleArrayOutput) Index(i pulumi.IntInput) FirewallRuleOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FirewallRule {
+		return vs[0].([]FirewallRule)[vs[1].(int)]
+	}).(FirewallRuleOutput)
+}
+
+// The backup that is made before a guest is deleted.
+type GuestBackupBeforeDelete struct {
+	// Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+	Protected *bool `pulumi:"protected"`
+	// The storage or backup server that gets the backup. No older backup is pruned for it.
+	Storage string `pulumi:"storage"`
+}
+
+// GuestBackupBeforeDeleteInput is an input type that accepts GuestBackupBeforeDeleteArgs and GuestBackupBeforeDeleteOutput values.
+// You can construct a concrete instance of `GuestBackupBeforeDeleteInput` via:
+//
+//	GuestBackupBeforeDeleteArgs{...}
+type GuestBackupBeforeDeleteInput interface {
+	pulumi.Input
+
+	ToGuestBackupBeforeDeleteOutput() GuestBackupBeforeDeleteOutput
+	ToGuestBackupBeforeDeleteOutputWithContext(context.Context) GuestBackupBeforeDeleteOutput
+}
+
+// The backup that is made before a guest is deleted.
+type GuestBackupBeforeDeleteArgs struct {
+	// Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+	Protected pulumi.BoolPtrInput `pulumi:"protected"`
+	// The storage or backup server that gets the backup. No older backup is pruned for it.
+	Storage pulumi.StringInput `pulumi:"storage"`
+}
+
+func (GuestBackupBeforeDeleteArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestBackupBeforeDelete)(nil)).Elem()
+}
+
+func (i GuestBackupBeforeDeleteArgs) ToGuestBackupBeforeDeleteOutput() GuestBackupBeforeDeleteOutput {
+	return i.ToGuestBackupBeforeDeleteOutputWithContext(context.Background())
+}
+
+func (i GuestBackupBeforeDeleteArgs) ToGuestBackupBeforeDeleteOutputWithContext(ctx context.Context) GuestBackupBeforeDeleteOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestBackupBeforeDeleteOutput)
+}
+
+func (i GuestBackupBeforeDeleteArgs) ToGuestBackupBeforeDeletePtrOutput() GuestBackupBeforeDeletePtrOutput {
+	return i.ToGuestBackupBeforeDeletePtrOutputWithContext(context.Background())
+}
+
+func (i GuestBackupBeforeDeleteArgs) ToGuestBackupBeforeDeletePtrOutputWithContext(ctx context.Context) GuestBackupBeforeDeletePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestBackupBeforeDeleteOutput).ToGuestBackupBeforeDeletePtrOutputWithContext(ctx)
+}
+
+// GuestBackupBeforeDeletePtrInput is an input type that accepts GuestBackupBeforeDeleteArgs, GuestBackupBeforeDeletePtr and GuestBackupBeforeDeletePtrOutput values.
+// You can construct a concrete instance of `GuestBackupBeforeDeletePtrInput` via:
+//
+//	        GuestBackupBeforeDeleteArgs{...}
+//
+//	or:
+//
+//	        nil
+type GuestBackupBeforeDeletePtrInput interface {
+	pulumi.Input
+
+	ToGuestBackupBeforeDeletePtrOutput() GuestBackupBeforeDeletePtrOutput
+	ToGuestBackupBeforeDeletePtrOutputWithContext(context.Context) GuestBackupBeforeDeletePtrOutput
+}
+
+type guestBackupBeforeDeletePtrType GuestBackupBeforeDeleteArgs
+
+func GuestBackupBeforeDeletePtr(v *GuestBackupBeforeDeleteArgs) GuestBackupBeforeDeletePtrInput {
+	return (*guestBackupBeforeDeletePtrType)(v)
+}
+
+func (*guestBackupBeforeDeletePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestBackupBeforeDelete)(nil)).Elem()
+}
+
+func (i *guestBackupBeforeDeletePtrType) ToGuestBackupBeforeDeletePtrOutput() GuestBackupBeforeDeletePtrOutput {
+	return i.ToGuestBackupBeforeDeletePtrOutputWithContext(context.Background())
+}
+
+func (i *guestBackupBeforeDeletePtrType) ToGuestBackupBeforeDeletePtrOutputWithContext(ctx context.Context) GuestBackupBeforeDeletePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestBackupBeforeDeletePtrOutput)
+}
+
+// The backup that is made before a guest is deleted.
+type GuestBackupBeforeDeleteOutput struct{ *pulumi.OutputState }
+
+func (GuestBackupBeforeDeleteOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestBackupBeforeDelete)(nil)).Elem()
+}
+
+func (o GuestBackupBeforeDeleteOutput) ToGuestBackupBeforeDeleteOutput() GuestBackupBeforeDeleteOutput {
+	return o
+}
+
+func (o GuestBackupBeforeDeleteOutput) ToGuestBackupBeforeDeleteOutputWithContext(ctx context.Context) GuestBackupBeforeDeleteOutput {
+	return o
+}
+
+func (o GuestBackupBeforeDeleteOutput) ToGuestBackupBeforeDeletePtrOutput() GuestBackupBeforeDeletePtrOutput {
+	return o.ToGuestBackupBeforeDeletePtrOutputWithContext(context.Background())
+}
+
+func (o GuestBackupBeforeDeleteOutput) ToGuestBackupBeforeDeletePtrOutputWithContext(ctx context.Context) GuestBackupBeforeDeletePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GuestBackupBeforeDelete) *GuestBackupBeforeDelete {
+		return &v
+	}).(GuestBackupBeforeDeletePtrOutput)
+}
+
+// Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+func (o GuestBackupBeforeDeleteOutput) Protected() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestBackupBeforeDelete) *bool { return v.Protected }).(pulumi.BoolPtrOutput)
+}
+
+// The storage or backup server that gets the backup. No older backup is pruned for it.
+func (o GuestBackupBeforeDeleteOutput) Storage() pulumi.StringOutput {
+	return o.ApplyT(func(v GuestBackupBeforeDelete) string { return v.Storage }).(pulumi.StringOutput)
+}
+
+type GuestBackupBeforeDeletePtrOutput struct{ *pulumi.OutputState }
+
+func (GuestBackupBeforeDeletePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestBackupBeforeDelete)(nil)).Elem()
+}
+
+func (o GuestBackupBeforeDeletePtrOutput) ToGuestBackupBeforeDeletePtrOutput() GuestBackupBeforeDeletePtrOutput {
+	return o
+}
+
+func (o GuestBackupBeforeDeletePtrOutput) ToGuestBackupBeforeDeletePtrOutputWithContext(ctx context.Context) GuestBackupBeforeDeletePtrOutput {
+	return o
+}
+
+func (o GuestBackupBeforeDeletePtrOutput) Elem() GuestBackupBeforeDeleteOutput {
+	return o.ApplyT(func(v *GuestBackupBeforeDelete) GuestBackupBeforeDelete {
+		if v != nil {
+			return *v
+		}
+		var ret GuestBackupBeforeDelete
+		return ret
+	}).(GuestBackupBeforeDeleteOutput)
+}
+
+// Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+func (o GuestBackupBeforeDeletePtrOutput) Protected() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestBackupBeforeDelete) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Protected
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The storage or backup server that gets the backup. No older backup is pruned for it.
+func (o GuestBackupBeforeDeletePtrOutput) Storage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestBackupBeforeDelete) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Storage
+	}).(pulumi.StringPtrOutput)
+}
+
 // The guest that a new one is copied from.
 type GuestClone struct {
 	// Whether the disks are copied. A linked clone shares them with its template and stays on that storage. Default: true.
@@ -2047,6 +3405,592 @@ func (o GuestClonePtrOutput) VmId() pulumi.IntPtrOutput {
 		}
 		return v.VmId
 	}).(pulumi.IntPtrOutput)
+}
+
+// A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+type GuestFirewall struct {
+	// The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+	Aliases map[string]GuestFirewallAlias `pulumi:"aliases"`
+	// Whether DHCP passes whatever the rules say. Default: true.
+	Dhcp *bool `pulumi:"dhcp"`
+	// Whether the guest's firewall is on. Default: false.
+	Enabled *bool `pulumi:"enabled"`
+	// The level at which the input policy logs. Default: nolog.
+	InputLogLevel *FirewallLogLevel `pulumi:"inputLogLevel"`
+	// What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+	InputPolicy *FirewallAction `pulumi:"inputPolicy"`
+	// Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+	IpFilter *bool `pulumi:"ipFilter"`
+	// The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+	IpSets map[string]GuestFirewallIpSet `pulumi:"ipSets"`
+	// Whether the guest may send only from its NICs' MAC addresses. Default: true.
+	MacFilter *bool `pulumi:"macFilter"`
+	// Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+	Ndp *bool `pulumi:"ndp"`
+	// The level at which the output policy logs. Default: nolog.
+	OutputLogLevel *FirewallLogLevel `pulumi:"outputLogLevel"`
+	// What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+	OutputPolicy *FirewallAction `pulumi:"outputPolicy"`
+	// Whether the guest may send IPv6 router advertisements. Default: false.
+	RouterAdvertisements *bool `pulumi:"routerAdvertisements"`
+	// The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+	Rules []FirewallRule `pulumi:"rules"`
+}
+
+// GuestFirewallInput is an input type that accepts GuestFirewallArgs and GuestFirewallOutput values.
+// You can construct a concrete instance of `GuestFirewallInput` via:
+//
+//	GuestFirewallArgs{...}
+type GuestFirewallInput interface {
+	pulumi.Input
+
+	ToGuestFirewallOutput() GuestFirewallOutput
+	ToGuestFirewallOutputWithContext(context.Context) GuestFirewallOutput
+}
+
+// A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+type GuestFirewallArgs struct {
+	// The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+	Aliases GuestFirewallAliasMapInput `pulumi:"aliases"`
+	// Whether DHCP passes whatever the rules say. Default: true.
+	Dhcp pulumi.BoolPtrInput `pulumi:"dhcp"`
+	// Whether the guest's firewall is on. Default: false.
+	Enabled pulumi.BoolPtrInput `pulumi:"enabled"`
+	// The level at which the input policy logs. Default: nolog.
+	InputLogLevel FirewallLogLevelPtrInput `pulumi:"inputLogLevel"`
+	// What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+	InputPolicy FirewallActionPtrInput `pulumi:"inputPolicy"`
+	// Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+	IpFilter pulumi.BoolPtrInput `pulumi:"ipFilter"`
+	// The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+	IpSets GuestFirewallIpSetMapInput `pulumi:"ipSets"`
+	// Whether the guest may send only from its NICs' MAC addresses. Default: true.
+	MacFilter pulumi.BoolPtrInput `pulumi:"macFilter"`
+	// Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+	Ndp pulumi.BoolPtrInput `pulumi:"ndp"`
+	// The level at which the output policy logs. Default: nolog.
+	OutputLogLevel FirewallLogLevelPtrInput `pulumi:"outputLogLevel"`
+	// What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+	OutputPolicy FirewallActionPtrInput `pulumi:"outputPolicy"`
+	// Whether the guest may send IPv6 router advertisements. Default: false.
+	RouterAdvertisements pulumi.BoolPtrInput `pulumi:"routerAdvertisements"`
+	// The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+	Rules FirewallRuleArrayInput `pulumi:"rules"`
+}
+
+func (GuestFirewallArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewall)(nil)).Elem()
+}
+
+func (i GuestFirewallArgs) ToGuestFirewallOutput() GuestFirewallOutput {
+	return i.ToGuestFirewallOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallArgs) ToGuestFirewallOutputWithContext(ctx context.Context) GuestFirewallOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallOutput)
+}
+
+func (i GuestFirewallArgs) ToGuestFirewallPtrOutput() GuestFirewallPtrOutput {
+	return i.ToGuestFirewallPtrOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallArgs) ToGuestFirewallPtrOutputWithContext(ctx context.Context) GuestFirewallPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallOutput).ToGuestFirewallPtrOutputWithContext(ctx)
+}
+
+// GuestFirewallPtrInput is an input type that accepts GuestFirewallArgs, GuestFirewallPtr and GuestFirewallPtrOutput values.
+// You can construct a concrete instance of `GuestFirewallPtrInput` via:
+//
+//	        GuestFirewallArgs{...}
+//
+//	or:
+//
+//	        nil
+type GuestFirewallPtrInput interface {
+	pulumi.Input
+
+	ToGuestFirewallPtrOutput() GuestFirewallPtrOutput
+	ToGuestFirewallPtrOutputWithContext(context.Context) GuestFirewallPtrOutput
+}
+
+type guestFirewallPtrType GuestFirewallArgs
+
+func GuestFirewallPtr(v *GuestFirewallArgs) GuestFirewallPtrInput {
+	return (*guestFirewallPtrType)(v)
+}
+
+func (*guestFirewallPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestFirewall)(nil)).Elem()
+}
+
+func (i *guestFirewallPtrType) ToGuestFirewallPtrOutput() GuestFirewallPtrOutput {
+	return i.ToGuestFirewallPtrOutputWithContext(context.Background())
+}
+
+func (i *guestFirewallPtrType) ToGuestFirewallPtrOutputWithContext(ctx context.Context) GuestFirewallPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallPtrOutput)
+}
+
+// A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+type GuestFirewallOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewall)(nil)).Elem()
+}
+
+func (o GuestFirewallOutput) ToGuestFirewallOutput() GuestFirewallOutput {
+	return o
+}
+
+func (o GuestFirewallOutput) ToGuestFirewallOutputWithContext(ctx context.Context) GuestFirewallOutput {
+	return o
+}
+
+func (o GuestFirewallOutput) ToGuestFirewallPtrOutput() GuestFirewallPtrOutput {
+	return o.ToGuestFirewallPtrOutputWithContext(context.Background())
+}
+
+func (o GuestFirewallOutput) ToGuestFirewallPtrOutputWithContext(ctx context.Context) GuestFirewallPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GuestFirewall) *GuestFirewall {
+		return &v
+	}).(GuestFirewallPtrOutput)
+}
+
+// The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+func (o GuestFirewallOutput) Aliases() GuestFirewallAliasMapOutput {
+	return o.ApplyT(func(v GuestFirewall) map[string]GuestFirewallAlias { return v.Aliases }).(GuestFirewallAliasMapOutput)
+}
+
+// Whether DHCP passes whatever the rules say. Default: true.
+func (o GuestFirewallOutput) Dhcp() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.Dhcp }).(pulumi.BoolPtrOutput)
+}
+
+// Whether the guest's firewall is on. Default: false.
+func (o GuestFirewallOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
+}
+
+// The level at which the input policy logs. Default: nolog.
+func (o GuestFirewallOutput) InputLogLevel() FirewallLogLevelPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *FirewallLogLevel { return v.InputLogLevel }).(FirewallLogLevelPtrOutput)
+}
+
+// What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+func (o GuestFirewallOutput) InputPolicy() FirewallActionPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *FirewallAction { return v.InputPolicy }).(FirewallActionPtrOutput)
+}
+
+// Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+func (o GuestFirewallOutput) IpFilter() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.IpFilter }).(pulumi.BoolPtrOutput)
+}
+
+// The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+func (o GuestFirewallOutput) IpSets() GuestFirewallIpSetMapOutput {
+	return o.ApplyT(func(v GuestFirewall) map[string]GuestFirewallIpSet { return v.IpSets }).(GuestFirewallIpSetMapOutput)
+}
+
+// Whether the guest may send only from its NICs' MAC addresses. Default: true.
+func (o GuestFirewallOutput) MacFilter() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.MacFilter }).(pulumi.BoolPtrOutput)
+}
+
+// Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+func (o GuestFirewallOutput) Ndp() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.Ndp }).(pulumi.BoolPtrOutput)
+}
+
+// The level at which the output policy logs. Default: nolog.
+func (o GuestFirewallOutput) OutputLogLevel() FirewallLogLevelPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *FirewallLogLevel { return v.OutputLogLevel }).(FirewallLogLevelPtrOutput)
+}
+
+// What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+func (o GuestFirewallOutput) OutputPolicy() FirewallActionPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *FirewallAction { return v.OutputPolicy }).(FirewallActionPtrOutput)
+}
+
+// Whether the guest may send IPv6 router advertisements. Default: false.
+func (o GuestFirewallOutput) RouterAdvertisements() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestFirewall) *bool { return v.RouterAdvertisements }).(pulumi.BoolPtrOutput)
+}
+
+// The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+func (o GuestFirewallOutput) Rules() FirewallRuleArrayOutput {
+	return o.ApplyT(func(v GuestFirewall) []FirewallRule { return v.Rules }).(FirewallRuleArrayOutput)
+}
+
+type GuestFirewallPtrOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestFirewall)(nil)).Elem()
+}
+
+func (o GuestFirewallPtrOutput) ToGuestFirewallPtrOutput() GuestFirewallPtrOutput {
+	return o
+}
+
+func (o GuestFirewallPtrOutput) ToGuestFirewallPtrOutputWithContext(ctx context.Context) GuestFirewallPtrOutput {
+	return o
+}
+
+func (o GuestFirewallPtrOutput) Elem() GuestFirewallOutput {
+	return o.ApplyT(func(v *GuestFirewall) GuestFirewall {
+		if v != nil {
+			return *v
+		}
+		var ret GuestFirewall
+		return ret
+	}).(GuestFirewallOutput)
+}
+
+// The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+func (o GuestFirewallPtrOutput) Aliases() GuestFirewallAliasMapOutput {
+	return o.ApplyT(func(v *GuestFirewall) map[string]GuestFirewallAlias {
+		if v == nil {
+			return nil
+		}
+		return v.Aliases
+	}).(GuestFirewallAliasMapOutput)
+}
+
+// Whether DHCP passes whatever the rules say. Default: true.
+func (o GuestFirewallPtrOutput) Dhcp() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Dhcp
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Whether the guest's firewall is on. Default: false.
+func (o GuestFirewallPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The level at which the input policy logs. Default: nolog.
+func (o GuestFirewallPtrOutput) InputLogLevel() FirewallLogLevelPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *FirewallLogLevel {
+		if v == nil {
+			return nil
+		}
+		return v.InputLogLevel
+	}).(FirewallLogLevelPtrOutput)
+}
+
+// What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+func (o GuestFirewallPtrOutput) InputPolicy() FirewallActionPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *FirewallAction {
+		if v == nil {
+			return nil
+		}
+		return v.InputPolicy
+	}).(FirewallActionPtrOutput)
+}
+
+// Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+func (o GuestFirewallPtrOutput) IpFilter() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.IpFilter
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+func (o GuestFirewallPtrOutput) IpSets() GuestFirewallIpSetMapOutput {
+	return o.ApplyT(func(v *GuestFirewall) map[string]GuestFirewallIpSet {
+		if v == nil {
+			return nil
+		}
+		return v.IpSets
+	}).(GuestFirewallIpSetMapOutput)
+}
+
+// Whether the guest may send only from its NICs' MAC addresses. Default: true.
+func (o GuestFirewallPtrOutput) MacFilter() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.MacFilter
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+func (o GuestFirewallPtrOutput) Ndp() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Ndp
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The level at which the output policy logs. Default: nolog.
+func (o GuestFirewallPtrOutput) OutputLogLevel() FirewallLogLevelPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *FirewallLogLevel {
+		if v == nil {
+			return nil
+		}
+		return v.OutputLogLevel
+	}).(FirewallLogLevelPtrOutput)
+}
+
+// What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+func (o GuestFirewallPtrOutput) OutputPolicy() FirewallActionPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *FirewallAction {
+		if v == nil {
+			return nil
+		}
+		return v.OutputPolicy
+	}).(FirewallActionPtrOutput)
+}
+
+// Whether the guest may send IPv6 router advertisements. Default: false.
+func (o GuestFirewallPtrOutput) RouterAdvertisements() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestFirewall) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.RouterAdvertisements
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+func (o GuestFirewallPtrOutput) Rules() FirewallRuleArrayOutput {
+	return o.ApplyT(func(v *GuestFirewall) []FirewallRule {
+		if v == nil {
+			return nil
+		}
+		return v.Rules
+	}).(FirewallRuleArrayOutput)
+}
+
+// A name for an address or network, for one guest.
+type GuestFirewallAlias struct {
+	// The address or network that the alias stands for.
+	Cidr string `pulumi:"cidr"`
+	// A one-line note. Default: none.
+	Comment *string `pulumi:"comment"`
+}
+
+// GuestFirewallAliasInput is an input type that accepts GuestFirewallAliasArgs and GuestFirewallAliasOutput values.
+// You can construct a concrete instance of `GuestFirewallAliasInput` via:
+//
+//	GuestFirewallAliasArgs{...}
+type GuestFirewallAliasInput interface {
+	pulumi.Input
+
+	ToGuestFirewallAliasOutput() GuestFirewallAliasOutput
+	ToGuestFirewallAliasOutputWithContext(context.Context) GuestFirewallAliasOutput
+}
+
+// A name for an address or network, for one guest.
+type GuestFirewallAliasArgs struct {
+	// The address or network that the alias stands for.
+	Cidr pulumi.StringInput `pulumi:"cidr"`
+	// A one-line note. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+}
+
+func (GuestFirewallAliasArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewallAlias)(nil)).Elem()
+}
+
+func (i GuestFirewallAliasArgs) ToGuestFirewallAliasOutput() GuestFirewallAliasOutput {
+	return i.ToGuestFirewallAliasOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallAliasArgs) ToGuestFirewallAliasOutputWithContext(ctx context.Context) GuestFirewallAliasOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallAliasOutput)
+}
+
+// GuestFirewallAliasMapInput is an input type that accepts GuestFirewallAliasMap and GuestFirewallAliasMapOutput values.
+// You can construct a concrete instance of `GuestFirewallAliasMapInput` via:
+//
+//	GuestFirewallAliasMap{ "key": GuestFirewallAliasArgs{...} }
+type GuestFirewallAliasMapInput interface {
+	pulumi.Input
+
+	ToGuestFirewallAliasMapOutput() GuestFirewallAliasMapOutput
+	ToGuestFirewallAliasMapOutputWithContext(context.Context) GuestFirewallAliasMapOutput
+}
+
+type GuestFirewallAliasMap map[string]GuestFirewallAliasInput
+
+func (GuestFirewallAliasMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]GuestFirewallAlias)(nil)).Elem()
+}
+
+func (i GuestFirewallAliasMap) ToGuestFirewallAliasMapOutput() GuestFirewallAliasMapOutput {
+	return i.ToGuestFirewallAliasMapOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallAliasMap) ToGuestFirewallAliasMapOutputWithContext(ctx context.Context) GuestFirewallAliasMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallAliasMapOutput)
+}
+
+// A name for an address or network, for one guest.
+type GuestFirewallAliasOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallAliasOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewallAlias)(nil)).Elem()
+}
+
+func (o GuestFirewallAliasOutput) ToGuestFirewallAliasOutput() GuestFirewallAliasOutput {
+	return o
+}
+
+func (o GuestFirewallAliasOutput) ToGuestFirewallAliasOutputWithContext(ctx context.Context) GuestFirewallAliasOutput {
+	return o
+}
+
+// The address or network that the alias stands for.
+func (o GuestFirewallAliasOutput) Cidr() pulumi.StringOutput {
+	return o.ApplyT(func(v GuestFirewallAlias) string { return v.Cidr }).(pulumi.StringOutput)
+}
+
+// A one-line note. Default: none.
+func (o GuestFirewallAliasOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GuestFirewallAlias) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+type GuestFirewallAliasMapOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallAliasMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]GuestFirewallAlias)(nil)).Elem()
+}
+
+func (o GuestFirewallAliasMapOutput) ToGuestFirewallAliasMapOutput() GuestFirewallAliasMapOutput {
+	return o
+}
+
+func (o GuestFirewallAliasMapOutput) ToGuestFirewallAliasMapOutputWithContext(ctx context.Context) GuestFirewallAliasMapOutput {
+	return o
+}
+
+func (o GuestFirewallAliasMapOutput) MapIndex(k pulumi.StringInput) GuestFirewallAliasOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) GuestFirewallAlias {
+		return vs[0].(map[string]GuestFirewallAlias)[vs[1].(string)]
+	}).(GuestFirewallAliasOutput)
+}
+
+// An IP set of one guest.
+type GuestFirewallIpSet struct {
+	// A one-line note. Default: none.
+	Comment *string `pulumi:"comment"`
+	// All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+	Entries []FirewallIpSetEntry `pulumi:"entries"`
+}
+
+// GuestFirewallIpSetInput is an input type that accepts GuestFirewallIpSetArgs and GuestFirewallIpSetOutput values.
+// You can construct a concrete instance of `GuestFirewallIpSetInput` via:
+//
+//	GuestFirewallIpSetArgs{...}
+type GuestFirewallIpSetInput interface {
+	pulumi.Input
+
+	ToGuestFirewallIpSetOutput() GuestFirewallIpSetOutput
+	ToGuestFirewallIpSetOutputWithContext(context.Context) GuestFirewallIpSetOutput
+}
+
+// An IP set of one guest.
+type GuestFirewallIpSetArgs struct {
+	// A one-line note. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+	Entries FirewallIpSetEntryArrayInput `pulumi:"entries"`
+}
+
+func (GuestFirewallIpSetArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewallIpSet)(nil)).Elem()
+}
+
+func (i GuestFirewallIpSetArgs) ToGuestFirewallIpSetOutput() GuestFirewallIpSetOutput {
+	return i.ToGuestFirewallIpSetOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallIpSetArgs) ToGuestFirewallIpSetOutputWithContext(ctx context.Context) GuestFirewallIpSetOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallIpSetOutput)
+}
+
+// GuestFirewallIpSetMapInput is an input type that accepts GuestFirewallIpSetMap and GuestFirewallIpSetMapOutput values.
+// You can construct a concrete instance of `GuestFirewallIpSetMapInput` via:
+//
+//	GuestFirewallIpSetMap{ "key": GuestFirewallIpSetArgs{...} }
+type GuestFirewallIpSetMapInput interface {
+	pulumi.Input
+
+	ToGuestFirewallIpSetMapOutput() GuestFirewallIpSetMapOutput
+	ToGuestFirewallIpSetMapOutputWithContext(context.Context) GuestFirewallIpSetMapOutput
+}
+
+type GuestFirewallIpSetMap map[string]GuestFirewallIpSetInput
+
+func (GuestFirewallIpSetMap) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]GuestFirewallIpSet)(nil)).Elem()
+}
+
+func (i GuestFirewallIpSetMap) ToGuestFirewallIpSetMapOutput() GuestFirewallIpSetMapOutput {
+	return i.ToGuestFirewallIpSetMapOutputWithContext(context.Background())
+}
+
+func (i GuestFirewallIpSetMap) ToGuestFirewallIpSetMapOutputWithContext(ctx context.Context) GuestFirewallIpSetMapOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestFirewallIpSetMapOutput)
+}
+
+// An IP set of one guest.
+type GuestFirewallIpSetOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallIpSetOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestFirewallIpSet)(nil)).Elem()
+}
+
+func (o GuestFirewallIpSetOutput) ToGuestFirewallIpSetOutput() GuestFirewallIpSetOutput {
+	return o
+}
+
+func (o GuestFirewallIpSetOutput) ToGuestFirewallIpSetOutputWithContext(ctx context.Context) GuestFirewallIpSetOutput {
+	return o
+}
+
+// A one-line note. Default: none.
+func (o GuestFirewallIpSetOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GuestFirewallIpSet) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+func (o GuestFirewallIpSetOutput) Entries() FirewallIpSetEntryArrayOutput {
+	return o.ApplyT(func(v GuestFirewallIpSet) []FirewallIpSetEntry { return v.Entries }).(FirewallIpSetEntryArrayOutput)
+}
+
+type GuestFirewallIpSetMapOutput struct{ *pulumi.OutputState }
+
+func (GuestFirewallIpSetMapOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*map[string]GuestFirewallIpSet)(nil)).Elem()
+}
+
+func (o GuestFirewallIpSetMapOutput) ToGuestFirewallIpSetMapOutput() GuestFirewallIpSetMapOutput {
+	return o
+}
+
+func (o GuestFirewallIpSetMapOutput) ToGuestFirewallIpSetMapOutputWithContext(ctx context.Context) GuestFirewallIpSetMapOutput {
+	return o
+}
+
+func (o GuestFirewallIpSetMapOutput) MapIndex(k pulumi.StringInput) GuestFirewallIpSetOutput {
+	return pulumi.All(o, k).ApplyT(func(vs []interface{}) GuestFirewallIpSet {
+		return vs[0].(map[string]GuestFirewallIpSet)[vs[1].(string)]
+	}).(GuestFirewallIpSetOutput)
 }
 
 // How high availability manages a guest. The same settings work on Proxmox VE 8 and 9.
@@ -2320,6 +4264,165 @@ func (o GuestHaPtrOutput) Strict() pulumi.BoolPtrOutput {
 		}
 		return v.Strict
 	}).(pulumi.BoolPtrOutput)
+}
+
+// The backup that a new guest is made from.
+type GuestRestore struct {
+	// Where the disks go that declare no storage. Default: where they were.
+	Storage *string `pulumi:"storage"`
+	// The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+	VolumeId string `pulumi:"volumeId"`
+}
+
+// GuestRestoreInput is an input type that accepts GuestRestoreArgs and GuestRestoreOutput values.
+// You can construct a concrete instance of `GuestRestoreInput` via:
+//
+//	GuestRestoreArgs{...}
+type GuestRestoreInput interface {
+	pulumi.Input
+
+	ToGuestRestoreOutput() GuestRestoreOutput
+	ToGuestRestoreOutputWithContext(context.Context) GuestRestoreOutput
+}
+
+// The backup that a new guest is made from.
+type GuestRestoreArgs struct {
+	// Where the disks go that declare no storage. Default: where they were.
+	Storage pulumi.StringPtrInput `pulumi:"storage"`
+	// The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+	VolumeId pulumi.StringInput `pulumi:"volumeId"`
+}
+
+func (GuestRestoreArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestRestore)(nil)).Elem()
+}
+
+func (i GuestRestoreArgs) ToGuestRestoreOutput() GuestRestoreOutput {
+	return i.ToGuestRestoreOutputWithContext(context.Background())
+}
+
+func (i GuestRestoreArgs) ToGuestRestoreOutputWithContext(ctx context.Context) GuestRestoreOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRestoreOutput)
+}
+
+func (i GuestRestoreArgs) ToGuestRestorePtrOutput() GuestRestorePtrOutput {
+	return i.ToGuestRestorePtrOutputWithContext(context.Background())
+}
+
+func (i GuestRestoreArgs) ToGuestRestorePtrOutputWithContext(ctx context.Context) GuestRestorePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRestoreOutput).ToGuestRestorePtrOutputWithContext(ctx)
+}
+
+// GuestRestorePtrInput is an input type that accepts GuestRestoreArgs, GuestRestorePtr and GuestRestorePtrOutput values.
+// You can construct a concrete instance of `GuestRestorePtrInput` via:
+//
+//	        GuestRestoreArgs{...}
+//
+//	or:
+//
+//	        nil
+type GuestRestorePtrInput interface {
+	pulumi.Input
+
+	ToGuestRestorePtrOutput() GuestRestorePtrOutput
+	ToGuestRestorePtrOutputWithContext(context.Context) GuestRestorePtrOutput
+}
+
+type guestRestorePtrType GuestRestoreArgs
+
+func GuestRestorePtr(v *GuestRestoreArgs) GuestRestorePtrInput {
+	return (*guestRestorePtrType)(v)
+}
+
+func (*guestRestorePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestRestore)(nil)).Elem()
+}
+
+func (i *guestRestorePtrType) ToGuestRestorePtrOutput() GuestRestorePtrOutput {
+	return i.ToGuestRestorePtrOutputWithContext(context.Background())
+}
+
+func (i *guestRestorePtrType) ToGuestRestorePtrOutputWithContext(ctx context.Context) GuestRestorePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRestorePtrOutput)
+}
+
+// The backup that a new guest is made from.
+type GuestRestoreOutput struct{ *pulumi.OutputState }
+
+func (GuestRestoreOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestRestore)(nil)).Elem()
+}
+
+func (o GuestRestoreOutput) ToGuestRestoreOutput() GuestRestoreOutput {
+	return o
+}
+
+func (o GuestRestoreOutput) ToGuestRestoreOutputWithContext(ctx context.Context) GuestRestoreOutput {
+	return o
+}
+
+func (o GuestRestoreOutput) ToGuestRestorePtrOutput() GuestRestorePtrOutput {
+	return o.ToGuestRestorePtrOutputWithContext(context.Background())
+}
+
+func (o GuestRestoreOutput) ToGuestRestorePtrOutputWithContext(ctx context.Context) GuestRestorePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GuestRestore) *GuestRestore {
+		return &v
+	}).(GuestRestorePtrOutput)
+}
+
+// Where the disks go that declare no storage. Default: where they were.
+func (o GuestRestoreOutput) Storage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GuestRestore) *string { return v.Storage }).(pulumi.StringPtrOutput)
+}
+
+// The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+func (o GuestRestoreOutput) VolumeId() pulumi.StringOutput {
+	return o.ApplyT(func(v GuestRestore) string { return v.VolumeId }).(pulumi.StringOutput)
+}
+
+type GuestRestorePtrOutput struct{ *pulumi.OutputState }
+
+func (GuestRestorePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestRestore)(nil)).Elem()
+}
+
+func (o GuestRestorePtrOutput) ToGuestRestorePtrOutput() GuestRestorePtrOutput {
+	return o
+}
+
+func (o GuestRestorePtrOutput) ToGuestRestorePtrOutputWithContext(ctx context.Context) GuestRestorePtrOutput {
+	return o
+}
+
+func (o GuestRestorePtrOutput) Elem() GuestRestoreOutput {
+	return o.ApplyT(func(v *GuestRestore) GuestRestore {
+		if v != nil {
+			return *v
+		}
+		var ret GuestRestore
+		return ret
+	}).(GuestRestoreOutput)
+}
+
+// Where the disks go that declare no storage. Default: where they were.
+func (o GuestRestorePtrOutput) Storage() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestRestore) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Storage
+	}).(pulumi.StringPtrOutput)
+}
+
+// The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+func (o GuestRestorePtrOutput) VolumeId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestRestore) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.VolumeId
+	}).(pulumi.StringPtrOutput)
 }
 
 // A guest's place in its node's start and shutdown sequence.
@@ -2823,6 +4926,419 @@ func (o GuestWaitForPtrOutput) Timeout() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// A node's connection tracking.
+type NodeFirewallConntrack struct {
+	// Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+	AllowInvalid *bool `pulumi:"allowInvalid"`
+	// Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+	EstablishedTimeout *int `pulumi:"establishedTimeout"`
+	// The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+	Helpers []string `pulumi:"helpers"`
+	// Whether connections are logged. Default: false.
+	Log *bool `pulumi:"log"`
+	// The most connections that are tracked, from 32768. Default: 262144.
+	Max *int `pulumi:"max"`
+	// Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+	SynReceivedTimeout *int `pulumi:"synReceivedTimeout"`
+}
+
+// NodeFirewallConntrackInput is an input type that accepts NodeFirewallConntrackArgs and NodeFirewallConntrackOutput values.
+// You can construct a concrete instance of `NodeFirewallConntrackInput` via:
+//
+//	NodeFirewallConntrackArgs{...}
+type NodeFirewallConntrackInput interface {
+	pulumi.Input
+
+	ToNodeFirewallConntrackOutput() NodeFirewallConntrackOutput
+	ToNodeFirewallConntrackOutputWithContext(context.Context) NodeFirewallConntrackOutput
+}
+
+// A node's connection tracking.
+type NodeFirewallConntrackArgs struct {
+	// Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+	AllowInvalid pulumi.BoolPtrInput `pulumi:"allowInvalid"`
+	// Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+	EstablishedTimeout pulumi.IntPtrInput `pulumi:"establishedTimeout"`
+	// The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+	Helpers pulumi.StringArrayInput `pulumi:"helpers"`
+	// Whether connections are logged. Default: false.
+	Log pulumi.BoolPtrInput `pulumi:"log"`
+	// The most connections that are tracked, from 32768. Default: 262144.
+	Max pulumi.IntPtrInput `pulumi:"max"`
+	// Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+	SynReceivedTimeout pulumi.IntPtrInput `pulumi:"synReceivedTimeout"`
+}
+
+func (NodeFirewallConntrackArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeFirewallConntrack)(nil)).Elem()
+}
+
+func (i NodeFirewallConntrackArgs) ToNodeFirewallConntrackOutput() NodeFirewallConntrackOutput {
+	return i.ToNodeFirewallConntrackOutputWithContext(context.Background())
+}
+
+func (i NodeFirewallConntrackArgs) ToNodeFirewallConntrackOutputWithContext(ctx context.Context) NodeFirewallConntrackOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallConntrackOutput)
+}
+
+func (i NodeFirewallConntrackArgs) ToNodeFirewallConntrackPtrOutput() NodeFirewallConntrackPtrOutput {
+	return i.ToNodeFirewallConntrackPtrOutputWithContext(context.Background())
+}
+
+func (i NodeFirewallConntrackArgs) ToNodeFirewallConntrackPtrOutputWithContext(ctx context.Context) NodeFirewallConntrackPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallConntrackOutput).ToNodeFirewallConntrackPtrOutputWithContext(ctx)
+}
+
+// NodeFirewallConntrackPtrInput is an input type that accepts NodeFirewallConntrackArgs, NodeFirewallConntrackPtr and NodeFirewallConntrackPtrOutput values.
+// You can construct a concrete instance of `NodeFirewallConntrackPtrInput` via:
+//
+//	        NodeFirewallConntrackArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeFirewallConntrackPtrInput interface {
+	pulumi.Input
+
+	ToNodeFirewallConntrackPtrOutput() NodeFirewallConntrackPtrOutput
+	ToNodeFirewallConntrackPtrOutputWithContext(context.Context) NodeFirewallConntrackPtrOutput
+}
+
+type nodeFirewallConntrackPtrType NodeFirewallConntrackArgs
+
+func NodeFirewallConntrackPtr(v *NodeFirewallConntrackArgs) NodeFirewallConntrackPtrInput {
+	return (*nodeFirewallConntrackPtrType)(v)
+}
+
+func (*nodeFirewallConntrackPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeFirewallConntrack)(nil)).Elem()
+}
+
+func (i *nodeFirewallConntrackPtrType) ToNodeFirewallConntrackPtrOutput() NodeFirewallConntrackPtrOutput {
+	return i.ToNodeFirewallConntrackPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeFirewallConntrackPtrType) ToNodeFirewallConntrackPtrOutputWithContext(ctx context.Context) NodeFirewallConntrackPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallConntrackPtrOutput)
+}
+
+// A node's connection tracking.
+type NodeFirewallConntrackOutput struct{ *pulumi.OutputState }
+
+func (NodeFirewallConntrackOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeFirewallConntrack)(nil)).Elem()
+}
+
+func (o NodeFirewallConntrackOutput) ToNodeFirewallConntrackOutput() NodeFirewallConntrackOutput {
+	return o
+}
+
+func (o NodeFirewallConntrackOutput) ToNodeFirewallConntrackOutputWithContext(ctx context.Context) NodeFirewallConntrackOutput {
+	return o
+}
+
+func (o NodeFirewallConntrackOutput) ToNodeFirewallConntrackPtrOutput() NodeFirewallConntrackPtrOutput {
+	return o.ToNodeFirewallConntrackPtrOutputWithContext(context.Background())
+}
+
+func (o NodeFirewallConntrackOutput) ToNodeFirewallConntrackPtrOutputWithContext(ctx context.Context) NodeFirewallConntrackPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeFirewallConntrack) *NodeFirewallConntrack {
+		return &v
+	}).(NodeFirewallConntrackPtrOutput)
+}
+
+// Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+func (o NodeFirewallConntrackOutput) AllowInvalid() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) *bool { return v.AllowInvalid }).(pulumi.BoolPtrOutput)
+}
+
+// Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+func (o NodeFirewallConntrackOutput) EstablishedTimeout() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) *int { return v.EstablishedTimeout }).(pulumi.IntPtrOutput)
+}
+
+// The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+func (o NodeFirewallConntrackOutput) Helpers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) []string { return v.Helpers }).(pulumi.StringArrayOutput)
+}
+
+// Whether connections are logged. Default: false.
+func (o NodeFirewallConntrackOutput) Log() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) *bool { return v.Log }).(pulumi.BoolPtrOutput)
+}
+
+// The most connections that are tracked, from 32768. Default: 262144.
+func (o NodeFirewallConntrackOutput) Max() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) *int { return v.Max }).(pulumi.IntPtrOutput)
+}
+
+// Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+func (o NodeFirewallConntrackOutput) SynReceivedTimeout() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeFirewallConntrack) *int { return v.SynReceivedTimeout }).(pulumi.IntPtrOutput)
+}
+
+type NodeFirewallConntrackPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeFirewallConntrackPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeFirewallConntrack)(nil)).Elem()
+}
+
+func (o NodeFirewallConntrackPtrOutput) ToNodeFirewallConntrackPtrOutput() NodeFirewallConntrackPtrOutput {
+	return o
+}
+
+func (o NodeFirewallConntrackPtrOutput) ToNodeFirewallConntrackPtrOutputWithContext(ctx context.Context) NodeFirewallConntrackPtrOutput {
+	return o
+}
+
+func (o NodeFirewallConntrackPtrOutput) Elem() NodeFirewallConntrackOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) NodeFirewallConntrack {
+		if v != nil {
+			return *v
+		}
+		var ret NodeFirewallConntrack
+		return ret
+	}).(NodeFirewallConntrackOutput)
+}
+
+// Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+func (o NodeFirewallConntrackPtrOutput) AllowInvalid() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.AllowInvalid
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+func (o NodeFirewallConntrackPtrOutput) EstablishedTimeout() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) *int {
+		if v == nil {
+			return nil
+		}
+		return v.EstablishedTimeout
+	}).(pulumi.IntPtrOutput)
+}
+
+// The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+func (o NodeFirewallConntrackPtrOutput) Helpers() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Helpers
+	}).(pulumi.StringArrayOutput)
+}
+
+// Whether connections are logged. Default: false.
+func (o NodeFirewallConntrackPtrOutput) Log() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Log
+	}).(pulumi.BoolPtrOutput)
+}
+
+// The most connections that are tracked, from 32768. Default: 262144.
+func (o NodeFirewallConntrackPtrOutput) Max() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Max
+	}).(pulumi.IntPtrOutput)
+}
+
+// Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+func (o NodeFirewallConntrackPtrOutput) SynReceivedTimeout() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallConntrack) *int {
+		if v == nil {
+			return nil
+		}
+		return v.SynReceivedTimeout
+	}).(pulumi.IntPtrOutput)
+}
+
+// A limit on how fast one address may open connections.
+type NodeFirewallSynFloodProtection struct {
+	// How many SYN packets pass before the rate applies. Default: 1000.
+	Burst *int `pulumi:"burst"`
+	// Whether the limit applies. Default: false.
+	Enabled *bool `pulumi:"enabled"`
+	// SYN packets for each second. Default: 200.
+	Rate *int `pulumi:"rate"`
+}
+
+// NodeFirewallSynFloodProtectionInput is an input type that accepts NodeFirewallSynFloodProtectionArgs and NodeFirewallSynFloodProtectionOutput values.
+// You can construct a concrete instance of `NodeFirewallSynFloodProtectionInput` via:
+//
+//	NodeFirewallSynFloodProtectionArgs{...}
+type NodeFirewallSynFloodProtectionInput interface {
+	pulumi.Input
+
+	ToNodeFirewallSynFloodProtectionOutput() NodeFirewallSynFloodProtectionOutput
+	ToNodeFirewallSynFloodProtectionOutputWithContext(context.Context) NodeFirewallSynFloodProtectionOutput
+}
+
+// A limit on how fast one address may open connections.
+type NodeFirewallSynFloodProtectionArgs struct {
+	// How many SYN packets pass before the rate applies. Default: 1000.
+	Burst pulumi.IntPtrInput `pulumi:"burst"`
+	// Whether the limit applies. Default: false.
+	Enabled pulumi.BoolPtrInput `pulumi:"enabled"`
+	// SYN packets for each second. Default: 200.
+	Rate pulumi.IntPtrInput `pulumi:"rate"`
+}
+
+func (NodeFirewallSynFloodProtectionArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeFirewallSynFloodProtection)(nil)).Elem()
+}
+
+func (i NodeFirewallSynFloodProtectionArgs) ToNodeFirewallSynFloodProtectionOutput() NodeFirewallSynFloodProtectionOutput {
+	return i.ToNodeFirewallSynFloodProtectionOutputWithContext(context.Background())
+}
+
+func (i NodeFirewallSynFloodProtectionArgs) ToNodeFirewallSynFloodProtectionOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallSynFloodProtectionOutput)
+}
+
+func (i NodeFirewallSynFloodProtectionArgs) ToNodeFirewallSynFloodProtectionPtrOutput() NodeFirewallSynFloodProtectionPtrOutput {
+	return i.ToNodeFirewallSynFloodProtectionPtrOutputWithContext(context.Background())
+}
+
+func (i NodeFirewallSynFloodProtectionArgs) ToNodeFirewallSynFloodProtectionPtrOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallSynFloodProtectionOutput).ToNodeFirewallSynFloodProtectionPtrOutputWithContext(ctx)
+}
+
+// NodeFirewallSynFloodProtectionPtrInput is an input type that accepts NodeFirewallSynFloodProtectionArgs, NodeFirewallSynFloodProtectionPtr and NodeFirewallSynFloodProtectionPtrOutput values.
+// You can construct a concrete instance of `NodeFirewallSynFloodProtectionPtrInput` via:
+//
+//	        NodeFirewallSynFloodProtectionArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeFirewallSynFloodProtectionPtrInput interface {
+	pulumi.Input
+
+	ToNodeFirewallSynFloodProtectionPtrOutput() NodeFirewallSynFloodProtectionPtrOutput
+	ToNodeFirewallSynFloodProtectionPtrOutputWithContext(context.Context) NodeFirewallSynFloodProtectionPtrOutput
+}
+
+type nodeFirewallSynFloodProtectionPtrType NodeFirewallSynFloodProtectionArgs
+
+func NodeFirewallSynFloodProtectionPtr(v *NodeFirewallSynFloodProtectionArgs) NodeFirewallSynFloodProtectionPtrInput {
+	return (*nodeFirewallSynFloodProtectionPtrType)(v)
+}
+
+func (*nodeFirewallSynFloodProtectionPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeFirewallSynFloodProtection)(nil)).Elem()
+}
+
+func (i *nodeFirewallSynFloodProtectionPtrType) ToNodeFirewallSynFloodProtectionPtrOutput() NodeFirewallSynFloodProtectionPtrOutput {
+	return i.ToNodeFirewallSynFloodProtectionPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeFirewallSynFloodProtectionPtrType) ToNodeFirewallSynFloodProtectionPtrOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeFirewallSynFloodProtectionPtrOutput)
+}
+
+// A limit on how fast one address may open connections.
+type NodeFirewallSynFloodProtectionOutput struct{ *pulumi.OutputState }
+
+func (NodeFirewallSynFloodProtectionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeFirewallSynFloodProtection)(nil)).Elem()
+}
+
+func (o NodeFirewallSynFloodProtectionOutput) ToNodeFirewallSynFloodProtectionOutput() NodeFirewallSynFloodProtectionOutput {
+	return o
+}
+
+func (o NodeFirewallSynFloodProtectionOutput) ToNodeFirewallSynFloodProtectionOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionOutput {
+	return o
+}
+
+func (o NodeFirewallSynFloodProtectionOutput) ToNodeFirewallSynFloodProtectionPtrOutput() NodeFirewallSynFloodProtectionPtrOutput {
+	return o.ToNodeFirewallSynFloodProtectionPtrOutputWithContext(context.Background())
+}
+
+func (o NodeFirewallSynFloodProtectionOutput) ToNodeFirewallSynFloodProtectionPtrOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeFirewallSynFloodProtection) *NodeFirewallSynFloodProtection {
+		return &v
+	}).(NodeFirewallSynFloodProtectionPtrOutput)
+}
+
+// How many SYN packets pass before the rate applies. Default: 1000.
+func (o NodeFirewallSynFloodProtectionOutput) Burst() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeFirewallSynFloodProtection) *int { return v.Burst }).(pulumi.IntPtrOutput)
+}
+
+// Whether the limit applies. Default: false.
+func (o NodeFirewallSynFloodProtectionOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NodeFirewallSynFloodProtection) *bool { return v.Enabled }).(pulumi.BoolPtrOutput)
+}
+
+// SYN packets for each second. Default: 200.
+func (o NodeFirewallSynFloodProtectionOutput) Rate() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeFirewallSynFloodProtection) *int { return v.Rate }).(pulumi.IntPtrOutput)
+}
+
+type NodeFirewallSynFloodProtectionPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeFirewallSynFloodProtectionPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeFirewallSynFloodProtection)(nil)).Elem()
+}
+
+func (o NodeFirewallSynFloodProtectionPtrOutput) ToNodeFirewallSynFloodProtectionPtrOutput() NodeFirewallSynFloodProtectionPtrOutput {
+	return o
+}
+
+func (o NodeFirewallSynFloodProtectionPtrOutput) ToNodeFirewallSynFloodProtectionPtrOutputWithContext(ctx context.Context) NodeFirewallSynFloodProtectionPtrOutput {
+	return o
+}
+
+func (o NodeFirewallSynFloodProtectionPtrOutput) Elem() NodeFirewallSynFloodProtectionOutput {
+	return o.ApplyT(func(v *NodeFirewallSynFloodProtection) NodeFirewallSynFloodProtection {
+		if v != nil {
+			return *v
+		}
+		var ret NodeFirewallSynFloodProtection
+		return ret
+	}).(NodeFirewallSynFloodProtectionOutput)
+}
+
+// How many SYN packets pass before the rate applies. Default: 1000.
+func (o NodeFirewallSynFloodProtectionPtrOutput) Burst() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallSynFloodProtection) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Burst
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether the limit applies. Default: false.
+func (o NodeFirewallSynFloodProtectionPtrOutput) Enabled() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallSynFloodProtection) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Enabled
+	}).(pulumi.BoolPtrOutput)
+}
+
+// SYN packets for each second. Default: 200.
+func (o NodeFirewallSynFloodProtectionPtrOutput) Rate() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeFirewallSynFloodProtection) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Rate
+	}).(pulumi.IntPtrOutput)
+}
+
 // A node of the cluster.
 type NodeInfo struct {
 	// The number of logical CPUs. It is 0 for a node that is offline, and without Sys.Audit on the node.
@@ -3225,6 +5741,641 @@ func (o ProviderSshPtrOutput) Username() pulumi.StringPtrOutput {
 		}
 		return v.Username
 	}).(pulumi.StringPtrOutput)
+}
+
+// A range of a subnet's addresses that DHCP hands out.
+type SdnDhcpRange struct {
+	// The last address.
+	End string `pulumi:"end"`
+	// The first address.
+	Start string `pulumi:"start"`
+}
+
+// SdnDhcpRangeInput is an input type that accepts SdnDhcpRangeArgs and SdnDhcpRangeOutput values.
+// You can construct a concrete instance of `SdnDhcpRangeInput` via:
+//
+//	SdnDhcpRangeArgs{...}
+type SdnDhcpRangeInput interface {
+	pulumi.Input
+
+	ToSdnDhcpRangeOutput() SdnDhcpRangeOutput
+	ToSdnDhcpRangeOutputWithContext(context.Context) SdnDhcpRangeOutput
+}
+
+// A range of a subnet's addresses that DHCP hands out.
+type SdnDhcpRangeArgs struct {
+	// The last address.
+	End pulumi.StringInput `pulumi:"end"`
+	// The first address.
+	Start pulumi.StringInput `pulumi:"start"`
+}
+
+func (SdnDhcpRangeArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnDhcpRange)(nil)).Elem()
+}
+
+func (i SdnDhcpRangeArgs) ToSdnDhcpRangeOutput() SdnDhcpRangeOutput {
+	return i.ToSdnDhcpRangeOutputWithContext(context.Background())
+}
+
+func (i SdnDhcpRangeArgs) ToSdnDhcpRangeOutputWithContext(ctx context.Context) SdnDhcpRangeOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnDhcpRangeOutput)
+}
+
+// SdnDhcpRangeArrayInput is an input type that accepts SdnDhcpRangeArray and SdnDhcpRangeArrayOutput values.
+// You can construct a concrete instance of `SdnDhcpRangeArrayInput` via:
+//
+//	SdnDhcpRangeArray{ SdnDhcpRangeArgs{...} }
+type SdnDhcpRangeArrayInput interface {
+	pulumi.Input
+
+	ToSdnDhcpRangeArrayOutput() SdnDhcpRangeArrayOutput
+	ToSdnDhcpRangeArrayOutputWithContext(context.Context) SdnDhcpRangeArrayOutput
+}
+
+type SdnDhcpRangeArray []SdnDhcpRangeInput
+
+func (SdnDhcpRangeArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnDhcpRange)(nil)).Elem()
+}
+
+func (i SdnDhcpRangeArray) ToSdnDhcpRangeArrayOutput() SdnDhcpRangeArrayOutput {
+	return i.ToSdnDhcpRangeArrayOutputWithContext(context.Background())
+}
+
+func (i SdnDhcpRangeArray) ToSdnDhcpRangeArrayOutputWithContext(ctx context.Context) SdnDhcpRangeArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnDhcpRangeArrayOutput)
+}
+
+// A range of a subnet's addresses that DHCP hands out.
+type SdnDhcpRangeOutput struct{ *pulumi.OutputState }
+
+func (SdnDhcpRangeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnDhcpRange)(nil)).Elem()
+}
+
+func (o SdnDhcpRangeOutput) ToSdnDhcpRangeOutput() SdnDhcpRangeOutput {
+	return o
+}
+
+func (o SdnDhcpRangeOutput) ToSdnDhcpRangeOutputWithContext(ctx context.Context) SdnDhcpRangeOutput {
+	return o
+}
+
+// The last address.
+func (o SdnDhcpRangeOutput) End() pulumi.StringOutput {
+	return o.ApplyT(func(v SdnDhcpRange) string { return v.End }).(pulumi.StringOutput)
+}
+
+// The first address.
+func (o SdnDhcpRangeOutput) Start() pulumi.StringOutput {
+	return o.ApplyT(func(v SdnDhcpRange) string { return v.Start }).(pulumi.StringOutput)
+}
+
+type SdnDhcpRangeArrayOutput struct{ *pulumi.OutputState }
+
+func (SdnDhcpRangeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnDhcpRange)(nil)).Elem()
+}
+
+func (o SdnDhcpRangeArrayOutput) ToSdnDhcpRangeArrayOutput() SdnDhcpRangeArrayOutput {
+	return o
+}
+
+func (o SdnDhcpRangeArrayOutput) ToSdnDhcpRangeArrayOutputWithContext(ctx context.Context) SdnDhcpRangeArrayOutput {
+	return o
+}
+
+func (o SdnDhcpRangeArrayOutput) Index(i pulumi.IntInput) SdnDhcpRangeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) SdnDhcpRange {
+		return vs[0].([]SdnDhcpRange)[vs[1].(int)]
+	}).(SdnDhcpRangeOutput)
+}
+
+// An interface on which a node speaks OpenFabric.
+type SdnOpenFabricInterface struct {
+	// How many hello packets may go missing before the neighbour counts as down. Default: 10.
+	HelloMultiplier *int `pulumi:"helloMultiplier"`
+	// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+	Ipv4 *string `pulumi:"ipv4"`
+	// Its IPv6 address with a prefix length. Default: none.
+	Ipv6 *string `pulumi:"ipv6"`
+	// The interface's name, such as `eno2`.
+	Name string `pulumi:"name"`
+}
+
+// SdnOpenFabricInterfaceInput is an input type that accepts SdnOpenFabricInterfaceArgs and SdnOpenFabricInterfaceOutput values.
+// You can construct a concrete instance of `SdnOpenFabricInterfaceInput` via:
+//
+//	SdnOpenFabricInterfaceArgs{...}
+type SdnOpenFabricInterfaceInput interface {
+	pulumi.Input
+
+	ToSdnOpenFabricInterfaceOutput() SdnOpenFabricInterfaceOutput
+	ToSdnOpenFabricInterfaceOutputWithContext(context.Context) SdnOpenFabricInterfaceOutput
+}
+
+// An interface on which a node speaks OpenFabric.
+type SdnOpenFabricInterfaceArgs struct {
+	// How many hello packets may go missing before the neighbour counts as down. Default: 10.
+	HelloMultiplier pulumi.IntPtrInput `pulumi:"helloMultiplier"`
+	// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+	Ipv4 pulumi.StringPtrInput `pulumi:"ipv4"`
+	// Its IPv6 address with a prefix length. Default: none.
+	Ipv6 pulumi.StringPtrInput `pulumi:"ipv6"`
+	// The interface's name, such as `eno2`.
+	Name pulumi.StringInput `pulumi:"name"`
+}
+
+func (SdnOpenFabricInterfaceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnOpenFabricInterface)(nil)).Elem()
+}
+
+func (i SdnOpenFabricInterfaceArgs) ToSdnOpenFabricInterfaceOutput() SdnOpenFabricInterfaceOutput {
+	return i.ToSdnOpenFabricInterfaceOutputWithContext(context.Background())
+}
+
+func (i SdnOpenFabricInterfaceArgs) ToSdnOpenFabricInterfaceOutputWithContext(ctx context.Context) SdnOpenFabricInterfaceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnOpenFabricInterfaceOutput)
+}
+
+// SdnOpenFabricInterfaceArrayInput is an input type that accepts SdnOpenFabricInterfaceArray and SdnOpenFabricInterfaceArrayOutput values.
+// You can construct a concrete instance of `SdnOpenFabricInterfaceArrayInput` via:
+//
+//	SdnOpenFabricInterfaceArray{ SdnOpenFabricInterfaceArgs{...} }
+type SdnOpenFabricInterfaceArrayInput interface {
+	pulumi.Input
+
+	ToSdnOpenFabricInterfaceArrayOutput() SdnOpenFabricInterfaceArrayOutput
+	ToSdnOpenFabricInterfaceArrayOutputWithContext(context.Context) SdnOpenFabricInterfaceArrayOutput
+}
+
+type SdnOpenFabricInterfaceArray []SdnOpenFabricInterfaceInput
+
+func (SdnOpenFabricInterfaceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnOpenFabricInterface)(nil)).Elem()
+}
+
+func (i SdnOpenFabricInterfaceArray) ToSdnOpenFabricInterfaceArrayOutput() SdnOpenFabricInterfaceArrayOutput {
+	return i.ToSdnOpenFabricInterfaceArrayOutputWithContext(context.Background())
+}
+
+func (i SdnOpenFabricInterfaceArray) ToSdnOpenFabricInterfaceArrayOutputWithContext(ctx context.Context) SdnOpenFabricInterfaceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnOpenFabricInterfaceArrayOutput)
+}
+
+// An interface on which a node speaks OpenFabric.
+type SdnOpenFabricInterfaceOutput struct{ *pulumi.OutputState }
+
+func (SdnOpenFabricInterfaceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnOpenFabricInterface)(nil)).Elem()
+}
+
+func (o SdnOpenFabricInterfaceOutput) ToSdnOpenFabricInterfaceOutput() SdnOpenFabricInterfaceOutput {
+	return o
+}
+
+func (o SdnOpenFabricInterfaceOutput) ToSdnOpenFabricInterfaceOutputWithContext(ctx context.Context) SdnOpenFabricInterfaceOutput {
+	return o
+}
+
+// How many hello packets may go missing before the neighbour counts as down. Default: 10.
+func (o SdnOpenFabricInterfaceOutput) HelloMultiplier() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v SdnOpenFabricInterface) *int { return v.HelloMultiplier }).(pulumi.IntPtrOutput)
+}
+
+// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+func (o SdnOpenFabricInterfaceOutput) Ipv4() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SdnOpenFabricInterface) *string { return v.Ipv4 }).(pulumi.StringPtrOutput)
+}
+
+// Its IPv6 address with a prefix length. Default: none.
+func (o SdnOpenFabricInterfaceOutput) Ipv6() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SdnOpenFabricInterface) *string { return v.Ipv6 }).(pulumi.StringPtrOutput)
+}
+
+// The interface's name, such as `eno2`.
+func (o SdnOpenFabricInterfaceOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v SdnOpenFabricInterface) string { return v.Name }).(pulumi.StringOutput)
+}
+
+type SdnOpenFabricInterfaceArrayOutput struct{ *pulumi.OutputState }
+
+func (SdnOpenFabricInterfaceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnOpenFabricInterface)(nil)).Elem()
+}
+
+func (o SdnOpenFabricInterfaceArrayOutput) ToSdnOpenFabricInterfaceArrayOutput() SdnOpenFabricInterfaceArrayOutput {
+	return o
+}
+
+func (o SdnOpenFabricInterfaceArrayOutput) ToSdnOpenFabricInterfaceArrayOutputWithContext(ctx context.Context) SdnOpenFabricInterfaceArrayOutput {
+	return o
+}
+
+func (o SdnOpenFabricInterfaceArrayOutput) Index(i pulumi.IntInput) SdnOpenFabricInterfaceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) SdnOpenFabricInterface {
+		return vs[0].([]SdnOpenFabricInterface)[vs[1].(int)]
+	}).(SdnOpenFabricInterfaceOutput)
+}
+
+// An interface on which a node speaks OSPF.
+type SdnOspfInterface struct {
+	// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+	Ipv4 *string `pulumi:"ipv4"`
+	// The interface's name, such as `eno2`.
+	Name string `pulumi:"name"`
+}
+
+// SdnOspfInterfaceInput is an input type that accepts SdnOspfInterfaceArgs and SdnOspfInterfaceOutput values.
+// You can construct a concrete instance of `SdnOspfInterfaceInput` via:
+//
+//	SdnOspfInterfaceArgs{...}
+type SdnOspfInterfaceInput interface {
+	pulumi.Input
+
+	ToSdnOspfInterfaceOutput() SdnOspfInterfaceOutput
+	ToSdnOspfInterfaceOutputWithContext(context.Context) SdnOspfInterfaceOutput
+}
+
+// An interface on which a node speaks OSPF.
+type SdnOspfInterfaceArgs struct {
+	// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+	Ipv4 pulumi.StringPtrInput `pulumi:"ipv4"`
+	// The interface's name, such as `eno2`.
+	Name pulumi.StringInput `pulumi:"name"`
+}
+
+func (SdnOspfInterfaceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnOspfInterface)(nil)).Elem()
+}
+
+func (i SdnOspfInterfaceArgs) ToSdnOspfInterfaceOutput() SdnOspfInterfaceOutput {
+	return i.ToSdnOspfInterfaceOutputWithContext(context.Background())
+}
+
+func (i SdnOspfInterfaceArgs) ToSdnOspfInterfaceOutputWithContext(ctx context.Context) SdnOspfInterfaceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnOspfInterfaceOutput)
+}
+
+// SdnOspfInterfaceArrayInput is an input type that accepts SdnOspfInterfaceArray and SdnOspfInterfaceArrayOutput values.
+// You can construct a concrete instance of `SdnOspfInterfaceArrayInput` via:
+//
+//	SdnOspfInterfaceArray{ SdnOspfInterfaceArgs{...} }
+type SdnOspfInterfaceArrayInput interface {
+	pulumi.Input
+
+	ToSdnOspfInterfaceArrayOutput() SdnOspfInterfaceArrayOutput
+	ToSdnOspfInterfaceArrayOutputWithContext(context.Context) SdnOspfInterfaceArrayOutput
+}
+
+type SdnOspfInterfaceArray []SdnOspfInterfaceInput
+
+func (SdnOspfInterfaceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnOspfInterface)(nil)).Elem()
+}
+
+func (i SdnOspfInterfaceArray) ToSdnOspfInterfaceArrayOutput() SdnOspfInterfaceArrayOutput {
+	return i.ToSdnOspfInterfaceArrayOutputWithContext(context.Background())
+}
+
+func (i SdnOspfInterfaceArray) ToSdnOspfInterfaceArrayOutputWithContext(ctx context.Context) SdnOspfInterfaceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(SdnOspfInterfaceArrayOutput)
+}
+
+// An interface on which a node speaks OSPF.
+type SdnOspfInterfaceOutput struct{ *pulumi.OutputState }
+
+func (SdnOspfInterfaceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SdnOspfInterface)(nil)).Elem()
+}
+
+func (o SdnOspfInterfaceOutput) ToSdnOspfInterfaceOutput() SdnOspfInterfaceOutput {
+	return o
+}
+
+func (o SdnOspfInterfaceOutput) ToSdnOspfInterfaceOutputWithContext(ctx context.Context) SdnOspfInterfaceOutput {
+	return o
+}
+
+// Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+func (o SdnOspfInterfaceOutput) Ipv4() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v SdnOspfInterface) *string { return v.Ipv4 }).(pulumi.StringPtrOutput)
+}
+
+// The interface's name, such as `eno2`.
+func (o SdnOspfInterfaceOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v SdnOspfInterface) string { return v.Name }).(pulumi.StringOutput)
+}
+
+type SdnOspfInterfaceArrayOutput struct{ *pulumi.OutputState }
+
+func (SdnOspfInterfaceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SdnOspfInterface)(nil)).Elem()
+}
+
+func (o SdnOspfInterfaceArrayOutput) ToSdnOspfInterfaceArrayOutput() SdnOspfInterfaceArrayOutput {
+	return o
+}
+
+func (o SdnOspfInterfaceArrayOutput) ToSdnOspfInterfaceArrayOutputWithContext(ctx context.Context) SdnOspfInterfaceArrayOutput {
+	return o
+}
+
+func (o SdnOspfInterfaceArrayOutput) Index(i pulumi.IntInput) SdnOspfInterfaceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) SdnOspfInterface {
+		return vs[0].([]SdnOspfInterface)[vs[1].(int)]
+	}).(SdnOspfInterfaceOutput)
+}
+
+// A snapshot in a listing.
+type SnapshotInfo struct {
+	// When it was taken, in RFC 3339 form.
+	CreatedAt string `pulumi:"createdAt"`
+	// Its description.
+	Description string `pulumi:"description"`
+	// Whether it holds the VM's memory.
+	HasMemory bool `pulumi:"hasMemory"`
+	// The snapshot's name.
+	Name string `pulumi:"name"`
+	// The snapshot that it follows. Empty if there is none.
+	Parent string `pulumi:"parent"`
+}
+
+// A snapshot in a listing.
+type SnapshotInfoOutput struct{ *pulumi.OutputState }
+
+func (SnapshotInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*SnapshotInfo)(nil)).Elem()
+}
+
+func (o SnapshotInfoOutput) ToSnapshotInfoOutput() SnapshotInfoOutput {
+	return o
+}
+
+func (o SnapshotInfoOutput) ToSnapshotInfoOutputWithContext(ctx context.Context) SnapshotInfoOutput {
+	return o
+}
+
+// When it was taken, in RFC 3339 form.
+func (o SnapshotInfoOutput) CreatedAt() pulumi.StringOutput {
+	return o.ApplyT(func(v SnapshotInfo) string { return v.CreatedAt }).(pulumi.StringOutput)
+}
+
+// Its description.
+func (o SnapshotInfoOutput) Description() pulumi.StringOutput {
+	return o.ApplyT(func(v SnapshotInfo) string { return v.Description }).(pulumi.StringOutput)
+}
+
+// Whether it holds the VM's memory.
+func (o SnapshotInfoOutput) HasMemory() pulumi.BoolOutput {
+	return o.ApplyT(func(v SnapshotInfo) bool { return v.HasMemory }).(pulumi.BoolOutput)
+}
+
+// The snapshot's name.
+func (o SnapshotInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v SnapshotInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The snapshot that it follows. Empty if there is none.
+func (o SnapshotInfoOutput) Parent() pulumi.StringOutput {
+	return o.ApplyT(func(v SnapshotInfo) string { return v.Parent }).(pulumi.StringOutput)
+}
+
+type SnapshotInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (SnapshotInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]SnapshotInfo)(nil)).Elem()
+}
+
+func (o SnapshotInfoArrayOutput) ToSnapshotInfoArrayOutput() SnapshotInfoArrayOutput {
+	return o
+}
+
+func (o SnapshotInfoArrayOutput) ToSnapshotInfoArrayOutputWithContext(ctx context.Context) SnapshotInfoArrayOutput {
+	return o
+}
+
+func (o SnapshotInfoArrayOutput) Index(i pulumi.IntInput) SnapshotInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) SnapshotInfo {
+		return vs[0].([]SnapshotInfo)[vs[1].(int)]
+	}).(SnapshotInfoOutput)
+}
+
+// Limits on operations on a storage, in KiB/s. 0 is no limit.
+type StorageBandwidthLimits struct {
+	// The limit of cloning a disk.
+	Clone *int `pulumi:"clone"`
+	// The limit of operations that have none of their own.
+	Default *int `pulumi:"default"`
+	// The limit of migrating a guest.
+	Migration *int `pulumi:"migration"`
+	// The limit of moving a disk.
+	Move *int `pulumi:"move"`
+	// The limit of restoring a backup.
+	Restore *int `pulumi:"restore"`
+}
+
+// StorageBandwidthLimitsInput is an input type that accepts StorageBandwidthLimitsArgs and StorageBandwidthLimitsOutput values.
+// You can construct a concrete instance of `StorageBandwidthLimitsInput` via:
+//
+//	StorageBandwidthLimitsArgs{...}
+type StorageBandwidthLimitsInput interface {
+	pulumi.Input
+
+	ToStorageBandwidthLimitsOutput() StorageBandwidthLimitsOutput
+	ToStorageBandwidthLimitsOutputWithContext(context.Context) StorageBandwidthLimitsOutput
+}
+
+// Limits on operations on a storage, in KiB/s. 0 is no limit.
+type StorageBandwidthLimitsArgs struct {
+	// The limit of cloning a disk.
+	Clone pulumi.IntPtrInput `pulumi:"clone"`
+	// The limit of operations that have none of their own.
+	Default pulumi.IntPtrInput `pulumi:"default"`
+	// The limit of migrating a guest.
+	Migration pulumi.IntPtrInput `pulumi:"migration"`
+	// The limit of moving a disk.
+	Move pulumi.IntPtrInput `pulumi:"move"`
+	// The limit of restoring a backup.
+	Restore pulumi.IntPtrInput `pulumi:"restore"`
+}
+
+func (StorageBandwidthLimitsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*StorageBandwidthLimits)(nil)).Elem()
+}
+
+func (i StorageBandwidthLimitsArgs) ToStorageBandwidthLimitsOutput() StorageBandwidthLimitsOutput {
+	return i.ToStorageBandwidthLimitsOutputWithContext(context.Background())
+}
+
+func (i StorageBandwidthLimitsArgs) ToStorageBandwidthLimitsOutputWithContext(ctx context.Context) StorageBandwidthLimitsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(StorageBandwidthLimitsOutput)
+}
+
+func (i StorageBandwidthLimitsArgs) ToStorageBandwidthLimitsPtrOutput() StorageBandwidthLimitsPtrOutput {
+	return i.ToStorageBandwidthLimitsPtrOutputWithContext(context.Background())
+}
+
+func (i StorageBandwidthLimitsArgs) ToStorageBandwidthLimitsPtrOutputWithContext(ctx context.Context) StorageBandwidthLimitsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(StorageBandwidthLimitsOutput).ToStorageBandwidthLimitsPtrOutputWithContext(ctx)
+}
+
+// StorageBandwidthLimitsPtrInput is an input type that accepts StorageBandwidthLimitsArgs, StorageBandwidthLimitsPtr and StorageBandwidthLimitsPtrOutput values.
+// You can construct a concrete instance of `StorageBandwidthLimitsPtrInput` via:
+//
+//	        StorageBandwidthLimitsArgs{...}
+//
+//	or:
+//
+//	        nil
+type StorageBandwidthLimitsPtrInput interface {
+	pulumi.Input
+
+	ToStorageBandwidthLimitsPtrOutput() StorageBandwidthLimitsPtrOutput
+	ToStorageBandwidthLimitsPtrOutputWithContext(context.Context) StorageBandwidthLimitsPtrOutput
+}
+
+type storageBandwidthLimitsPtrType StorageBandwidthLimitsArgs
+
+func StorageBandwidthLimitsPtr(v *StorageBandwidthLimitsArgs) StorageBandwidthLimitsPtrInput {
+	return (*storageBandwidthLimitsPtrType)(v)
+}
+
+func (*storageBandwidthLimitsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**StorageBandwidthLimits)(nil)).Elem()
+}
+
+func (i *storageBandwidthLimitsPtrType) ToStorageBandwidthLimitsPtrOutput() StorageBandwidthLimitsPtrOutput {
+	return i.ToStorageBandwidthLimitsPtrOutputWithContext(context.Background())
+}
+
+func (i *storageBandwidthLimitsPtrType) ToStorageBandwidthLimitsPtrOutputWithContext(ctx context.Context) StorageBandwidthLimitsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(StorageBandwidthLimitsPtrOutput)
+}
+
+// Limits on operations on a storage, in KiB/s. 0 is no limit.
+type StorageBandwidthLimitsOutput struct{ *pulumi.OutputState }
+
+func (StorageBandwidthLimitsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*StorageBandwidthLimits)(nil)).Elem()
+}
+
+func (o StorageBandwidthLimitsOutput) ToStorageBandwidthLimitsOutput() StorageBandwidthLimitsOutput {
+	return o
+}
+
+func (o StorageBandwidthLimitsOutput) ToStorageBandwidthLimitsOutputWithContext(ctx context.Context) StorageBandwidthLimitsOutput {
+	return o
+}
+
+func (o StorageBandwidthLimitsOutput) ToStorageBandwidthLimitsPtrOutput() StorageBandwidthLimitsPtrOutput {
+	return o.ToStorageBandwidthLimitsPtrOutputWithContext(context.Background())
+}
+
+func (o StorageBandwidthLimitsOutput) ToStorageBandwidthLimitsPtrOutputWithContext(ctx context.Context) StorageBandwidthLimitsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v StorageBandwidthLimits) *StorageBandwidthLimits {
+		return &v
+	}).(StorageBandwidthLimitsPtrOutput)
+}
+
+// The limit of cloning a disk.
+func (o StorageBandwidthLimitsOutput) Clone() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v StorageBandwidthLimits) *int { return v.Clone }).(pulumi.IntPtrOutput)
+}
+
+// The limit of operations that have none of their own.
+func (o StorageBandwidthLimitsOutput) Default() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v StorageBandwidthLimits) *int { return v.Default }).(pulumi.IntPtrOutput)
+}
+
+// The limit of migrating a guest.
+func (o StorageBandwidthLimitsOutput) Migration() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v StorageBandwidthLimits) *int { return v.Migration }).(pulumi.IntPtrOutput)
+}
+
+// The limit of moving a disk.
+func (o StorageBandwidthLimitsOutput) Move() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v StorageBandwidthLimits) *int { return v.Move }).(pulumi.IntPtrOutput)
+}
+
+// The limit of restoring a backup.
+func (o StorageBandwidthLimitsOutput) Restore() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v StorageBandwidthLimits) *int { return v.Restore }).(pulumi.IntPtrOutput)
+}
+
+type StorageBandwidthLimitsPtrOutput struct{ *pulumi.OutputState }
+
+func (StorageBandwidthLimitsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**StorageBandwidthLimits)(nil)).Elem()
+}
+
+func (o StorageBandwidthLimitsPtrOutput) ToStorageBandwidthLimitsPtrOutput() StorageBandwidthLimitsPtrOutput {
+	return o
+}
+
+func (o StorageBandwidthLimitsPtrOutput) ToStorageBandwidthLimitsPtrOutputWithContext(ctx context.Context) StorageBandwidthLimitsPtrOutput {
+	return o
+}
+
+func (o StorageBandwidthLimitsPtrOutput) Elem() StorageBandwidthLimitsOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) StorageBandwidthLimits {
+		if v != nil {
+			return *v
+		}
+		var ret StorageBandwidthLimits
+		return ret
+	}).(StorageBandwidthLimitsOutput)
+}
+
+// The limit of cloning a disk.
+func (o StorageBandwidthLimitsPtrOutput) Clone() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Clone
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of operations that have none of their own.
+func (o StorageBandwidthLimitsPtrOutput) Default() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Default
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of migrating a guest.
+func (o StorageBandwidthLimitsPtrOutput) Migration() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Migration
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of moving a disk.
+func (o StorageBandwidthLimitsPtrOutput) Move() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Move
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of restoring a backup.
+func (o StorageBandwidthLimitsPtrOutput) Restore() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *StorageBandwidthLimits) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Restore
+	}).(pulumi.IntPtrOutput)
 }
 
 // A storage of the cluster.
@@ -8553,6 +11704,12 @@ func (o VmWatchdogPtrOutput) Model() WatchdogModelPtrOutput {
 }
 
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupFleecingInput)(nil)).Elem(), BackupFleecingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupFleecingPtrInput)(nil)).Elem(), BackupFleecingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupNotificationsInput)(nil)).Elem(), BackupNotificationsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupNotificationsPtrInput)(nil)).Elem(), BackupNotificationsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupRetentionInput)(nil)).Elem(), BackupRetentionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*BackupRetentionPtrInput)(nil)).Elem(), BackupRetentionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BondSettingsInput)(nil)).Elem(), BondSettingsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BondSettingsMapInput)(nil)).Elem(), BondSettingsMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BridgeSettingsInput)(nil)).Elem(), BridgeSettingsArgs{})
@@ -8571,16 +11728,44 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerNetworkMapInput)(nil)).Elem(), ContainerNetworkMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRootfsInput)(nil)).Elem(), ContainerRootfsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRootfsPtrInput)(nil)).Elem(), ContainerRootfsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallIpSetEntryInput)(nil)).Elem(), FirewallIpSetEntryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallIpSetEntryArrayInput)(nil)).Elem(), FirewallIpSetEntryArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallLogRateLimitInput)(nil)).Elem(), FirewallLogRateLimitArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallLogRateLimitPtrInput)(nil)).Elem(), FirewallLogRateLimitArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallRuleInput)(nil)).Elem(), FirewallRuleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*FirewallRuleArrayInput)(nil)).Elem(), FirewallRuleArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestBackupBeforeDeleteInput)(nil)).Elem(), GuestBackupBeforeDeleteArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestBackupBeforeDeletePtrInput)(nil)).Elem(), GuestBackupBeforeDeleteArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestCloneInput)(nil)).Elem(), GuestCloneArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestClonePtrInput)(nil)).Elem(), GuestCloneArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallInput)(nil)).Elem(), GuestFirewallArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallPtrInput)(nil)).Elem(), GuestFirewallArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallAliasInput)(nil)).Elem(), GuestFirewallAliasArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallAliasMapInput)(nil)).Elem(), GuestFirewallAliasMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallIpSetInput)(nil)).Elem(), GuestFirewallIpSetArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallIpSetMapInput)(nil)).Elem(), GuestFirewallIpSetMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestHaInput)(nil)).Elem(), GuestHaArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestHaPtrInput)(nil)).Elem(), GuestHaArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestRestoreInput)(nil)).Elem(), GuestRestoreArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestRestorePtrInput)(nil)).Elem(), GuestRestoreArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestStartupInput)(nil)).Elem(), GuestStartupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestStartupPtrInput)(nil)).Elem(), GuestStartupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestWaitForInput)(nil)).Elem(), GuestWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestWaitForPtrInput)(nil)).Elem(), GuestWaitForArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallConntrackInput)(nil)).Elem(), NodeFirewallConntrackArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallConntrackPtrInput)(nil)).Elem(), NodeFirewallConntrackArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallSynFloodProtectionInput)(nil)).Elem(), NodeFirewallSynFloodProtectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallSynFloodProtectionPtrInput)(nil)).Elem(), NodeFirewallSynFloodProtectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderSshInput)(nil)).Elem(), ProviderSshArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderSshPtrInput)(nil)).Elem(), ProviderSshArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnDhcpRangeInput)(nil)).Elem(), SdnDhcpRangeArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnDhcpRangeArrayInput)(nil)).Elem(), SdnDhcpRangeArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnOpenFabricInterfaceInput)(nil)).Elem(), SdnOpenFabricInterfaceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnOpenFabricInterfaceArrayInput)(nil)).Elem(), SdnOpenFabricInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnOspfInterfaceInput)(nil)).Elem(), SdnOspfInterfaceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*SdnOspfInterfaceArrayInput)(nil)).Elem(), SdnOspfInterfaceArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*StorageBandwidthLimitsInput)(nil)).Elem(), StorageBandwidthLimitsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*StorageBandwidthLimitsPtrInput)(nil)).Elem(), StorageBandwidthLimitsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VlanSettingsInput)(nil)).Elem(), VlanSettingsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VlanSettingsMapInput)(nil)).Elem(), VlanSettingsMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmAgentInput)(nil)).Elem(), VmAgentArgs{})
@@ -8633,6 +11818,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWaitForPtrInput)(nil)).Elem(), VmWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWatchdogInput)(nil)).Elem(), VmWatchdogArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWatchdogPtrInput)(nil)).Elem(), VmWatchdogArgs{})
+	pulumi.RegisterOutputType(BackupFleecingOutput{})
+	pulumi.RegisterOutputType(BackupFleecingPtrOutput{})
+	pulumi.RegisterOutputType(BackupInfoOutput{})
+	pulumi.RegisterOutputType(BackupInfoArrayOutput{})
+	pulumi.RegisterOutputType(BackupNotificationsOutput{})
+	pulumi.RegisterOutputType(BackupNotificationsPtrOutput{})
+	pulumi.RegisterOutputType(BackupRetentionOutput{})
+	pulumi.RegisterOutputType(BackupRetentionPtrOutput{})
 	pulumi.RegisterOutputType(BondSettingsOutput{})
 	pulumi.RegisterOutputType(BondSettingsMapOutput{})
 	pulumi.RegisterOutputType(BridgeSettingsOutput{})
@@ -8653,20 +11846,50 @@ func init() {
 	pulumi.RegisterOutputType(ContainerRootfsPtrOutput{})
 	pulumi.RegisterOutputType(FileInfoOutput{})
 	pulumi.RegisterOutputType(FileInfoArrayOutput{})
+	pulumi.RegisterOutputType(FirewallIpSetEntryOutput{})
+	pulumi.RegisterOutputType(FirewallIpSetEntryArrayOutput{})
+	pulumi.RegisterOutputType(FirewallLogRateLimitOutput{})
+	pulumi.RegisterOutputType(FirewallLogRateLimitPtrOutput{})
+	pulumi.RegisterOutputType(FirewallRuleOutput{})
+	pulumi.RegisterOutputType(FirewallRuleArrayOutput{})
+	pulumi.RegisterOutputType(GuestBackupBeforeDeleteOutput{})
+	pulumi.RegisterOutputType(GuestBackupBeforeDeletePtrOutput{})
 	pulumi.RegisterOutputType(GuestCloneOutput{})
 	pulumi.RegisterOutputType(GuestClonePtrOutput{})
+	pulumi.RegisterOutputType(GuestFirewallOutput{})
+	pulumi.RegisterOutputType(GuestFirewallPtrOutput{})
+	pulumi.RegisterOutputType(GuestFirewallAliasOutput{})
+	pulumi.RegisterOutputType(GuestFirewallAliasMapOutput{})
+	pulumi.RegisterOutputType(GuestFirewallIpSetOutput{})
+	pulumi.RegisterOutputType(GuestFirewallIpSetMapOutput{})
 	pulumi.RegisterOutputType(GuestHaOutput{})
 	pulumi.RegisterOutputType(GuestHaPtrOutput{})
+	pulumi.RegisterOutputType(GuestRestoreOutput{})
+	pulumi.RegisterOutputType(GuestRestorePtrOutput{})
 	pulumi.RegisterOutputType(GuestStartupOutput{})
 	pulumi.RegisterOutputType(GuestStartupPtrOutput{})
 	pulumi.RegisterOutputType(GuestSummaryOutput{})
 	pulumi.RegisterOutputType(GuestSummaryArrayOutput{})
 	pulumi.RegisterOutputType(GuestWaitForOutput{})
 	pulumi.RegisterOutputType(GuestWaitForPtrOutput{})
+	pulumi.RegisterOutputType(NodeFirewallConntrackOutput{})
+	pulumi.RegisterOutputType(NodeFirewallConntrackPtrOutput{})
+	pulumi.RegisterOutputType(NodeFirewallSynFloodProtectionOutput{})
+	pulumi.RegisterOutputType(NodeFirewallSynFloodProtectionPtrOutput{})
 	pulumi.RegisterOutputType(NodeInfoOutput{})
 	pulumi.RegisterOutputType(NodeInfoArrayOutput{})
 	pulumi.RegisterOutputType(ProviderSshOutput{})
 	pulumi.RegisterOutputType(ProviderSshPtrOutput{})
+	pulumi.RegisterOutputType(SdnDhcpRangeOutput{})
+	pulumi.RegisterOutputType(SdnDhcpRangeArrayOutput{})
+	pulumi.RegisterOutputType(SdnOpenFabricInterfaceOutput{})
+	pulumi.RegisterOutputType(SdnOpenFabricInterfaceArrayOutput{})
+	pulumi.RegisterOutputType(SdnOspfInterfaceOutput{})
+	pulumi.RegisterOutputType(SdnOspfInterfaceArrayOutput{})
+	pulumi.RegisterOutputType(SnapshotInfoOutput{})
+	pulumi.RegisterOutputType(SnapshotInfoArrayOutput{})
+	pulumi.RegisterOutputType(StorageBandwidthLimitsOutput{})
+	pulumi.RegisterOutputType(StorageBandwidthLimitsPtrOutput{})
 	pulumi.RegisterOutputType(StorageInfoOutput{})
 	pulumi.RegisterOutputType(StorageInfoArrayOutput{})
 	pulumi.RegisterOutputType(VlanSettingsOutput{})

@@ -11,7 +11,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A QEMU virtual machine: empty, from a disk image, or cloned.
+// A QEMU virtual machine: empty, from a disk image, cloned, or restored from a backup.
 //
 // Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The VM is replaced only for another vmId, or to turn a template back into a VM.
 //
@@ -35,6 +35,8 @@ type VirtualMachine struct {
 	Architecture VmArchitecturePtrOutput `pulumi:"architecture"`
 	// A sound card. Default: none.
 	Audio VmAudioPtrOutput `pulumi:"audio"`
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete GuestBackupBeforeDeletePtrOutput `pulumi:"backupBeforeDelete"`
 	// The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
 	Balloon pulumi.IntPtrOutput `pulumi:"balloon"`
 	// The VM's weight when spare memory is handed out by ballooning. Default: 1000.
@@ -67,6 +69,8 @@ type VirtualMachine struct {
 	ExtraConfig pulumi.StringMapOutput `pulumi:"extraConfig"`
 	// What tells this guest from another that later gets the same id.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall GuestFirewallPtrOutput `pulumi:"firewall"`
 	// Whether the CPU stays paused after start. Default: false.
 	Freeze pulumi.BoolPtrOutput `pulumi:"freeze"`
 	// The VM generation id as a UUID, or "0" for none. Needs root@pam or SSH. Default: random.
@@ -113,7 +117,7 @@ type VirtualMachine struct {
 	Name pulumi.StringOutput `pulumi:"name"`
 	// NICs by slot (net0 to net31). Default: none.
 	Networks VmNetworkMapOutput `pulumi:"networks"`
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node pulumi.StringPtrOutput `pulumi:"node"`
 	// The NUMA topology, by slot (numa0 to numa7). Default: one node per socket when cpu.numa is on.
 	NumaNodes VmNumaNodeMapOutput `pulumi:"numaNodes"`
@@ -133,6 +137,8 @@ type VirtualMachine struct {
 	Protection pulumi.BoolPtrOutput `pulumi:"protection"`
 	// Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
 	QemuArgs pulumi.StringPtrOutput `pulumi:"qemuArgs"`
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore GuestRestorePtrOutput `pulumi:"restore"`
 	// A random number generator fed by the node. Default: none.
 	Rng VmRngPtrOutput `pulumi:"rng"`
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
@@ -247,6 +253,8 @@ type virtualMachineArgs struct {
 	Architecture *VmArchitecture `pulumi:"architecture"`
 	// A sound card. Default: none.
 	Audio *VmAudio `pulumi:"audio"`
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete *GuestBackupBeforeDelete `pulumi:"backupBeforeDelete"`
 	// The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
 	Balloon *int `pulumi:"balloon"`
 	// The VM's weight when spare memory is handed out by ballooning. Default: 1000.
@@ -273,6 +281,8 @@ type virtualMachineArgs struct {
 	EfiDisk *VmEfiDisk `pulumi:"efiDisk"`
 	// Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
 	ExtraConfig map[string]string `pulumi:"extraConfig"`
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall *GuestFirewall `pulumi:"firewall"`
 	// Whether the CPU stays paused after start. Default: false.
 	Freeze *bool `pulumi:"freeze"`
 	// The VM generation id as a UUID, or "0" for none. Needs root@pam or SSH. Default: random.
@@ -309,7 +319,7 @@ type virtualMachineArgs struct {
 	Name *string `pulumi:"name"`
 	// NICs by slot (net0 to net31). Default: none.
 	Networks map[string]VmNetwork `pulumi:"networks"`
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node *string `pulumi:"node"`
 	// The NUMA topology, by slot (numa0 to numa7). Default: one node per socket when cpu.numa is on.
 	NumaNodes map[string]VmNumaNode `pulumi:"numaNodes"`
@@ -327,6 +337,8 @@ type virtualMachineArgs struct {
 	Protection *bool `pulumi:"protection"`
 	// Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
 	QemuArgs *string `pulumi:"qemuArgs"`
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore *GuestRestore `pulumi:"restore"`
 	// A random number generator fed by the node. Default: none.
 	Rng *VmRng `pulumi:"rng"`
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
@@ -389,6 +401,8 @@ type VirtualMachineArgs struct {
 	Architecture VmArchitecturePtrInput
 	// A sound card. Default: none.
 	Audio VmAudioPtrInput
+	// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+	BackupBeforeDelete GuestBackupBeforeDeletePtrInput
 	// The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
 	Balloon pulumi.IntPtrInput
 	// The VM's weight when spare memory is handed out by ballooning. Default: 1000.
@@ -415,6 +429,8 @@ type VirtualMachineArgs struct {
 	EfiDisk VmEfiDiskPtrInput
 	// Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
 	ExtraConfig pulumi.StringMapInput
+	// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+	Firewall GuestFirewallPtrInput
 	// Whether the CPU stays paused after start. Default: false.
 	Freeze pulumi.BoolPtrInput
 	// The VM generation id as a UUID, or "0" for none. Needs root@pam or SSH. Default: random.
@@ -451,7 +467,7 @@ type VirtualMachineArgs struct {
 	Name pulumi.StringPtrInput
 	// NICs by slot (net0 to net31). Default: none.
 	Networks VmNetworkMapInput
-	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+	// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 	Node pulumi.StringPtrInput
 	// The NUMA topology, by slot (numa0 to numa7). Default: one node per socket when cpu.numa is on.
 	NumaNodes VmNumaNodeMapInput
@@ -469,6 +485,8 @@ type VirtualMachineArgs struct {
 	Protection pulumi.BoolPtrInput
 	// Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
 	QemuArgs pulumi.StringPtrInput
+	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+	Restore GuestRestorePtrInput
 	// A random number generator fed by the node. Default: none.
 	Rng VmRngPtrInput
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
@@ -640,6 +658,11 @@ func (o VirtualMachineOutput) Audio() VmAudioPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) VmAudioPtrOutput { return v.Audio }).(VmAudioPtrOutput)
 }
 
+// Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+func (o VirtualMachineOutput) BackupBeforeDelete() GuestBackupBeforeDeletePtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) GuestBackupBeforeDeletePtrOutput { return v.BackupBeforeDelete }).(GuestBackupBeforeDeletePtrOutput)
+}
+
 // The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
 func (o VirtualMachineOutput) Balloon() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.IntPtrOutput { return v.Balloon }).(pulumi.IntPtrOutput)
@@ -718,6 +741,11 @@ func (o VirtualMachineOutput) ExtraConfig() pulumi.StringMapOutput {
 // What tells this guest from another that later gets the same id.
 func (o VirtualMachineOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
+}
+
+// The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+func (o VirtualMachineOutput) Firewall() GuestFirewallPtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) GuestFirewallPtrOutput { return v.Firewall }).(GuestFirewallPtrOutput)
 }
 
 // Whether the CPU stays paused after start. Default: false.
@@ -835,7 +863,7 @@ func (o VirtualMachineOutput) Networks() VmNetworkMapOutput {
 	return o.ApplyT(func(v *VirtualMachine) VmNetworkMapOutput { return v.Networks }).(VmNetworkMapOutput)
 }
 
-// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+// The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
 func (o VirtualMachineOutput) Node() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringPtrOutput { return v.Node }).(pulumi.StringPtrOutput)
 }
@@ -883,6 +911,11 @@ func (o VirtualMachineOutput) Protection() pulumi.BoolPtrOutput {
 // Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
 func (o VirtualMachineOutput) QemuArgs() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringPtrOutput { return v.QemuArgs }).(pulumi.StringPtrOutput)
+}
+
+// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+func (o VirtualMachineOutput) Restore() GuestRestorePtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) GuestRestorePtrOutput { return v.Restore }).(GuestRestorePtrOutput)
 }
 
 // A random number generator fed by the node. Default: none.

@@ -6,6 +6,72 @@ import * as inputs from "../types/input";
 import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
+/**
+ * A buffer for the data that a VM overwrites while it is backed up.
+ */
+export interface BackupFleecingArgs {
+    /**
+     * Whether the buffer is used.
+     */
+    enabled: pulumi.Input<boolean>;
+    /**
+     * The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+     */
+    storage?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * Who is told of a backup job's runs.
+ */
+export interface BackupNotificationsArgs {
+    /**
+     * Whether `mailTo` hears only of runs that fail. Default: false.
+     */
+    mailOnlyFailures?: pulumi.Input<boolean | undefined>;
+    /**
+     * Email addresses or users. Default: none.
+     */
+    mailTo?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+     */
+    mode?: pulumi.Input<enums.BackupNotificationMode | undefined>;
+}
+
+/**
+ * Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+ */
+export interface BackupRetentionArgs {
+    /**
+     * Whether every backup is kept. It cannot be combined with a count.
+     */
+    keepAll?: pulumi.Input<boolean | undefined>;
+    /**
+     * For how many days that have backups the last one is kept.
+     */
+    keepDaily?: pulumi.Input<number | undefined>;
+    /**
+     * For how many hours that have backups the last one is kept.
+     */
+    keepHourly?: pulumi.Input<number | undefined>;
+    /**
+     * How many of the newest backups are kept.
+     */
+    keepLast?: pulumi.Input<number | undefined>;
+    /**
+     * For how many months that have backups the last one is kept.
+     */
+    keepMonthly?: pulumi.Input<number | undefined>;
+    /**
+     * For how many weeks that have backups the last one is kept.
+     */
+    keepWeekly?: pulumi.Input<number | undefined>;
+    /**
+     * For how many years that have backups the last one is kept.
+     */
+    keepYearly?: pulumi.Input<number | undefined>;
+}
+
 export interface BondSettingsArgs {
     /**
      * Bring the interface up now and at boot. A new interface has it on.
@@ -351,6 +417,118 @@ export interface ContainerRootfsArgs {
 }
 
 /**
+ * An entry of an IP set.
+ */
+export interface FirewallIpSetEntryArgs {
+    /**
+     * An address, a network, or the `reference` of an alias.
+     */
+    cidr: pulumi.Input<string>;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the entry is an exception from a wider one. Default: false.
+     */
+    noMatch?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * How much each firewall rule may log.
+ */
+export interface FirewallLogRateLimitArgs {
+    /**
+     * How many packets are logged before the rate applies. Default: 5.
+     */
+    burst?: pulumi.Input<number | undefined>;
+    /**
+     * Whether logging is limited. Default: true.
+     */
+    enabled?: pulumi.Input<boolean | undefined>;
+    /**
+     * Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+     */
+    rate?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A firewall rule. Give direction and action, or a group.
+ */
+export interface FirewallRuleArgs {
+    /**
+     * What happens to a packet that matches.
+     */
+    action?: pulumi.Input<enums.FirewallAction | undefined>;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * Written like source. Default: any.
+     */
+    destination?: pulumi.Input<string | undefined>;
+    /**
+     * Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+     */
+    destinationPort?: pulumi.Input<string | undefined>;
+    /**
+     * The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+     */
+    direction?: pulumi.Input<enums.FirewallDirection | undefined>;
+    /**
+     * Whether the rule applies. Default: true.
+     */
+    enabled?: pulumi.Input<boolean | undefined>;
+    /**
+     * The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+     */
+    group?: pulumi.Input<string | undefined>;
+    /**
+     * The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+     */
+    icmpType?: pulumi.Input<string | undefined>;
+    /**
+     * A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+     */
+    interface?: pulumi.Input<string | undefined>;
+    /**
+     * The level at which matches are logged. Default: nolog.
+     */
+    logLevel?: pulumi.Input<enums.FirewallLogLevel | undefined>;
+    /**
+     * One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+     */
+    macro?: pulumi.Input<string | undefined>;
+    /**
+     * An IP protocol's name or number, such as "tcp". Default: any.
+     */
+    protocol?: pulumi.Input<string | undefined>;
+    /**
+     * Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+     */
+    source?: pulumi.Input<string | undefined>;
+    /**
+     * Written like destinationPort. Default: any.
+     */
+    sourcePort?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The backup that is made before a guest is deleted.
+ */
+export interface GuestBackupBeforeDeleteArgs {
+    /**
+     * Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+     */
+    protected?: pulumi.Input<boolean | undefined>;
+    /**
+     * The storage or backup server that gets the backup. No older backup is pruned for it.
+     */
+    storage: pulumi.Input<string>;
+}
+
+/**
  * The guest that a new one is copied from.
  */
 export interface GuestCloneArgs {
@@ -374,6 +552,92 @@ export interface GuestCloneArgs {
      * The source's id. Give this or name.
      */
     vmId?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+ */
+export interface GuestFirewallArgs {
+    /**
+     * The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+     */
+    aliases?: pulumi.Input<{[key: string]: pulumi.Input<inputs.GuestFirewallAliasArgs>} | undefined>;
+    /**
+     * Whether DHCP passes whatever the rules say. Default: true.
+     */
+    dhcp?: pulumi.Input<boolean | undefined>;
+    /**
+     * Whether the guest's firewall is on. Default: false.
+     */
+    enabled?: pulumi.Input<boolean | undefined>;
+    /**
+     * The level at which the input policy logs. Default: nolog.
+     */
+    inputLogLevel?: pulumi.Input<enums.FirewallLogLevel | undefined>;
+    /**
+     * What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+     */
+    inputPolicy?: pulumi.Input<enums.FirewallAction | undefined>;
+    /**
+     * Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+     */
+    ipFilter?: pulumi.Input<boolean | undefined>;
+    /**
+     * The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+     */
+    ipSets?: pulumi.Input<{[key: string]: pulumi.Input<inputs.GuestFirewallIpSetArgs>} | undefined>;
+    /**
+     * Whether the guest may send only from its NICs' MAC addresses. Default: true.
+     */
+    macFilter?: pulumi.Input<boolean | undefined>;
+    /**
+     * Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+     */
+    ndp?: pulumi.Input<boolean | undefined>;
+    /**
+     * The level at which the output policy logs. Default: nolog.
+     */
+    outputLogLevel?: pulumi.Input<enums.FirewallLogLevel | undefined>;
+    /**
+     * What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+     */
+    outputPolicy?: pulumi.Input<enums.FirewallAction | undefined>;
+    /**
+     * Whether the guest may send IPv6 router advertisements. Default: false.
+     */
+    routerAdvertisements?: pulumi.Input<boolean | undefined>;
+    /**
+     * The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+     */
+    rules?: pulumi.Input<pulumi.Input<inputs.FirewallRuleArgs>[] | undefined>;
+}
+
+/**
+ * A name for an address or network, for one guest.
+ */
+export interface GuestFirewallAliasArgs {
+    /**
+     * The address or network that the alias stands for.
+     */
+    cidr: pulumi.Input<string>;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * An IP set of one guest.
+ */
+export interface GuestFirewallIpSetArgs {
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+     */
+    entries?: pulumi.Input<pulumi.Input<inputs.FirewallIpSetEntryArgs>[] | undefined>;
 }
 
 /**
@@ -412,6 +676,20 @@ export interface GuestHaArgs {
      * Whether the guest may run only on `nodes`. Default: false.
      */
     strict?: pulumi.Input<boolean | undefined>;
+}
+
+/**
+ * The backup that a new guest is made from.
+ */
+export interface GuestRestoreArgs {
+    /**
+     * Where the disks go that declare no storage. Default: where they were.
+     */
+    storage?: pulumi.Input<string | undefined>;
+    /**
+     * The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+     */
+    volumeId: pulumi.Input<string>;
 }
 
 /**
@@ -463,6 +741,54 @@ export interface GuestWaitForArgs {
 }
 
 /**
+ * A node's connection tracking.
+ */
+export interface NodeFirewallConntrackArgs {
+    /**
+     * Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+     */
+    allowInvalid?: pulumi.Input<boolean | undefined>;
+    /**
+     * Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+     */
+    establishedTimeout?: pulumi.Input<number | undefined>;
+    /**
+     * The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+     */
+    helpers?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Whether connections are logged. Default: false.
+     */
+    log?: pulumi.Input<boolean | undefined>;
+    /**
+     * The most connections that are tracked, from 32768. Default: 262144.
+     */
+    max?: pulumi.Input<number | undefined>;
+    /**
+     * Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+     */
+    synReceivedTimeout?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * A limit on how fast one address may open connections.
+ */
+export interface NodeFirewallSynFloodProtectionArgs {
+    /**
+     * How many SYN packets pass before the rate applies. Default: 1000.
+     */
+    burst?: pulumi.Input<number | undefined>;
+    /**
+     * Whether the limit applies. Default: false.
+     */
+    enabled?: pulumi.Input<boolean | undefined>;
+    /**
+     * SYN packets for each second. Default: 200.
+     */
+    rate?: pulumi.Input<number | undefined>;
+}
+
+/**
  * SSH access to the nodes. What is left out comes from the environment, then from the user's ssh config.
  */
 export interface ProviderSshArgs {
@@ -510,6 +836,82 @@ export interface ProviderSshArgs {
      * The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
      */
     username?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A range of a subnet's addresses that DHCP hands out.
+ */
+export interface SdnDhcpRangeArgs {
+    /**
+     * The last address.
+     */
+    end: pulumi.Input<string>;
+    /**
+     * The first address.
+     */
+    start: pulumi.Input<string>;
+}
+
+/**
+ * An interface on which a node speaks OpenFabric.
+ */
+export interface SdnOpenFabricInterfaceArgs {
+    /**
+     * How many hello packets may go missing before the neighbour counts as down. Default: 10.
+     */
+    helloMultiplier?: pulumi.Input<number | undefined>;
+    /**
+     * Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+     */
+    ipv4?: pulumi.Input<string | undefined>;
+    /**
+     * Its IPv6 address with a prefix length. Default: none.
+     */
+    ipv6?: pulumi.Input<string | undefined>;
+    /**
+     * The interface's name, such as `eno2`.
+     */
+    name: pulumi.Input<string>;
+}
+
+/**
+ * An interface on which a node speaks OSPF.
+ */
+export interface SdnOspfInterfaceArgs {
+    /**
+     * Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+     */
+    ipv4?: pulumi.Input<string | undefined>;
+    /**
+     * The interface's name, such as `eno2`.
+     */
+    name: pulumi.Input<string>;
+}
+
+/**
+ * Limits on operations on a storage, in KiB/s. 0 is no limit.
+ */
+export interface StorageBandwidthLimitsArgs {
+    /**
+     * The limit of cloning a disk.
+     */
+    clone?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of operations that have none of their own.
+     */
+    default?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of migrating a guest.
+     */
+    migration?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of moving a disk.
+     */
+    move?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of restoring a backup.
+     */
+    restore?: pulumi.Input<number | undefined>;
 }
 
 export interface VlanSettingsArgs {

@@ -6,6 +6,110 @@ import * as inputs from "../types/input";
 import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
+/**
+ * A buffer for the data that a VM overwrites while it is backed up.
+ */
+export interface BackupFleecing {
+    /**
+     * Whether the buffer is used.
+     */
+    enabled: boolean;
+    /**
+     * The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+     */
+    storage?: string;
+}
+
+/**
+ * A backup in a listing.
+ */
+export interface BackupInfo {
+    /**
+     * When the backup began, in RFC 3339 form.
+     */
+    createdAt: string;
+    /**
+     * "vm" or "container". Empty for a backup of anything else.
+     */
+    guestType: string;
+    /**
+     * A node that can read it: the only one, unless its storage is shared.
+     */
+    node: string;
+    /**
+     * Its notes, which often have the guest's name.
+     */
+    notes: string;
+    /**
+     * Whether it is kept from pruning and removal.
+     */
+    protected: boolean;
+    /**
+     * Its size in bytes.
+     */
+    size: number;
+    /**
+     * The id that the guest had.
+     */
+    vmId: number;
+    /**
+     * What a guest's restore.volumeId takes.
+     */
+    volumeId: string;
+}
+
+/**
+ * Who is told of a backup job's runs.
+ */
+export interface BackupNotifications {
+    /**
+     * Whether `mailTo` hears only of runs that fail. Default: false.
+     */
+    mailOnlyFailures?: boolean;
+    /**
+     * Email addresses or users. Default: none.
+     */
+    mailTo?: string[];
+    /**
+     * `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+     */
+    mode?: enums.BackupNotificationMode;
+}
+
+/**
+ * Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+ */
+export interface BackupRetention {
+    /**
+     * Whether every backup is kept. It cannot be combined with a count.
+     */
+    keepAll?: boolean;
+    /**
+     * For how many days that have backups the last one is kept.
+     */
+    keepDaily?: number;
+    /**
+     * For how many hours that have backups the last one is kept.
+     */
+    keepHourly?: number;
+    /**
+     * How many of the newest backups are kept.
+     */
+    keepLast?: number;
+    /**
+     * For how many months that have backups the last one is kept.
+     */
+    keepMonthly?: number;
+    /**
+     * For how many weeks that have backups the last one is kept.
+     */
+    keepWeekly?: number;
+    /**
+     * For how many years that have backups the last one is kept.
+     */
+    keepYearly?: number;
+}
+
 export interface BondSettings {
     /**
      * Bring the interface up now and at boot. A new interface has it on.
@@ -381,6 +485,118 @@ export interface FileInfo {
 }
 
 /**
+ * An entry of an IP set.
+ */
+export interface FirewallIpSetEntry {
+    /**
+     * An address, a network, or the `reference` of an alias.
+     */
+    cidr: string;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: string;
+    /**
+     * Whether the entry is an exception from a wider one. Default: false.
+     */
+    noMatch?: boolean;
+}
+
+/**
+ * How much each firewall rule may log.
+ */
+export interface FirewallLogRateLimit {
+    /**
+     * How many packets are logged before the rate applies. Default: 5.
+     */
+    burst?: number;
+    /**
+     * Whether logging is limited. Default: true.
+     */
+    enabled?: boolean;
+    /**
+     * Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+     */
+    rate?: string;
+}
+
+/**
+ * A firewall rule. Give direction and action, or a group.
+ */
+export interface FirewallRule {
+    /**
+     * What happens to a packet that matches.
+     */
+    action?: enums.FirewallAction;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: string;
+    /**
+     * Written like source. Default: any.
+     */
+    destination?: string;
+    /**
+     * Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+     */
+    destinationPort?: string;
+    /**
+     * The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+     */
+    direction?: enums.FirewallDirection;
+    /**
+     * Whether the rule applies. Default: true.
+     */
+    enabled?: boolean;
+    /**
+     * The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+     */
+    group?: string;
+    /**
+     * The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+     */
+    icmpType?: string;
+    /**
+     * A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+     */
+    interface?: string;
+    /**
+     * The level at which matches are logged. Default: nolog.
+     */
+    logLevel?: enums.FirewallLogLevel;
+    /**
+     * One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+     */
+    macro?: string;
+    /**
+     * An IP protocol's name or number, such as "tcp". Default: any.
+     */
+    protocol?: string;
+    /**
+     * Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+     */
+    source?: string;
+    /**
+     * Written like destinationPort. Default: any.
+     */
+    sourcePort?: string;
+}
+
+/**
+ * The backup that is made before a guest is deleted.
+ */
+export interface GuestBackupBeforeDelete {
+    /**
+     * Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+     */
+    protected?: boolean;
+    /**
+     * The storage or backup server that gets the backup. No older backup is pruned for it.
+     */
+    storage: string;
+}
+
+/**
  * The guest that a new one is copied from.
  */
 export interface GuestClone {
@@ -404,6 +620,92 @@ export interface GuestClone {
      * The source's id. Give this or name.
      */
     vmId?: number;
+}
+
+/**
+ * A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+ */
+export interface GuestFirewall {
+    /**
+     * The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+     */
+    aliases?: {[key: string]: outputs.GuestFirewallAlias};
+    /**
+     * Whether DHCP passes whatever the rules say. Default: true.
+     */
+    dhcp?: boolean;
+    /**
+     * Whether the guest's firewall is on. Default: false.
+     */
+    enabled?: boolean;
+    /**
+     * The level at which the input policy logs. Default: nolog.
+     */
+    inputLogLevel?: enums.FirewallLogLevel;
+    /**
+     * What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+     */
+    inputPolicy?: enums.FirewallAction;
+    /**
+     * Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+     */
+    ipFilter?: boolean;
+    /**
+     * The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+     */
+    ipSets?: {[key: string]: outputs.GuestFirewallIpSet};
+    /**
+     * Whether the guest may send only from its NICs' MAC addresses. Default: true.
+     */
+    macFilter?: boolean;
+    /**
+     * Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+     */
+    ndp?: boolean;
+    /**
+     * The level at which the output policy logs. Default: nolog.
+     */
+    outputLogLevel?: enums.FirewallLogLevel;
+    /**
+     * What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+     */
+    outputPolicy?: enums.FirewallAction;
+    /**
+     * Whether the guest may send IPv6 router advertisements. Default: false.
+     */
+    routerAdvertisements?: boolean;
+    /**
+     * The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+     */
+    rules?: outputs.FirewallRule[];
+}
+
+/**
+ * A name for an address or network, for one guest.
+ */
+export interface GuestFirewallAlias {
+    /**
+     * The address or network that the alias stands for.
+     */
+    cidr: string;
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: string;
+}
+
+/**
+ * An IP set of one guest.
+ */
+export interface GuestFirewallIpSet {
+    /**
+     * A one-line note. Default: none.
+     */
+    comment?: string;
+    /**
+     * All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+     */
+    entries?: outputs.FirewallIpSetEntry[];
 }
 
 /**
@@ -442,6 +744,20 @@ export interface GuestHa {
      * Whether the guest may run only on `nodes`. Default: false.
      */
     strict?: boolean;
+}
+
+/**
+ * The backup that a new guest is made from.
+ */
+export interface GuestRestore {
+    /**
+     * Where the disks go that declare no storage. Default: where they were.
+     */
+    storage?: string;
+    /**
+     * The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+     */
+    volumeId: string;
 }
 
 /**
@@ -527,6 +843,54 @@ export interface GuestWaitFor {
 }
 
 /**
+ * A node's connection tracking.
+ */
+export interface NodeFirewallConntrack {
+    /**
+     * Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+     */
+    allowInvalid?: boolean;
+    /**
+     * Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+     */
+    establishedTimeout?: number;
+    /**
+     * The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+     */
+    helpers?: string[];
+    /**
+     * Whether connections are logged. Default: false.
+     */
+    log?: boolean;
+    /**
+     * The most connections that are tracked, from 32768. Default: 262144.
+     */
+    max?: number;
+    /**
+     * Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+     */
+    synReceivedTimeout?: number;
+}
+
+/**
+ * A limit on how fast one address may open connections.
+ */
+export interface NodeFirewallSynFloodProtection {
+    /**
+     * How many SYN packets pass before the rate applies. Default: 1000.
+     */
+    burst?: number;
+    /**
+     * Whether the limit applies. Default: false.
+     */
+    enabled?: boolean;
+    /**
+     * SYN packets for each second. Default: 200.
+     */
+    rate?: number;
+}
+
+/**
  * A node of the cluster.
  */
 export interface NodeInfo {
@@ -600,6 +964,108 @@ export interface ProviderSsh {
      * The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
      */
     username?: string;
+}
+
+/**
+ * A range of a subnet's addresses that DHCP hands out.
+ */
+export interface SdnDhcpRange {
+    /**
+     * The last address.
+     */
+    end: string;
+    /**
+     * The first address.
+     */
+    start: string;
+}
+
+/**
+ * An interface on which a node speaks OpenFabric.
+ */
+export interface SdnOpenFabricInterface {
+    /**
+     * How many hello packets may go missing before the neighbour counts as down. Default: 10.
+     */
+    helloMultiplier?: number;
+    /**
+     * Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+     */
+    ipv4?: string;
+    /**
+     * Its IPv6 address with a prefix length. Default: none.
+     */
+    ipv6?: string;
+    /**
+     * The interface's name, such as `eno2`.
+     */
+    name: string;
+}
+
+/**
+ * An interface on which a node speaks OSPF.
+ */
+export interface SdnOspfInterface {
+    /**
+     * Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+     */
+    ipv4?: string;
+    /**
+     * The interface's name, such as `eno2`.
+     */
+    name: string;
+}
+
+/**
+ * A snapshot in a listing.
+ */
+export interface SnapshotInfo {
+    /**
+     * When it was taken, in RFC 3339 form.
+     */
+    createdAt: string;
+    /**
+     * Its description.
+     */
+    description: string;
+    /**
+     * Whether it holds the VM's memory.
+     */
+    hasMemory: boolean;
+    /**
+     * The snapshot's name.
+     */
+    name: string;
+    /**
+     * The snapshot that it follows. Empty if there is none.
+     */
+    parent: string;
+}
+
+/**
+ * Limits on operations on a storage, in KiB/s. 0 is no limit.
+ */
+export interface StorageBandwidthLimits {
+    /**
+     * The limit of cloning a disk.
+     */
+    clone?: number;
+    /**
+     * The limit of operations that have none of their own.
+     */
+    default?: number;
+    /**
+     * The limit of migrating a guest.
+     */
+    migration?: number;
+    /**
+     * The limit of moving a disk.
+     */
+    move?: number;
+    /**
+     * The limit of restoring a backup.
+     */
+    restore?: number;
 }
 
 /**

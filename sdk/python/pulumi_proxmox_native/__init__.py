@@ -9,16 +9,26 @@ import typing
 from ._enums import *
 from .acl import *
 from .api_token import *
+from .backup_job import *
 from .bond import *
 from .bridge import *
+from .ceph_fs_storage import *
+from .cifs_storage import *
+from .cluster_firewall import *
 from .container import *
+from .directory_storage import *
 from .download import *
 from .file import *
+from .firewall_alias import *
+from .firewall_group import *
+from .firewall_ip_set import *
 from .get_ansible_inventory import *
+from .get_backups import *
 from .get_container import *
 from .get_containers import *
 from .get_files import *
 from .get_nodes import *
+from .get_snapshots import *
 from .get_storages import *
 from .get_version import *
 from .get_virtual_machine import *
@@ -26,15 +36,39 @@ from .get_virtual_machines import *
 from .group import *
 from .ha_group import *
 from .ha_rule import *
+from .iscsi_storage import *
+from .lvm_storage import *
+from .lvm_thin_storage import *
 from .network_layout import *
+from .nfs_storage import *
+from .node_firewall import *
+from .pbs_storage import *
 from .pool import *
 from .provider import *
+from .rbd_storage import *
+from .replication_job import *
 from .role import *
+from .sdn_bgp_controller import *
+from .sdn_evpn_controller import *
+from .sdn_evpn_zone import *
+from .sdn_open_fabric import *
+from .sdn_open_fabric_node import *
+from .sdn_ospf_fabric import *
+from .sdn_ospf_fabric_node import *
+from .sdn_qinq_zone import *
+from .sdn_simple_zone import *
+from .sdn_subnet import *
+from .sdn_vlan_zone import *
+from .sdn_vnet import *
+from .sdn_vxlan_zone import *
+from .snapshot import *
 from .storage_content import *
 from .user import *
 from .virtual_machine import *
 from .vlan import *
+from .vnet_firewall import *
 from .volume import *
+from .zfs_storage import *
 from ._inputs import *
 from . import outputs
 
@@ -55,22 +89,54 @@ _utilities.register(
   "classes": {
    "proxmox:index:Acl": "Acl",
    "proxmox:index:ApiToken": "ApiToken",
+   "proxmox:index:BackupJob": "BackupJob",
    "proxmox:index:Bond": "Bond",
    "proxmox:index:Bridge": "Bridge",
+   "proxmox:index:CephFsStorage": "CephFsStorage",
+   "proxmox:index:CifsStorage": "CifsStorage",
+   "proxmox:index:ClusterFirewall": "ClusterFirewall",
    "proxmox:index:Container": "Container",
+   "proxmox:index:DirectoryStorage": "DirectoryStorage",
    "proxmox:index:Download": "Download",
    "proxmox:index:File": "File",
+   "proxmox:index:FirewallAlias": "FirewallAlias",
+   "proxmox:index:FirewallGroup": "FirewallGroup",
+   "proxmox:index:FirewallIpSet": "FirewallIpSet",
    "proxmox:index:Group": "Group",
    "proxmox:index:HaGroup": "HaGroup",
    "proxmox:index:HaRule": "HaRule",
+   "proxmox:index:IscsiStorage": "IscsiStorage",
+   "proxmox:index:LvmStorage": "LvmStorage",
+   "proxmox:index:LvmThinStorage": "LvmThinStorage",
    "proxmox:index:NetworkLayout": "NetworkLayout",
+   "proxmox:index:NfsStorage": "NfsStorage",
+   "proxmox:index:NodeFirewall": "NodeFirewall",
+   "proxmox:index:PbsStorage": "PbsStorage",
    "proxmox:index:Pool": "Pool",
+   "proxmox:index:RbdStorage": "RbdStorage",
+   "proxmox:index:ReplicationJob": "ReplicationJob",
    "proxmox:index:Role": "Role",
+   "proxmox:index:SdnBgpController": "SdnBgpController",
+   "proxmox:index:SdnEvpnController": "SdnEvpnController",
+   "proxmox:index:SdnEvpnZone": "SdnEvpnZone",
+   "proxmox:index:SdnOpenFabric": "SdnOpenFabric",
+   "proxmox:index:SdnOpenFabricNode": "SdnOpenFabricNode",
+   "proxmox:index:SdnOspfFabric": "SdnOspfFabric",
+   "proxmox:index:SdnOspfFabricNode": "SdnOspfFabricNode",
+   "proxmox:index:SdnQinqZone": "SdnQinqZone",
+   "proxmox:index:SdnSimpleZone": "SdnSimpleZone",
+   "proxmox:index:SdnSubnet": "SdnSubnet",
+   "proxmox:index:SdnVlanZone": "SdnVlanZone",
+   "proxmox:index:SdnVnet": "SdnVnet",
+   "proxmox:index:SdnVxlanZone": "SdnVxlanZone",
+   "proxmox:index:Snapshot": "Snapshot",
    "proxmox:index:StorageContent": "StorageContent",
    "proxmox:index:User": "User",
    "proxmox:index:VirtualMachine": "VirtualMachine",
    "proxmox:index:Vlan": "Vlan",
-   "proxmox:index:Volume": "Volume"
+   "proxmox:index:VnetFirewall": "VnetFirewall",
+   "proxmox:index:Volume": "Volume",
+   "proxmox:index:ZfsStorage": "ZfsStorage"
   }
  }
 ]

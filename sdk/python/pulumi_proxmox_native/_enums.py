@@ -11,6 +11,10 @@ __all__ = [
     'AmdSevType',
     'AudioDevice',
     'AudioDriver',
+    'BackupChangeDetection',
+    'BackupCompression',
+    'BackupMode',
+    'BackupNotificationMode',
     'Bios',
     'BondHashPolicy',
     'BondMode',
@@ -29,6 +33,10 @@ __all__ = [
     'DisplayType',
     'EfiType',
     'FileType',
+    'FirewallAction',
+    'FirewallDirection',
+    'FirewallForwardAction',
+    'FirewallLogLevel',
     'HaAffinity',
     'HaState',
     'HugePages',
@@ -39,7 +47,9 @@ __all__ = [
     'OperatingSystem',
     'PciDriver',
     'ScsiController',
+    'SdnVlanProtocol',
     'SpiceStreaming',
+    'StoragePreallocation',
     'TpmVersion',
     'Viommu',
     'VirtiofsCache',
@@ -52,12 +62,18 @@ __all__ = [
 
 @pulumi.type_token("proxmox:index:AgentChannel")
 class AgentChannel(_builtins.str, Enum):
+    """
+    The kind of channel.
+    """
     VIRTIO = "virtio"
     ISA = "isa"
 
 
 @pulumi.type_token("proxmox:index:AmdSevType")
 class AmdSevType(_builtins.str, Enum):
+    """
+    The generation of SEV.
+    """
     STD = "std"
     ES = "es"
     SNP = "snp"
@@ -65,6 +81,9 @@ class AmdSevType(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:AudioDevice")
 class AudioDevice(_builtins.str, Enum):
+    """
+    The emulated card.
+    """
     ICH9_INTEL_HDA = "ich9-intel-hda"
     INTEL_HDA = "intel-hda"
     AC97 = "AC97"
@@ -72,18 +91,68 @@ class AudioDevice(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:AudioDriver")
 class AudioDriver(_builtins.str, Enum):
+    """
+    Where the sound goes.
+    """
     SPICE = "spice"
     NONE = "none"
 
 
+@pulumi.type_token("proxmox:index:BackupChangeDetection")
+class BackupChangeDetection(_builtins.str, Enum):
+    """
+    How a backup server finds a container's changed files.
+    """
+    LEGACY = "legacy"
+    DATA = "data"
+    METADATA = "metadata"
+
+
+@pulumi.type_token("proxmox:index:BackupCompression")
+class BackupCompression(_builtins.str, Enum):
+    """
+    How archives are compressed.
+    """
+    NONE = "none"
+    LZO = "lzo"
+    GZIP = "gzip"
+    ZSTD = "zstd"
+
+
+@pulumi.type_token("proxmox:index:BackupMode")
+class BackupMode(_builtins.str, Enum):
+    """
+    How a running guest is backed up.
+    """
+    SNAPSHOT = "snapshot"
+    SUSPEND = "suspend"
+    STOP = "stop"
+
+
+@pulumi.type_token("proxmox:index:BackupNotificationMode")
+class BackupNotificationMode(_builtins.str, Enum):
+    """
+    `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`.
+    """
+    AUTO = "auto"
+    LEGACY_SENDMAIL = "legacy-sendmail"
+    NOTIFICATION_SYSTEM = "notification-system"
+
+
 @pulumi.type_token("proxmox:index:Bios")
 class Bios(_builtins.str, Enum):
+    """
+    The firmware.
+    """
     SEABIOS = "seabios"
     OVMF = "ovmf"
 
 
 @pulumi.type_token("proxmox:index:BondHashPolicy")
 class BondHashPolicy(_builtins.str, Enum):
+    """
+    What picks the port for a packet, in the modes `802.3ad` and `balance-xor`.
+    """
     LAYER2 = "layer2"
     LAYER2_AND3 = "layer2+3"
     LAYER3_AND4 = "layer3+4"
@@ -91,6 +160,9 @@ class BondHashPolicy(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:BondMode")
 class BondMode(_builtins.str, Enum):
+    """
+    How the ports are used.
+    """
     ACTIVE_BACKUP = "active-backup"
     LACP = "802.3ad"
     BALANCE_RR = "balance-rr"
@@ -102,6 +174,9 @@ class BondMode(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:CloudInitType")
 class CloudInitType(_builtins.str, Enum):
+    """
+    The format of the drive that Proxmox generates.
+    """
     NOCLOUD = "nocloud"
     CONFIGDRIVE2 = "configdrive2"
     OPENNEBULA = "opennebula"
@@ -109,6 +184,9 @@ class CloudInitType(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:Compression")
 class Compression(_builtins.str, Enum):
+    """
+    How the published file is packed.
+    """
     NONE = "none"
     GZ = "gz"
     XZ = "xz"
@@ -118,6 +196,9 @@ class Compression(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:ConsoleMode")
 class ConsoleMode(_builtins.str, Enum):
+    """
+    What the console in the web interface attaches to.
+    """
     TTY = "tty"
     CONSOLE = "console"
     SHELL = "shell"
@@ -125,6 +206,9 @@ class ConsoleMode(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:ContainerArchitecture")
 class ContainerArchitecture(_builtins.str, Enum):
+    """
+    The architecture of the programs inside.
+    """
     AMD64 = "amd64"
     I386 = "i386"
     ARM64 = "arm64"
@@ -135,6 +219,9 @@ class ContainerArchitecture(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:ContainerOs")
 class ContainerOs(_builtins.str, Enum):
+    """
+    The distribution, which decides how Proxmox sets up the network and hostname.
+    """
     DEBIAN = "debian"
     DEVUAN = "devuan"
     UBUNTU = "ubuntu"
@@ -150,6 +237,9 @@ class ContainerOs(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:ContentType")
 class ContentType(_builtins.str, Enum):
+    """
+    What the storage holds.
+    """
     IMAGES = "images"
     ROOTDIR = "rootdir"
     ISO = "iso"
@@ -161,6 +251,9 @@ class ContentType(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DiskAio")
 class DiskAio(_builtins.str, Enum):
+    """
+    The kind of asynchronous I/O.
+    """
     NATIVE = "native"
     THREADS = "threads"
     IO_URING = "io_uring"
@@ -168,6 +261,9 @@ class DiskAio(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DiskCache")
 class DiskCache(_builtins.str, Enum):
+    """
+    The cache mode.
+    """
     NONE = "none"
     WRITETHROUGH = "writethrough"
     WRITEBACK = "writeback"
@@ -177,6 +273,9 @@ class DiskCache(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DiskFormat")
 class DiskFormat(_builtins.str, Enum):
+    """
+    The file format on a storage that has a choice.
+    """
     RAW = "raw"
     QCOW2 = "qcow2"
     VMDK = "vmdk"
@@ -184,6 +283,9 @@ class DiskFormat(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DiskReadError")
 class DiskReadError(_builtins.str, Enum):
+    """
+    What a read error does.
+    """
     IGNORE = "ignore"
     REPORT = "report"
     STOP = "stop"
@@ -191,6 +293,9 @@ class DiskReadError(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DiskWriteError")
 class DiskWriteError(_builtins.str, Enum):
+    """
+    What a write error does.
+    """
     ENOSPC = "enospc"
     IGNORE = "ignore"
     REPORT = "report"
@@ -199,11 +304,17 @@ class DiskWriteError(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:DisplayClipboard")
 class DisplayClipboard(_builtins.str, Enum):
+    """
+    Shares the clipboard with VNC, which prevents live migration.
+    """
     VNC = "vnc"
 
 
 @pulumi.type_token("proxmox:index:DisplayType")
 class DisplayType(_builtins.str, Enum):
+    """
+    The card, or a serial port to use as the console.
+    """
     STD = "std"
     CIRRUS = "cirrus"
     VMWARE = "vmware"
@@ -222,20 +333,74 @@ class DisplayType(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:EfiType")
 class EfiType(_builtins.str, Enum):
+    """
+    The size of the variable store; Secure Boot needs 4m.
+    """
     SIZE2_M = "2m"
     SIZE4_M = "4m"
 
 
 @pulumi.type_token("proxmox:index:FileType")
 class FileType(_builtins.str, Enum):
+    """
+    What the file is: `import` (a disk image), `iso` or `vztmpl` (a container template).
+    """
     ISO = "iso"
     VZTMPL = "vztmpl"
     IMPORT_ = "import"
     SNIPPETS = "snippets"
 
 
+@pulumi.type_token("proxmox:index:FirewallAction")
+class FirewallAction(_builtins.str, Enum):
+    """
+    What happens to traffic for a node that no rule matches.
+    """
+    ACCEPT = "ACCEPT"
+    DROP = "DROP"
+    REJECT = "REJECT"
+
+
+@pulumi.type_token("proxmox:index:FirewallDirection")
+class FirewallDirection(_builtins.str, Enum):
+    """
+    The traffic that the rule looks at.
+    """
+    IN_ = "in"
+    OUT = "out"
+    FORWARD = "forward"
+
+
+@pulumi.type_token("proxmox:index:FirewallForwardAction")
+class FirewallForwardAction(_builtins.str, Enum):
+    """
+    What happens to traffic through a node that no rule matches.
+    """
+    ACCEPT = "ACCEPT"
+    DROP = "DROP"
+
+
+@pulumi.type_token("proxmox:index:FirewallLogLevel")
+class FirewallLogLevel(_builtins.str, Enum):
+    """
+    The level at which the forward policy logs.
+    """
+    EMERG = "emerg"
+    ALERT = "alert"
+    CRIT = "crit"
+    ERR = "err"
+    WARNING = "warning"
+    NOTICE = "notice"
+    INFO = "info"
+    DEBUG = "debug"
+    NOLOG = "nolog"
+
+
 @pulumi.type_token("proxmox:index:HaAffinity")
 class HaAffinity(_builtins.str, Enum):
+    """
+    Whether to keep the guests together or apart.
+    """
     TOGETHER = "together"
     """
     The guests run on the same node (Proxmox's `positive`).
@@ -248,6 +413,9 @@ class HaAffinity(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:HaState")
 class HaState(_builtins.str, Enum):
+    """
+    The state that HA keeps the guest in.
+    """
     STARTED = "started"
     """
     HA keeps the guest running, and restarts it elsewhere if its node fails.
@@ -268,6 +436,9 @@ class HaState(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:HugePages")
 class HugePages(_builtins.str, Enum):
+    """
+    Backs memory with huge pages of this size in MiB.
+    """
     ANY = "any"
     SIZE2_M = "2"
     SIZE1_G = "1024"
@@ -275,12 +446,18 @@ class HugePages(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:IdMapType")
 class IdMapType(_builtins.str, Enum):
+    """
+    Whether user or group ids are mapped.
+    """
     UID = "uid"
     GID = "gid"
 
 
 @pulumi.type_token("proxmox:index:KeyboardLayout")
 class KeyboardLayout(_builtins.str, Enum):
+    """
+    The keyboard layout of the VNC server.
+    """
     DE = "de"
     DE_CH = "de-ch"
     DA = "da"
@@ -310,6 +487,9 @@ class KeyboardLayout(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:NicModel")
 class NicModel(_builtins.str, Enum):
+    """
+    The emulated card.
+    """
     VIRTIO = "virtio"
     E1000 = "e1000"
     E1000E = "e1000e"
@@ -328,6 +508,9 @@ class NicModel(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:NumaPolicy")
 class NumaPolicy(_builtins.str, Enum):
+    """
+    How memory is taken from hostNodes.
+    """
     PREFERRED = "preferred"
     BIND = "bind"
     INTERLEAVE = "interleave"
@@ -335,6 +518,9 @@ class NumaPolicy(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:OperatingSystem")
 class OperatingSystem(_builtins.str, Enum):
+    """
+    The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux.
+    """
     OTHER = "other"
     L24 = "l24"
     L26 = "l26"
@@ -352,12 +538,18 @@ class OperatingSystem(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:PciDriver")
 class PciDriver(_builtins.str, Enum):
+    """
+    Whether the device is bound to vfio or keeps its driver.
+    """
     VFIO = "vfio"
     KEEP = "keep"
 
 
 @pulumi.type_token("proxmox:index:ScsiController")
 class ScsiController(_builtins.str, Enum):
+    """
+    The SCSI controller.
+    """
     LSI = "lsi"
     LSI53C810 = "lsi53c810"
     VIRTIO_SCSI_PCI = "virtio-scsi-pci"
@@ -366,27 +558,59 @@ class ScsiController(_builtins.str, Enum):
     PVSCSI = "pvscsi"
 
 
+@pulumi.type_token("proxmox:index:SdnVlanProtocol")
+class SdnVlanProtocol(_builtins.str, Enum):
+    """
+    The kind of the outer tag.
+    """
+    DOT1Q = "802.1q"
+    DOT1AD = "802.1ad"
+
+
 @pulumi.type_token("proxmox:index:SpiceStreaming")
 class SpiceStreaming(_builtins.str, Enum):
+    """
+    Which fast-changing areas are compressed as video.
+    """
     OFF = "off"
     ALL = "all"
     FILTER = "filter"
 
 
+@pulumi.type_token("proxmox:index:StoragePreallocation")
+class StoragePreallocation(_builtins.str, Enum):
+    """
+    How much of a new disk's file is allocated at once.
+    """
+    OFF = "off"
+    METADATA = "metadata"
+    FALLOC = "falloc"
+    FULL = "full"
+
+
 @pulumi.type_token("proxmox:index:TpmVersion")
 class TpmVersion(_builtins.str, Enum):
+    """
+    The TPM's version.
+    """
     V1_2 = "v1.2"
     V2_0 = "v2.0"
 
 
 @pulumi.type_token("proxmox:index:Viommu")
 class Viommu(_builtins.str, Enum):
+    """
+    A virtual IOMMU; intel needs the q35 machine.
+    """
     INTEL = "intel"
     VIRTIO = "virtio"
 
 
 @pulumi.type_token("proxmox:index:VirtiofsCache")
 class VirtiofsCache(_builtins.str, Enum):
+    """
+    The cache policy.
+    """
     AUTO = "auto"
     ALWAYS = "always"
     METADATA = "metadata"
@@ -395,12 +619,18 @@ class VirtiofsCache(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:VmArchitecture")
 class VmArchitecture(_builtins.str, Enum):
+    """
+    The emulated architecture.
+    """
     X86_64 = "x86_64"
     AARCH64 = "aarch64"
 
 
 @pulumi.type_token("proxmox:index:VolumeFormat")
 class VolumeFormat(_builtins.str, Enum):
+    """
+    The format of new disks that name none.
+    """
     RAW = "raw"
     QCOW2 = "qcow2"
     VMDK = "vmdk"
@@ -408,6 +638,9 @@ class VolumeFormat(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:WatchdogAction")
 class WatchdogAction(_builtins.str, Enum):
+    """
+    What happens when the guest stops feeding it.
+    """
     RESET = "reset"
     SHUTDOWN = "shutdown"
     POWEROFF = "poweroff"
@@ -418,5 +651,8 @@ class WatchdogAction(_builtins.str, Enum):
 
 @pulumi.type_token("proxmox:index:WatchdogModel")
 class WatchdogModel(_builtins.str, Enum):
+    """
+    The emulated device.
+    """
     I6300ESB = "i6300esb"
     IB700 = "ib700"

@@ -16,6 +16,12 @@ from . import _utilities
 from ._enums import *
 
 __all__ = [
+    'BackupFleecingArgs',
+    'BackupFleecingArgsDict',
+    'BackupNotificationsArgs',
+    'BackupNotificationsArgsDict',
+    'BackupRetentionArgs',
+    'BackupRetentionArgsDict',
     'BondSettingsArgs',
     'BondSettingsArgsDict',
     'BridgeSettingsArgs',
@@ -34,16 +40,44 @@ __all__ = [
     'ContainerNetworkArgsDict',
     'ContainerRootfsArgs',
     'ContainerRootfsArgsDict',
+    'FirewallIpSetEntryArgs',
+    'FirewallIpSetEntryArgsDict',
+    'FirewallLogRateLimitArgs',
+    'FirewallLogRateLimitArgsDict',
+    'FirewallRuleArgs',
+    'FirewallRuleArgsDict',
+    'GuestBackupBeforeDeleteArgs',
+    'GuestBackupBeforeDeleteArgsDict',
     'GuestCloneArgs',
     'GuestCloneArgsDict',
+    'GuestFirewallArgs',
+    'GuestFirewallArgsDict',
+    'GuestFirewallAliasArgs',
+    'GuestFirewallAliasArgsDict',
+    'GuestFirewallIpSetArgs',
+    'GuestFirewallIpSetArgsDict',
     'GuestHaArgs',
     'GuestHaArgsDict',
+    'GuestRestoreArgs',
+    'GuestRestoreArgsDict',
     'GuestStartupArgs',
     'GuestStartupArgsDict',
     'GuestWaitForArgs',
     'GuestWaitForArgsDict',
+    'NodeFirewallConntrackArgs',
+    'NodeFirewallConntrackArgsDict',
+    'NodeFirewallSynFloodProtectionArgs',
+    'NodeFirewallSynFloodProtectionArgsDict',
     'ProviderSshArgs',
     'ProviderSshArgsDict',
+    'SdnDhcpRangeArgs',
+    'SdnDhcpRangeArgsDict',
+    'SdnOpenFabricInterfaceArgs',
+    'SdnOpenFabricInterfaceArgsDict',
+    'SdnOspfInterfaceArgs',
+    'SdnOspfInterfaceArgsDict',
+    'StorageBandwidthLimitsArgs',
+    'StorageBandwidthLimitsArgsDict',
     'VlanSettingsArgs',
     'VlanSettingsArgsDict',
     'VmAgentArgs',
@@ -97,6 +131,287 @@ __all__ = [
     'VmWatchdogArgs',
     'VmWatchdogArgsDict',
 ]
+
+class BackupFleecingArgsDict(TypedDict):
+    """
+    A buffer for the data that a VM overwrites while it is backed up.
+    """
+    enabled: pulumi.Input[_builtins.bool]
+    """
+    Whether the buffer is used.
+    """
+    storage: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+    """
+
+@pulumi.input_type
+class BackupFleecingArgs:
+    def __init__(__self__, *,
+                 enabled: pulumi.Input[_builtins.bool],
+                 storage: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A buffer for the data that a VM overwrites while it is backed up.
+
+        :param pulumi.Input[_builtins.bool] enabled: Whether the buffer is used.
+        :param pulumi.Input[_builtins.str] storage: The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if storage is not None:
+            pulumi.set(__self__, "storage", storage)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[_builtins.bool]:
+        """
+        Whether the buffer is used.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[_builtins.bool]):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+        """
+        return pulumi.get(self, "storage")
+
+    @storage.setter
+    def storage(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "storage", value)
+
+
+class BackupNotificationsArgsDict(TypedDict):
+    """
+    Who is told of a backup job's runs.
+    """
+    mail_only_failures: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether `mailTo` hears only of runs that fail. Default: false.
+    """
+    mail_to: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Email addresses or users. Default: none.
+    """
+    mode: NotRequired[pulumi.Input[Optional['BackupNotificationMode']]]
+    """
+    `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+    """
+
+@pulumi.input_type
+class BackupNotificationsArgs:
+    def __init__(__self__, *,
+                 mail_only_failures: pulumi.Input[Optional[_builtins.bool]] = None,
+                 mail_to: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 mode: pulumi.Input[Optional['BackupNotificationMode']] = None):
+        """
+        Who is told of a backup job's runs.
+
+        :param pulumi.Input[_builtins.bool] mail_only_failures: Whether `mailTo` hears only of runs that fail. Default: false.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] mail_to: Email addresses or users. Default: none.
+        :param pulumi.Input['BackupNotificationMode'] mode: `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+        """
+        if mail_only_failures is not None:
+            pulumi.set(__self__, "mail_only_failures", mail_only_failures)
+        if mail_to is not None:
+            pulumi.set(__self__, "mail_to", mail_to)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+
+    @_builtins.property
+    @pulumi.getter(name="mailOnlyFailures")
+    def mail_only_failures(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether `mailTo` hears only of runs that fail. Default: false.
+        """
+        return pulumi.get(self, "mail_only_failures")
+
+    @mail_only_failures.setter
+    def mail_only_failures(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "mail_only_failures", value)
+
+    @_builtins.property
+    @pulumi.getter(name="mailTo")
+    def mail_to(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Email addresses or users. Default: none.
+        """
+        return pulumi.get(self, "mail_to")
+
+    @mail_to.setter
+    def mail_to(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "mail_to", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> pulumi.Input[Optional['BackupNotificationMode']]:
+        """
+        `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+        """
+        return pulumi.get(self, "mode")
+
+    @mode.setter
+    def mode(self, value: pulumi.Input[Optional['BackupNotificationMode']]):
+        pulumi.set(self, "mode", value)
+
+
+class BackupRetentionArgsDict(TypedDict):
+    """
+    Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+    """
+    keep_all: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether every backup is kept. It cannot be combined with a count.
+    """
+    keep_daily: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many days that have backups the last one is kept.
+    """
+    keep_hourly: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many hours that have backups the last one is kept.
+    """
+    keep_last: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many of the newest backups are kept.
+    """
+    keep_monthly: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many months that have backups the last one is kept.
+    """
+    keep_weekly: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many weeks that have backups the last one is kept.
+    """
+    keep_yearly: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    For how many years that have backups the last one is kept.
+    """
+
+@pulumi.input_type
+class BackupRetentionArgs:
+    def __init__(__self__, *,
+                 keep_all: pulumi.Input[Optional[_builtins.bool]] = None,
+                 keep_daily: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_hourly: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_last: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_monthly: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_weekly: pulumi.Input[Optional[_builtins.int]] = None,
+                 keep_yearly: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+
+        :param pulumi.Input[_builtins.bool] keep_all: Whether every backup is kept. It cannot be combined with a count.
+        :param pulumi.Input[_builtins.int] keep_daily: For how many days that have backups the last one is kept.
+        :param pulumi.Input[_builtins.int] keep_hourly: For how many hours that have backups the last one is kept.
+        :param pulumi.Input[_builtins.int] keep_last: How many of the newest backups are kept.
+        :param pulumi.Input[_builtins.int] keep_monthly: For how many months that have backups the last one is kept.
+        :param pulumi.Input[_builtins.int] keep_weekly: For how many weeks that have backups the last one is kept.
+        :param pulumi.Input[_builtins.int] keep_yearly: For how many years that have backups the last one is kept.
+        """
+        if keep_all is not None:
+            pulumi.set(__self__, "keep_all", keep_all)
+        if keep_daily is not None:
+            pulumi.set(__self__, "keep_daily", keep_daily)
+        if keep_hourly is not None:
+            pulumi.set(__self__, "keep_hourly", keep_hourly)
+        if keep_last is not None:
+            pulumi.set(__self__, "keep_last", keep_last)
+        if keep_monthly is not None:
+            pulumi.set(__self__, "keep_monthly", keep_monthly)
+        if keep_weekly is not None:
+            pulumi.set(__self__, "keep_weekly", keep_weekly)
+        if keep_yearly is not None:
+            pulumi.set(__self__, "keep_yearly", keep_yearly)
+
+    @_builtins.property
+    @pulumi.getter(name="keepAll")
+    def keep_all(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether every backup is kept. It cannot be combined with a count.
+        """
+        return pulumi.get(self, "keep_all")
+
+    @keep_all.setter
+    def keep_all(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "keep_all", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepDaily")
+    def keep_daily(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many days that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_daily")
+
+    @keep_daily.setter
+    def keep_daily(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_daily", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepHourly")
+    def keep_hourly(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many hours that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_hourly")
+
+    @keep_hourly.setter
+    def keep_hourly(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_hourly", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepLast")
+    def keep_last(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many of the newest backups are kept.
+        """
+        return pulumi.get(self, "keep_last")
+
+    @keep_last.setter
+    def keep_last(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_last", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepMonthly")
+    def keep_monthly(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many months that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_monthly")
+
+    @keep_monthly.setter
+    def keep_monthly(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_monthly", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepWeekly")
+    def keep_weekly(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many weeks that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_weekly")
+
+    @keep_weekly.setter
+    def keep_weekly(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_weekly", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keepYearly")
+    def keep_yearly(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        For how many years that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_yearly")
+
+    @keep_yearly.setter
+    def keep_yearly(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "keep_yearly", value)
+
 
 class BondSettingsArgsDict(TypedDict):
     mode: pulumi.Input['BondMode']
@@ -1687,6 +2002,500 @@ class ContainerRootfsArgs:
         pulumi.set(self, "storage", value)
 
 
+class FirewallIpSetEntryArgsDict(TypedDict):
+    """
+    An entry of an IP set.
+    """
+    cidr: pulumi.Input[_builtins.str]
+    """
+    An address, a network, or the `reference` of an alias.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A one-line note. Default: none.
+    """
+    no_match: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the entry is an exception from a wider one. Default: false.
+    """
+
+@pulumi.input_type
+class FirewallIpSetEntryArgs:
+    def __init__(__self__, *,
+                 cidr: pulumi.Input[_builtins.str],
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 no_match: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        An entry of an IP set.
+
+        :param pulumi.Input[_builtins.str] cidr: An address, a network, or the `reference` of an alias.
+        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        :param pulumi.Input[_builtins.bool] no_match: Whether the entry is an exception from a wider one. Default: false.
+        """
+        pulumi.set(__self__, "cidr", cidr)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if no_match is not None:
+            pulumi.set(__self__, "no_match", no_match)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr(self) -> pulumi.Input[_builtins.str]:
+        """
+        An address, a network, or the `reference` of an alias.
+        """
+        return pulumi.get(self, "cidr")
+
+    @cidr.setter
+    def cidr(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "cidr", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter(name="noMatch")
+    def no_match(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the entry is an exception from a wider one. Default: false.
+        """
+        return pulumi.get(self, "no_match")
+
+    @no_match.setter
+    def no_match(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "no_match", value)
+
+
+class FirewallLogRateLimitArgsDict(TypedDict):
+    """
+    How much each firewall rule may log.
+    """
+    burst: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many packets are logged before the rate applies. Default: 5.
+    """
+    enabled: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether logging is limited. Default: true.
+    """
+    rate: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+    """
+
+@pulumi.input_type
+class FirewallLogRateLimitArgs:
+    def __init__(__self__, *,
+                 burst: pulumi.Input[Optional[_builtins.int]] = None,
+                 enabled: pulumi.Input[Optional[_builtins.bool]] = None,
+                 rate: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How much each firewall rule may log.
+
+        :param pulumi.Input[_builtins.int] burst: How many packets are logged before the rate applies. Default: 5.
+        :param pulumi.Input[_builtins.bool] enabled: Whether logging is limited. Default: true.
+        :param pulumi.Input[_builtins.str] rate: Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+        """
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if rate is not None:
+            pulumi.set(__self__, "rate", rate)
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many packets are logged before the rate applies. Default: 5.
+        """
+        return pulumi.get(self, "burst")
+
+    @burst.setter
+    def burst(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "burst", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether logging is limited. Default: true.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rate(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+        """
+        return pulumi.get(self, "rate")
+
+    @rate.setter
+    def rate(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "rate", value)
+
+
+class FirewallRuleArgsDict(TypedDict):
+    """
+    A firewall rule. Give direction and action, or a group.
+    """
+    action: NotRequired[pulumi.Input[Optional['FirewallAction']]]
+    """
+    What happens to a packet that matches.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A one-line note. Default: none.
+    """
+    destination: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Written like source. Default: any.
+    """
+    destination_port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+    """
+    direction: NotRequired[pulumi.Input[Optional['FirewallDirection']]]
+    """
+    The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+    """
+    enabled: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the rule applies. Default: true.
+    """
+    group: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+    """
+    icmp_type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+    """
+    interface: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+    """
+    log_level: NotRequired[pulumi.Input[Optional['FirewallLogLevel']]]
+    """
+    The level at which matches are logged. Default: nolog.
+    """
+    macro: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+    """
+    protocol: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    An IP protocol's name or number, such as "tcp". Default: any.
+    """
+    source: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+    """
+    source_port: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Written like destinationPort. Default: any.
+    """
+
+@pulumi.input_type
+class FirewallRuleArgs:
+    def __init__(__self__, *,
+                 action: pulumi.Input[Optional['FirewallAction']] = None,
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 destination: pulumi.Input[Optional[_builtins.str]] = None,
+                 destination_port: pulumi.Input[Optional[_builtins.str]] = None,
+                 direction: pulumi.Input[Optional['FirewallDirection']] = None,
+                 enabled: pulumi.Input[Optional[_builtins.bool]] = None,
+                 group: pulumi.Input[Optional[_builtins.str]] = None,
+                 icmp_type: pulumi.Input[Optional[_builtins.str]] = None,
+                 interface: pulumi.Input[Optional[_builtins.str]] = None,
+                 log_level: pulumi.Input[Optional['FirewallLogLevel']] = None,
+                 macro: pulumi.Input[Optional[_builtins.str]] = None,
+                 protocol: pulumi.Input[Optional[_builtins.str]] = None,
+                 source: pulumi.Input[Optional[_builtins.str]] = None,
+                 source_port: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A firewall rule. Give direction and action, or a group.
+
+        :param pulumi.Input['FirewallAction'] action: What happens to a packet that matches.
+        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        :param pulumi.Input[_builtins.str] destination: Written like source. Default: any.
+        :param pulumi.Input[_builtins.str] destination_port: Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+        :param pulumi.Input['FirewallDirection'] direction: The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the rule applies. Default: true.
+        :param pulumi.Input[_builtins.str] group: The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+        :param pulumi.Input[_builtins.str] icmp_type: The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+        :param pulumi.Input[_builtins.str] interface: A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+        :param pulumi.Input['FirewallLogLevel'] log_level: The level at which matches are logged. Default: nolog.
+        :param pulumi.Input[_builtins.str] macro: One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+        :param pulumi.Input[_builtins.str] protocol: An IP protocol's name or number, such as "tcp". Default: any.
+        :param pulumi.Input[_builtins.str] source: Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+        :param pulumi.Input[_builtins.str] source_port: Written like destinationPort. Default: any.
+        """
+        if action is not None:
+            pulumi.set(__self__, "action", action)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if destination is not None:
+            pulumi.set(__self__, "destination", destination)
+        if destination_port is not None:
+            pulumi.set(__self__, "destination_port", destination_port)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if icmp_type is not None:
+            pulumi.set(__self__, "icmp_type", icmp_type)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
+        if log_level is not None:
+            pulumi.set(__self__, "log_level", log_level)
+        if macro is not None:
+            pulumi.set(__self__, "macro", macro)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
+        if source_port is not None:
+            pulumi.set(__self__, "source_port", source_port)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> pulumi.Input[Optional['FirewallAction']]:
+        """
+        What happens to a packet that matches.
+        """
+        return pulumi.get(self, "action")
+
+    @action.setter
+    def action(self, value: pulumi.Input[Optional['FirewallAction']]):
+        pulumi.set(self, "action", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def destination(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Written like source. Default: any.
+        """
+        return pulumi.get(self, "destination")
+
+    @destination.setter
+    def destination(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "destination", value)
+
+    @_builtins.property
+    @pulumi.getter(name="destinationPort")
+    def destination_port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+        """
+        return pulumi.get(self, "destination_port")
+
+    @destination_port.setter
+    def destination_port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "destination_port", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> pulumi.Input[Optional['FirewallDirection']]:
+        """
+        The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+        """
+        return pulumi.get(self, "direction")
+
+    @direction.setter
+    def direction(self, value: pulumi.Input[Optional['FirewallDirection']]):
+        pulumi.set(self, "direction", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the rule applies. Default: true.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+        """
+        return pulumi.get(self, "group")
+
+    @group.setter
+    def group(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "group", value)
+
+    @_builtins.property
+    @pulumi.getter(name="icmpType")
+    def icmp_type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+        """
+        return pulumi.get(self, "icmp_type")
+
+    @icmp_type.setter
+    def icmp_type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "icmp_type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def interface(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+        """
+        return pulumi.get(self, "interface")
+
+    @interface.setter
+    def interface(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "interface", value)
+
+    @_builtins.property
+    @pulumi.getter(name="logLevel")
+    def log_level(self) -> pulumi.Input[Optional['FirewallLogLevel']]:
+        """
+        The level at which matches are logged. Default: nolog.
+        """
+        return pulumi.get(self, "log_level")
+
+    @log_level.setter
+    def log_level(self, value: pulumi.Input[Optional['FirewallLogLevel']]):
+        pulumi.set(self, "log_level", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def macro(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+        """
+        return pulumi.get(self, "macro")
+
+    @macro.setter
+    def macro(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "macro", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        An IP protocol's name or number, such as "tcp". Default: any.
+        """
+        return pulumi.get(self, "protocol")
+
+    @protocol.setter
+    def protocol(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "protocol", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+        """
+        return pulumi.get(self, "source")
+
+    @source.setter
+    def source(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sourcePort")
+    def source_port(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Written like destinationPort. Default: any.
+        """
+        return pulumi.get(self, "source_port")
+
+    @source_port.setter
+    def source_port(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "source_port", value)
+
+
+class GuestBackupBeforeDeleteArgsDict(TypedDict):
+    """
+    The backup that is made before a guest is deleted.
+    """
+    storage: pulumi.Input[_builtins.str]
+    """
+    The storage or backup server that gets the backup. No older backup is pruned for it.
+    """
+    protected: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+    """
+
+@pulumi.input_type
+class GuestBackupBeforeDeleteArgs:
+    def __init__(__self__, *,
+                 storage: pulumi.Input[_builtins.str],
+                 protected: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        The backup that is made before a guest is deleted.
+
+        :param pulumi.Input[_builtins.str] storage: The storage or backup server that gets the backup. No older backup is pruned for it.
+        :param pulumi.Input[_builtins.bool] protected: Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+        """
+        pulumi.set(__self__, "storage", storage)
+        if protected is not None:
+            pulumi.set(__self__, "protected", protected)
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> pulumi.Input[_builtins.str]:
+        """
+        The storage or backup server that gets the backup. No older backup is pruned for it.
+        """
+        return pulumi.get(self, "storage")
+
+    @storage.setter
+    def storage(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "storage", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def protected(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+        """
+        return pulumi.get(self, "protected")
+
+    @protected.setter
+    def protected(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "protected", value)
+
+
 class GuestCloneArgsDict(TypedDict):
     """
     The guest that a new one is copied from.
@@ -1799,6 +2608,387 @@ class GuestCloneArgs:
     @vm_id.setter
     def vm_id(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "vm_id", value)
+
+
+class GuestFirewallArgsDict(TypedDict):
+    """
+    A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+    """
+    aliases: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallAliasArgsDict']]]]]
+    """
+    The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+    """
+    dhcp: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether DHCP passes whatever the rules say. Default: true.
+    """
+    enabled: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the guest's firewall is on. Default: false.
+    """
+    input_log_level: NotRequired[pulumi.Input[Optional['FirewallLogLevel']]]
+    """
+    The level at which the input policy logs. Default: nolog.
+    """
+    input_policy: NotRequired[pulumi.Input[Optional['FirewallAction']]]
+    """
+    What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+    """
+    ip_filter: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+    """
+    ip_sets: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallIpSetArgsDict']]]]]
+    """
+    The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+    """
+    mac_filter: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the guest may send only from its NICs' MAC addresses. Default: true.
+    """
+    ndp: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+    """
+    output_log_level: NotRequired[pulumi.Input[Optional['FirewallLogLevel']]]
+    """
+    The level at which the output policy logs. Default: nolog.
+    """
+    output_policy: NotRequired[pulumi.Input[Optional['FirewallAction']]]
+    """
+    What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+    """
+    router_advertisements: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the guest may send IPv6 router advertisements. Default: false.
+    """
+    rules: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['FirewallRuleArgsDict']]]]]
+    """
+    The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+    """
+
+@pulumi.input_type
+class GuestFirewallArgs:
+    def __init__(__self__, *,
+                 aliases: pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallAliasArgs']]]] = None,
+                 dhcp: pulumi.Input[Optional[_builtins.bool]] = None,
+                 enabled: pulumi.Input[Optional[_builtins.bool]] = None,
+                 input_log_level: pulumi.Input[Optional['FirewallLogLevel']] = None,
+                 input_policy: pulumi.Input[Optional['FirewallAction']] = None,
+                 ip_filter: pulumi.Input[Optional[_builtins.bool]] = None,
+                 ip_sets: pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallIpSetArgs']]]] = None,
+                 mac_filter: pulumi.Input[Optional[_builtins.bool]] = None,
+                 ndp: pulumi.Input[Optional[_builtins.bool]] = None,
+                 output_log_level: pulumi.Input[Optional['FirewallLogLevel']] = None,
+                 output_policy: pulumi.Input[Optional['FirewallAction']] = None,
+                 router_advertisements: pulumi.Input[Optional[_builtins.bool]] = None,
+                 rules: pulumi.Input[Optional[Sequence[pulumi.Input['FirewallRuleArgs']]]] = None):
+        """
+        A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+
+        :param pulumi.Input[Mapping[str, pulumi.Input['GuestFirewallAliasArgs']]] aliases: The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+        :param pulumi.Input[_builtins.bool] dhcp: Whether DHCP passes whatever the rules say. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the guest's firewall is on. Default: false.
+        :param pulumi.Input['FirewallLogLevel'] input_log_level: The level at which the input policy logs. Default: nolog.
+        :param pulumi.Input['FirewallAction'] input_policy: What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+        :param pulumi.Input[_builtins.bool] ip_filter: Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+        :param pulumi.Input[Mapping[str, pulumi.Input['GuestFirewallIpSetArgs']]] ip_sets: The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+        :param pulumi.Input[_builtins.bool] mac_filter: Whether the guest may send only from its NICs' MAC addresses. Default: true.
+        :param pulumi.Input[_builtins.bool] ndp: Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+        :param pulumi.Input['FirewallLogLevel'] output_log_level: The level at which the output policy logs. Default: nolog.
+        :param pulumi.Input['FirewallAction'] output_policy: What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+        :param pulumi.Input[_builtins.bool] router_advertisements: Whether the guest may send IPv6 router advertisements. Default: false.
+        :param pulumi.Input[Sequence[pulumi.Input['FirewallRuleArgs']]] rules: The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+        """
+        if aliases is not None:
+            pulumi.set(__self__, "aliases", aliases)
+        if dhcp is not None:
+            pulumi.set(__self__, "dhcp", dhcp)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if input_log_level is not None:
+            pulumi.set(__self__, "input_log_level", input_log_level)
+        if input_policy is not None:
+            pulumi.set(__self__, "input_policy", input_policy)
+        if ip_filter is not None:
+            pulumi.set(__self__, "ip_filter", ip_filter)
+        if ip_sets is not None:
+            pulumi.set(__self__, "ip_sets", ip_sets)
+        if mac_filter is not None:
+            pulumi.set(__self__, "mac_filter", mac_filter)
+        if ndp is not None:
+            pulumi.set(__self__, "ndp", ndp)
+        if output_log_level is not None:
+            pulumi.set(__self__, "output_log_level", output_log_level)
+        if output_policy is not None:
+            pulumi.set(__self__, "output_policy", output_policy)
+        if router_advertisements is not None:
+            pulumi.set(__self__, "router_advertisements", router_advertisements)
+        if rules is not None:
+            pulumi.set(__self__, "rules", rules)
+
+    @_builtins.property
+    @pulumi.getter
+    def aliases(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallAliasArgs']]]]:
+        """
+        The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+        """
+        return pulumi.get(self, "aliases")
+
+    @aliases.setter
+    def aliases(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallAliasArgs']]]]):
+        pulumi.set(self, "aliases", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def dhcp(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether DHCP passes whatever the rules say. Default: true.
+        """
+        return pulumi.get(self, "dhcp")
+
+    @dhcp.setter
+    def dhcp(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "dhcp", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the guest's firewall is on. Default: false.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter(name="inputLogLevel")
+    def input_log_level(self) -> pulumi.Input[Optional['FirewallLogLevel']]:
+        """
+        The level at which the input policy logs. Default: nolog.
+        """
+        return pulumi.get(self, "input_log_level")
+
+    @input_log_level.setter
+    def input_log_level(self, value: pulumi.Input[Optional['FirewallLogLevel']]):
+        pulumi.set(self, "input_log_level", value)
+
+    @_builtins.property
+    @pulumi.getter(name="inputPolicy")
+    def input_policy(self) -> pulumi.Input[Optional['FirewallAction']]:
+        """
+        What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+        """
+        return pulumi.get(self, "input_policy")
+
+    @input_policy.setter
+    def input_policy(self, value: pulumi.Input[Optional['FirewallAction']]):
+        pulumi.set(self, "input_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="ipFilter")
+    def ip_filter(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+        """
+        return pulumi.get(self, "ip_filter")
+
+    @ip_filter.setter
+    def ip_filter(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "ip_filter", value)
+
+    @_builtins.property
+    @pulumi.getter(name="ipSets")
+    def ip_sets(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallIpSetArgs']]]]:
+        """
+        The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+        """
+        return pulumi.get(self, "ip_sets")
+
+    @ip_sets.setter
+    def ip_sets(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input['GuestFirewallIpSetArgs']]]]):
+        pulumi.set(self, "ip_sets", value)
+
+    @_builtins.property
+    @pulumi.getter(name="macFilter")
+    def mac_filter(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the guest may send only from its NICs' MAC addresses. Default: true.
+        """
+        return pulumi.get(self, "mac_filter")
+
+    @mac_filter.setter
+    def mac_filter(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "mac_filter", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ndp(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+        """
+        return pulumi.get(self, "ndp")
+
+    @ndp.setter
+    def ndp(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "ndp", value)
+
+    @_builtins.property
+    @pulumi.getter(name="outputLogLevel")
+    def output_log_level(self) -> pulumi.Input[Optional['FirewallLogLevel']]:
+        """
+        The level at which the output policy logs. Default: nolog.
+        """
+        return pulumi.get(self, "output_log_level")
+
+    @output_log_level.setter
+    def output_log_level(self, value: pulumi.Input[Optional['FirewallLogLevel']]):
+        pulumi.set(self, "output_log_level", value)
+
+    @_builtins.property
+    @pulumi.getter(name="outputPolicy")
+    def output_policy(self) -> pulumi.Input[Optional['FirewallAction']]:
+        """
+        What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+        """
+        return pulumi.get(self, "output_policy")
+
+    @output_policy.setter
+    def output_policy(self, value: pulumi.Input[Optional['FirewallAction']]):
+        pulumi.set(self, "output_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="routerAdvertisements")
+    def router_advertisements(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the guest may send IPv6 router advertisements. Default: false.
+        """
+        return pulumi.get(self, "router_advertisements")
+
+    @router_advertisements.setter
+    def router_advertisements(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "router_advertisements", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rules(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['FirewallRuleArgs']]]]:
+        """
+        The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+        """
+        return pulumi.get(self, "rules")
+
+    @rules.setter
+    def rules(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['FirewallRuleArgs']]]]):
+        pulumi.set(self, "rules", value)
+
+
+class GuestFirewallAliasArgsDict(TypedDict):
+    """
+    A name for an address or network, for one guest.
+    """
+    cidr: pulumi.Input[_builtins.str]
+    """
+    The address or network that the alias stands for.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A one-line note. Default: none.
+    """
+
+@pulumi.input_type
+class GuestFirewallAliasArgs:
+    def __init__(__self__, *,
+                 cidr: pulumi.Input[_builtins.str],
+                 comment: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A name for an address or network, for one guest.
+
+        :param pulumi.Input[_builtins.str] cidr: The address or network that the alias stands for.
+        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        """
+        pulumi.set(__self__, "cidr", cidr)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr(self) -> pulumi.Input[_builtins.str]:
+        """
+        The address or network that the alias stands for.
+        """
+        return pulumi.get(self, "cidr")
+
+    @cidr.setter
+    def cidr(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "cidr", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+
+class GuestFirewallIpSetArgsDict(TypedDict):
+    """
+    An IP set of one guest.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A one-line note. Default: none.
+    """
+    entries: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['FirewallIpSetEntryArgsDict']]]]]
+    """
+    All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+    """
+
+@pulumi.input_type
+class GuestFirewallIpSetArgs:
+    def __init__(__self__, *,
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 entries: pulumi.Input[Optional[Sequence[pulumi.Input['FirewallIpSetEntryArgs']]]] = None):
+        """
+        An IP set of one guest.
+
+        :param pulumi.Input[_builtins.str] comment: A one-line note. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input['FirewallIpSetEntryArgs']]] entries: All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+        """
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if entries is not None:
+            pulumi.set(__self__, "entries", entries)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def entries(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['FirewallIpSetEntryArgs']]]]:
+        """
+        All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+        """
+        return pulumi.get(self, "entries")
+
+    @entries.setter
+    def entries(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['FirewallIpSetEntryArgs']]]]):
+        pulumi.set(self, "entries", value)
 
 
 class GuestHaArgsDict(TypedDict):
@@ -1973,6 +3163,59 @@ class GuestHaArgs:
     @strict.setter
     def strict(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "strict", value)
+
+
+class GuestRestoreArgsDict(TypedDict):
+    """
+    The backup that a new guest is made from.
+    """
+    volume_id: pulumi.Input[_builtins.str]
+    """
+    The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+    """
+    storage: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Where the disks go that declare no storage. Default: where they were.
+    """
+
+@pulumi.input_type
+class GuestRestoreArgs:
+    def __init__(__self__, *,
+                 volume_id: pulumi.Input[_builtins.str],
+                 storage: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        The backup that a new guest is made from.
+
+        :param pulumi.Input[_builtins.str] volume_id: The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+        :param pulumi.Input[_builtins.str] storage: Where the disks go that declare no storage. Default: where they were.
+        """
+        pulumi.set(__self__, "volume_id", volume_id)
+        if storage is not None:
+            pulumi.set(__self__, "storage", storage)
+
+    @_builtins.property
+    @pulumi.getter(name="volumeId")
+    def volume_id(self) -> pulumi.Input[_builtins.str]:
+        """
+        The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+        """
+        return pulumi.get(self, "volume_id")
+
+    @volume_id.setter
+    def volume_id(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "volume_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Where the disks go that declare no storage. Default: where they were.
+        """
+        return pulumi.get(self, "storage")
+
+    @storage.setter
+    def storage(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "storage", value)
 
 
 class GuestStartupArgsDict(TypedDict):
@@ -2181,6 +3424,214 @@ class GuestWaitForArgs:
     @timeout.setter
     def timeout(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "timeout", value)
+
+
+class NodeFirewallConntrackArgsDict(TypedDict):
+    """
+    A node's connection tracking.
+    """
+    allow_invalid: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+    """
+    established_timeout: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+    """
+    helpers: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+    """
+    log: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether connections are logged. Default: false.
+    """
+    max: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The most connections that are tracked, from 32768. Default: 262144.
+    """
+    syn_received_timeout: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+    """
+
+@pulumi.input_type
+class NodeFirewallConntrackArgs:
+    def __init__(__self__, *,
+                 allow_invalid: pulumi.Input[Optional[_builtins.bool]] = None,
+                 established_timeout: pulumi.Input[Optional[_builtins.int]] = None,
+                 helpers: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 log: pulumi.Input[Optional[_builtins.bool]] = None,
+                 max: pulumi.Input[Optional[_builtins.int]] = None,
+                 syn_received_timeout: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A node's connection tracking.
+
+        :param pulumi.Input[_builtins.bool] allow_invalid: Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+        :param pulumi.Input[_builtins.int] established_timeout: Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] helpers: The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+        :param pulumi.Input[_builtins.bool] log: Whether connections are logged. Default: false.
+        :param pulumi.Input[_builtins.int] max: The most connections that are tracked, from 32768. Default: 262144.
+        :param pulumi.Input[_builtins.int] syn_received_timeout: Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+        """
+        if allow_invalid is not None:
+            pulumi.set(__self__, "allow_invalid", allow_invalid)
+        if established_timeout is not None:
+            pulumi.set(__self__, "established_timeout", established_timeout)
+        if helpers is not None:
+            pulumi.set(__self__, "helpers", helpers)
+        if log is not None:
+            pulumi.set(__self__, "log", log)
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if syn_received_timeout is not None:
+            pulumi.set(__self__, "syn_received_timeout", syn_received_timeout)
+
+    @_builtins.property
+    @pulumi.getter(name="allowInvalid")
+    def allow_invalid(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+        """
+        return pulumi.get(self, "allow_invalid")
+
+    @allow_invalid.setter
+    def allow_invalid(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "allow_invalid", value)
+
+    @_builtins.property
+    @pulumi.getter(name="establishedTimeout")
+    def established_timeout(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+        """
+        return pulumi.get(self, "established_timeout")
+
+    @established_timeout.setter
+    def established_timeout(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "established_timeout", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def helpers(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+        """
+        return pulumi.get(self, "helpers")
+
+    @helpers.setter
+    def helpers(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "helpers", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def log(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether connections are logged. Default: false.
+        """
+        return pulumi.get(self, "log")
+
+    @log.setter
+    def log(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "log", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The most connections that are tracked, from 32768. Default: 262144.
+        """
+        return pulumi.get(self, "max")
+
+    @max.setter
+    def max(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max", value)
+
+    @_builtins.property
+    @pulumi.getter(name="synReceivedTimeout")
+    def syn_received_timeout(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+        """
+        return pulumi.get(self, "syn_received_timeout")
+
+    @syn_received_timeout.setter
+    def syn_received_timeout(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "syn_received_timeout", value)
+
+
+class NodeFirewallSynFloodProtectionArgsDict(TypedDict):
+    """
+    A limit on how fast one address may open connections.
+    """
+    burst: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many SYN packets pass before the rate applies. Default: 1000.
+    """
+    enabled: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the limit applies. Default: false.
+    """
+    rate: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    SYN packets for each second. Default: 200.
+    """
+
+@pulumi.input_type
+class NodeFirewallSynFloodProtectionArgs:
+    def __init__(__self__, *,
+                 burst: pulumi.Input[Optional[_builtins.int]] = None,
+                 enabled: pulumi.Input[Optional[_builtins.bool]] = None,
+                 rate: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        A limit on how fast one address may open connections.
+
+        :param pulumi.Input[_builtins.int] burst: How many SYN packets pass before the rate applies. Default: 1000.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the limit applies. Default: false.
+        :param pulumi.Input[_builtins.int] rate: SYN packets for each second. Default: 200.
+        """
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if rate is not None:
+            pulumi.set(__self__, "rate", rate)
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many SYN packets pass before the rate applies. Default: 1000.
+        """
+        return pulumi.get(self, "burst")
+
+    @burst.setter
+    def burst(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "burst", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the limit applies. Default: false.
+        """
+        return pulumi.get(self, "enabled")
+
+    @enabled.setter
+    def enabled(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "enabled", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rate(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        SYN packets for each second. Default: 200.
+        """
+        return pulumi.get(self, "rate")
+
+    @rate.setter
+    def rate(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "rate", value)
 
 
 class ProviderSshArgsDict(TypedDict):
@@ -2415,6 +3866,318 @@ class ProviderSshArgs:
     @username.setter
     def username(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "username", value)
+
+
+class SdnDhcpRangeArgsDict(TypedDict):
+    """
+    A range of a subnet's addresses that DHCP hands out.
+    """
+    end: pulumi.Input[_builtins.str]
+    """
+    The last address.
+    """
+    start: pulumi.Input[_builtins.str]
+    """
+    The first address.
+    """
+
+@pulumi.input_type
+class SdnDhcpRangeArgs:
+    def __init__(__self__, *,
+                 end: pulumi.Input[_builtins.str],
+                 start: pulumi.Input[_builtins.str]):
+        """
+        A range of a subnet's addresses that DHCP hands out.
+
+        :param pulumi.Input[_builtins.str] end: The last address.
+        :param pulumi.Input[_builtins.str] start: The first address.
+        """
+        pulumi.set(__self__, "end", end)
+        pulumi.set(__self__, "start", start)
+
+    @_builtins.property
+    @pulumi.getter
+    def end(self) -> pulumi.Input[_builtins.str]:
+        """
+        The last address.
+        """
+        return pulumi.get(self, "end")
+
+    @end.setter
+    def end(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "end", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def start(self) -> pulumi.Input[_builtins.str]:
+        """
+        The first address.
+        """
+        return pulumi.get(self, "start")
+
+    @start.setter
+    def start(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "start", value)
+
+
+class SdnOpenFabricInterfaceArgsDict(TypedDict):
+    """
+    An interface on which a node speaks OpenFabric.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The interface's name, such as `eno2`.
+    """
+    hello_multiplier: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many hello packets may go missing before the neighbour counts as down. Default: 10.
+    """
+    ipv4: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+    """
+    ipv6: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv6 address with a prefix length. Default: none.
+    """
+
+@pulumi.input_type
+class SdnOpenFabricInterfaceArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 hello_multiplier: pulumi.Input[Optional[_builtins.int]] = None,
+                 ipv4: pulumi.Input[Optional[_builtins.str]] = None,
+                 ipv6: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An interface on which a node speaks OpenFabric.
+
+        :param pulumi.Input[_builtins.str] name: The interface's name, such as `eno2`.
+        :param pulumi.Input[_builtins.int] hello_multiplier: How many hello packets may go missing before the neighbour counts as down. Default: 10.
+        :param pulumi.Input[_builtins.str] ipv4: Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        :param pulumi.Input[_builtins.str] ipv6: Its IPv6 address with a prefix length. Default: none.
+        """
+        pulumi.set(__self__, "name", name)
+        if hello_multiplier is not None:
+            pulumi.set(__self__, "hello_multiplier", hello_multiplier)
+        if ipv4 is not None:
+            pulumi.set(__self__, "ipv4", ipv4)
+        if ipv6 is not None:
+            pulumi.set(__self__, "ipv6", ipv6)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The interface's name, such as `eno2`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="helloMultiplier")
+    def hello_multiplier(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many hello packets may go missing before the neighbour counts as down. Default: 10.
+        """
+        return pulumi.get(self, "hello_multiplier")
+
+    @hello_multiplier.setter
+    def hello_multiplier(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "hello_multiplier", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv4(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        return pulumi.get(self, "ipv4")
+
+    @ipv4.setter
+    def ipv4(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ipv4", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv6(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv6 address with a prefix length. Default: none.
+        """
+        return pulumi.get(self, "ipv6")
+
+    @ipv6.setter
+    def ipv6(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ipv6", value)
+
+
+class SdnOspfInterfaceArgsDict(TypedDict):
+    """
+    An interface on which a node speaks OSPF.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The interface's name, such as `eno2`.
+    """
+    ipv4: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+    """
+
+@pulumi.input_type
+class SdnOspfInterfaceArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 ipv4: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        An interface on which a node speaks OSPF.
+
+        :param pulumi.Input[_builtins.str] name: The interface's name, such as `eno2`.
+        :param pulumi.Input[_builtins.str] ipv4: Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        pulumi.set(__self__, "name", name)
+        if ipv4 is not None:
+            pulumi.set(__self__, "ipv4", ipv4)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The interface's name, such as `eno2`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv4(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        return pulumi.get(self, "ipv4")
+
+    @ipv4.setter
+    def ipv4(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ipv4", value)
+
+
+class StorageBandwidthLimitsArgsDict(TypedDict):
+    """
+    Limits on operations on a storage, in KiB/s. 0 is no limit.
+    """
+    clone: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of cloning a disk.
+    """
+    default: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of operations that have none of their own.
+    """
+    migration: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of migrating a guest.
+    """
+    move: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of moving a disk.
+    """
+    restore: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of restoring a backup.
+    """
+
+@pulumi.input_type
+class StorageBandwidthLimitsArgs:
+    def __init__(__self__, *,
+                 clone: pulumi.Input[Optional[_builtins.int]] = None,
+                 default: pulumi.Input[Optional[_builtins.int]] = None,
+                 migration: pulumi.Input[Optional[_builtins.int]] = None,
+                 move: pulumi.Input[Optional[_builtins.int]] = None,
+                 restore: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        Limits on operations on a storage, in KiB/s. 0 is no limit.
+
+        :param pulumi.Input[_builtins.int] clone: The limit of cloning a disk.
+        :param pulumi.Input[_builtins.int] default: The limit of operations that have none of their own.
+        :param pulumi.Input[_builtins.int] migration: The limit of migrating a guest.
+        :param pulumi.Input[_builtins.int] move: The limit of moving a disk.
+        :param pulumi.Input[_builtins.int] restore: The limit of restoring a backup.
+        """
+        if clone is not None:
+            pulumi.set(__self__, "clone", clone)
+        if default is not None:
+            pulumi.set(__self__, "default", default)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
+
+    @_builtins.property
+    @pulumi.getter
+    def clone(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of cloning a disk.
+        """
+        return pulumi.get(self, "clone")
+
+    @clone.setter
+    def clone(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "clone", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def default(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of operations that have none of their own.
+        """
+        return pulumi.get(self, "default")
+
+    @default.setter
+    def default(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "default", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def migration(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of migrating a guest.
+        """
+        return pulumi.get(self, "migration")
+
+    @migration.setter
+    def migration(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "migration", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of moving a disk.
+        """
+        return pulumi.get(self, "move")
+
+    @move.setter
+    def move(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "move", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of restoring a backup.
+        """
+        return pulumi.get(self, "restore")
+
+    @restore.setter
+    def restore(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "restore", value)
 
 
 class VlanSettingsArgsDict(TypedDict):

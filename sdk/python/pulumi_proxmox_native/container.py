@@ -24,6 +24,7 @@ class ContainerArgs:
     def __init__(__self__, *,
                  allow_restart: pulumi.Input[Optional[_builtins.bool]] = None,
                  architecture: pulumi.Input[Optional['ContainerArchitecture']] = None,
+                 backup_before_delete: pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']] = None,
                  clone: pulumi.Input[Optional['GuestCloneArgs']] = None,
                  console: pulumi.Input[Optional[_builtins.bool]] = None,
                  console_mode: pulumi.Input[Optional['ConsoleMode']] = None,
@@ -36,6 +37,7 @@ class ContainerArgs:
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  features: pulumi.Input[Optional['ContainerFeaturesArgs']] = None,
+                 firewall: pulumi.Input[Optional['GuestFirewallArgs']] = None,
                  ha: pulumi.Input[Optional['GuestHaArgs']] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
@@ -51,6 +53,7 @@ class ContainerArgs:
                  password: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 restore: pulumi.Input[Optional['GuestRestoreArgs']] = None,
                  rootfs: pulumi.Input[Optional['ContainerRootfsArgs']] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -70,6 +73,7 @@ class ContainerArgs:
 
         :param pulumi.Input[_builtins.bool] allow_restart: Whether an update may restart the guest, once, to apply what cannot change while it runs. If false, pendingChanges lists what waits. Default: true.
         :param pulumi.Input['ContainerArchitecture'] architecture: The architecture of the programs inside. Default: detected.
+        :param pulumi.Input['GuestBackupBeforeDeleteArgs'] backup_before_delete: Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
         :param pulumi.Input['GuestCloneArgs'] clone: Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
         :param pulumi.Input[_builtins.bool] console: Whether the container has /dev/console. Default: true.
         :param pulumi.Input['ConsoleMode'] console_mode: What the console in the web interface attaches to. Default: tty.
@@ -82,6 +86,7 @@ class ContainerArgs:
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Environment variables of the first process, beside those of the image. Needs Proxmox 9.1. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_config: Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
         :param pulumi.Input['ContainerFeaturesArgs'] features: Kernel features that the container may use. Default: none.
+        :param pulumi.Input['GuestFirewallArgs'] firewall: The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
         :param pulumi.Input['GuestHaArgs'] ha: Puts the guest under the high-availability manager. Default: not managed.
         :param pulumi.Input[_builtins.str] hook_script: Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
         :param pulumi.Input[_builtins.str] hostname: The hostname. Default: the resource's name, made a valid DNS name.
@@ -90,14 +95,15 @@ class ContainerArgs:
         :param pulumi.Input[_builtins.int] memory: Memory in MiB. Default: 512.
         :param pulumi.Input[Mapping[str, pulumi.Input['ContainerMountArgs']]] mounts: Volumes and bind mounts by slot (mp0 to mp255). A volume that is removed from the program is detached and kept. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input['ContainerNetworkArgs']]] networks: NICs by slot (net0 to net31). Default: none.
-        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         :param pulumi.Input[_builtins.bool] on_boot: Whether the guest starts when its node boots. Default: false.
-        :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+        :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         :param pulumi.Input['ContainerOs'] os_type: The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
         :param pulumi.Input[_builtins.str] password: root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
-        :param pulumi.Input['ContainerRootfsArgs'] rootfs: The root file system. Needed unless the container is a clone.
+        :param pulumi.Input['GuestRestoreArgs'] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        :param pulumi.Input['ContainerRootfsArgs'] rootfs: The root file system. Needed unless the container is cloned or restored.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] search_domains: DNS search domains. Default: the node's.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long a clean shutdown may take before the guest is stopped hard, as a duration such as "90s". Default: 3m, and 30s when destroying.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: root's public keys, in OpenSSH's format. Used at creation only, and not for a clone. Default: none.
@@ -116,6 +122,8 @@ class ContainerArgs:
             pulumi.set(__self__, "allow_restart", allow_restart)
         if architecture is not None:
             pulumi.set(__self__, "architecture", architecture)
+        if backup_before_delete is not None:
+            pulumi.set(__self__, "backup_before_delete", backup_before_delete)
         if clone is not None:
             pulumi.set(__self__, "clone", clone)
         if console is not None:
@@ -140,6 +148,8 @@ class ContainerArgs:
             pulumi.set(__self__, "extra_config", extra_config)
         if features is not None:
             pulumi.set(__self__, "features", features)
+        if firewall is not None:
+            pulumi.set(__self__, "firewall", firewall)
         if ha is not None:
             pulumi.set(__self__, "ha", ha)
         if hook_script is not None:
@@ -170,6 +180,8 @@ class ContainerArgs:
             pulumi.set(__self__, "pool", pool)
         if protection is not None:
             pulumi.set(__self__, "protection", protection)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
         if rootfs is not None:
             pulumi.set(__self__, "rootfs", rootfs)
         if search_domains is not None:
@@ -222,6 +234,18 @@ class ContainerArgs:
     @architecture.setter
     def architecture(self, value: pulumi.Input[Optional['ContainerArchitecture']]):
         pulumi.set(self, "architecture", value)
+
+    @_builtins.property
+    @pulumi.getter(name="backupBeforeDelete")
+    def backup_before_delete(self) -> pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']]:
+        """
+        Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+        """
+        return pulumi.get(self, "backup_before_delete")
+
+    @backup_before_delete.setter
+    def backup_before_delete(self, value: pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']]):
+        pulumi.set(self, "backup_before_delete", value)
 
     @_builtins.property
     @pulumi.getter
@@ -369,6 +393,18 @@ class ContainerArgs:
 
     @_builtins.property
     @pulumi.getter
+    def firewall(self) -> pulumi.Input[Optional['GuestFirewallArgs']]:
+        """
+        The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+        """
+        return pulumi.get(self, "firewall")
+
+    @firewall.setter
+    def firewall(self, value: pulumi.Input[Optional['GuestFirewallArgs']]):
+        pulumi.set(self, "firewall", value)
+
+    @_builtins.property
+    @pulumi.getter
     def ha(self) -> pulumi.Input[Optional['GuestHaArgs']]:
         """
         Puts the guest under the high-availability manager. Default: not managed.
@@ -467,7 +503,7 @@ class ContainerArgs:
     @pulumi.getter
     def node(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         """
         return pulumi.get(self, "node")
 
@@ -491,7 +527,7 @@ class ContainerArgs:
     @pulumi.getter(name="osTemplate")
     def os_template(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+        Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         """
         return pulumi.get(self, "os_template")
 
@@ -549,9 +585,21 @@ class ContainerArgs:
 
     @_builtins.property
     @pulumi.getter
+    def restore(self) -> pulumi.Input[Optional['GuestRestoreArgs']]:
+        """
+        Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        """
+        return pulumi.get(self, "restore")
+
+    @restore.setter
+    def restore(self, value: pulumi.Input[Optional['GuestRestoreArgs']]):
+        pulumi.set(self, "restore", value)
+
+    @_builtins.property
+    @pulumi.getter
     def rootfs(self) -> pulumi.Input[Optional['ContainerRootfsArgs']]:
         """
-        The root file system. Needed unless the container is a clone.
+        The root file system. Needed unless the container is cloned or restored.
         """
         return pulumi.get(self, "rootfs")
 
@@ -724,6 +772,7 @@ class Container(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_restart: pulumi.Input[Optional[_builtins.bool]] = None,
                  architecture: pulumi.Input[Optional['ContainerArchitecture']] = None,
+                 backup_before_delete: pulumi.Input[Optional[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']]] = None,
                  clone: pulumi.Input[Optional[Union['GuestCloneArgs', 'GuestCloneArgsDict', 'outputs.GuestClone']]] = None,
                  console: pulumi.Input[Optional[_builtins.bool]] = None,
                  console_mode: pulumi.Input[Optional['ConsoleMode']] = None,
@@ -736,6 +785,7 @@ class Container(pulumi.CustomResource):
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  features: pulumi.Input[Optional[Union['ContainerFeaturesArgs', 'ContainerFeaturesArgsDict', 'outputs.ContainerFeatures']]] = None,
+                 firewall: pulumi.Input[Optional[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']]] = None,
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
@@ -751,6 +801,7 @@ class Container(pulumi.CustomResource):
                  password: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rootfs: pulumi.Input[Optional[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']]] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -767,7 +818,7 @@ class Container(pulumi.CustomResource):
                  wait_for: pulumi.Input[Optional[Union['GuestWaitForArgs', 'GuestWaitForArgsDict', 'outputs.GuestWaitFor']]] = None,
                  __props__=None):
         """
-        An LXC container: from an OS template, from an OCI image, or cloned.
+        An LXC container: from an OS template, from an OCI image, cloned, or restored from a backup.
 
         Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The container is replaced only for another vmId, a change of unprivileged, or to turn a template back into a container.
 
@@ -777,6 +828,7 @@ class Container(pulumi.CustomResource):
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.bool] allow_restart: Whether an update may restart the guest, once, to apply what cannot change while it runs. If false, pendingChanges lists what waits. Default: true.
         :param pulumi.Input['ContainerArchitecture'] architecture: The architecture of the programs inside. Default: detected.
+        :param pulumi.Input[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']] backup_before_delete: Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
         :param pulumi.Input[Union['GuestCloneArgs', 'GuestCloneArgsDict', 'outputs.GuestClone']] clone: Makes the guest a copy of a template or another guest. What the program does not declare is inherited. Used at creation only.
         :param pulumi.Input[_builtins.bool] console: Whether the container has /dev/console. Default: true.
         :param pulumi.Input['ConsoleMode'] console_mode: What the console in the web interface attaches to. Default: tty.
@@ -789,6 +841,7 @@ class Container(pulumi.CustomResource):
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] environment: Environment variables of the first process, beside those of the image. Needs Proxmox 9.1. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_config: Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
         :param pulumi.Input[Union['ContainerFeaturesArgs', 'ContainerFeaturesArgsDict', 'outputs.ContainerFeatures']] features: Kernel features that the container may use. Default: none.
+        :param pulumi.Input[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']] firewall: The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
         :param pulumi.Input[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']] ha: Puts the guest under the high-availability manager. Default: not managed.
         :param pulumi.Input[_builtins.str] hook_script: Volume id of a snippet that the node runs around start and stop. Needs root@pam or SSH. Default: none.
         :param pulumi.Input[_builtins.str] hostname: The hostname. Default: the resource's name, made a valid DNS name.
@@ -797,14 +850,15 @@ class Container(pulumi.CustomResource):
         :param pulumi.Input[_builtins.int] memory: Memory in MiB. Default: 512.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['ContainerMountArgs', 'ContainerMountArgsDict', 'outputs.ContainerMount']]]] mounts: Volumes and bind mounts by slot (mp0 to mp255). A volume that is removed from the program is detached and kept. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['ContainerNetworkArgs', 'ContainerNetworkArgsDict', 'outputs.ContainerNetwork']]]] networks: NICs by slot (net0 to net31). Default: none.
-        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         :param pulumi.Input[_builtins.bool] on_boot: Whether the guest starts when its node boots. Default: false.
-        :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+        :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         :param pulumi.Input['ContainerOs'] os_type: The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
         :param pulumi.Input[_builtins.str] password: root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
-        :param pulumi.Input[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']] rootfs: The root file system. Needed unless the container is a clone.
+        :param pulumi.Input[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        :param pulumi.Input[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']] rootfs: The root file system. Needed unless the container is cloned or restored.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] search_domains: DNS search domains. Default: the node's.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long a clean shutdown may take before the guest is stopped hard, as a duration such as "90s". Default: 3m, and 30s when destroying.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] ssh_keys: root's public keys, in OpenSSH's format. Used at creation only, and not for a clone. Default: none.
@@ -826,7 +880,7 @@ class Container(pulumi.CustomResource):
                  args: Optional[ContainerArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        An LXC container: from an OS template, from an OCI image, or cloned.
+        An LXC container: from an OS template, from an OCI image, cloned, or restored from a backup.
 
         Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The container is replaced only for another vmId, a change of unprivileged, or to turn a template back into a container.
 
@@ -849,6 +903,7 @@ class Container(pulumi.CustomResource):
                  opts: Optional[pulumi.ResourceOptions] = None,
                  allow_restart: pulumi.Input[Optional[_builtins.bool]] = None,
                  architecture: pulumi.Input[Optional['ContainerArchitecture']] = None,
+                 backup_before_delete: pulumi.Input[Optional[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']]] = None,
                  clone: pulumi.Input[Optional[Union['GuestCloneArgs', 'GuestCloneArgsDict', 'outputs.GuestClone']]] = None,
                  console: pulumi.Input[Optional[_builtins.bool]] = None,
                  console_mode: pulumi.Input[Optional['ConsoleMode']] = None,
@@ -861,6 +916,7 @@ class Container(pulumi.CustomResource):
                  environment: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
                  features: pulumi.Input[Optional[Union['ContainerFeaturesArgs', 'ContainerFeaturesArgsDict', 'outputs.ContainerFeatures']]] = None,
+                 firewall: pulumi.Input[Optional[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']]] = None,
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
                  hook_script: pulumi.Input[Optional[_builtins.str]] = None,
                  hostname: pulumi.Input[Optional[_builtins.str]] = None,
@@ -876,6 +932,7 @@ class Container(pulumi.CustomResource):
                  password: pulumi.Input[Optional[_builtins.str]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
+                 restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rootfs: pulumi.Input[Optional[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']]] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -901,6 +958,7 @@ class Container(pulumi.CustomResource):
 
             __props__.__dict__["allow_restart"] = allow_restart
             __props__.__dict__["architecture"] = architecture
+            __props__.__dict__["backup_before_delete"] = backup_before_delete
             __props__.__dict__["clone"] = clone
             __props__.__dict__["console"] = console
             __props__.__dict__["console_mode"] = console_mode
@@ -913,6 +971,7 @@ class Container(pulumi.CustomResource):
             __props__.__dict__["environment"] = environment
             __props__.__dict__["extra_config"] = extra_config
             __props__.__dict__["features"] = features
+            __props__.__dict__["firewall"] = firewall
             __props__.__dict__["ha"] = ha
             __props__.__dict__["hook_script"] = hook_script
             __props__.__dict__["hostname"] = hostname
@@ -928,6 +987,7 @@ class Container(pulumi.CustomResource):
             __props__.__dict__["password"] = None if password is None else pulumi.Output.secret(password)
             __props__.__dict__["pool"] = pool
             __props__.__dict__["protection"] = protection
+            __props__.__dict__["restore"] = restore
             __props__.__dict__["rootfs"] = rootfs
             __props__.__dict__["search_domains"] = search_domains
             __props__.__dict__["shutdown_timeout"] = shutdown_timeout
@@ -980,6 +1040,7 @@ class Container(pulumi.CustomResource):
 
         __props__.__dict__["allow_restart"] = None
         __props__.__dict__["architecture"] = None
+        __props__.__dict__["backup_before_delete"] = None
         __props__.__dict__["clone"] = None
         __props__.__dict__["console"] = None
         __props__.__dict__["console_mode"] = None
@@ -994,6 +1055,7 @@ class Container(pulumi.CustomResource):
         __props__.__dict__["extra_config"] = None
         __props__.__dict__["features"] = None
         __props__.__dict__["fingerprint"] = None
+        __props__.__dict__["firewall"] = None
         __props__.__dict__["ha"] = None
         __props__.__dict__["hook_script"] = None
         __props__.__dict__["hostname"] = None
@@ -1015,6 +1077,7 @@ class Container(pulumi.CustomResource):
         __props__.__dict__["pending_changes"] = None
         __props__.__dict__["pool"] = None
         __props__.__dict__["protection"] = None
+        __props__.__dict__["restore"] = None
         __props__.__dict__["rootfs"] = None
         __props__.__dict__["search_domains"] = None
         __props__.__dict__["shutdown_timeout"] = None
@@ -1056,6 +1119,14 @@ class Container(pulumi.CustomResource):
         The architecture of the programs inside. Default: detected.
         """
         return pulumi.get(self, "architecture")
+
+    @_builtins.property
+    @pulumi.getter(name="backupBeforeDelete")
+    def backup_before_delete(self) -> pulumi.Output[Optional['outputs.GuestBackupBeforeDelete']]:
+        """
+        Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+        """
+        return pulumi.get(self, "backup_before_delete")
 
     @_builtins.property
     @pulumi.getter
@@ -1171,6 +1242,14 @@ class Container(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def firewall(self) -> pulumi.Output[Optional['outputs.GuestFirewall']]:
+        """
+        The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+        """
+        return pulumi.get(self, "firewall")
+
+    @_builtins.property
+    @pulumi.getter
     def ha(self) -> pulumi.Output[Optional['outputs.GuestHa']]:
         """
         Puts the guest under the high-availability manager. Default: not managed.
@@ -1277,7 +1356,7 @@ class Container(pulumi.CustomResource):
     @pulumi.getter
     def node(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         """
         return pulumi.get(self, "node")
 
@@ -1293,7 +1372,7 @@ class Container(pulumi.CustomResource):
     @pulumi.getter(name="osTemplate")
     def os_template(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        Volume id of the OS template or OCI image to unpack. Give this or clone. Used at creation only.
+        Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         """
         return pulumi.get(self, "os_template")
 
@@ -1339,9 +1418,17 @@ class Container(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def restore(self) -> pulumi.Output[Optional['outputs.GuestRestore']]:
+        """
+        Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        """
+        return pulumi.get(self, "restore")
+
+    @_builtins.property
+    @pulumi.getter
     def rootfs(self) -> pulumi.Output[Optional['outputs.ContainerRootfs']]:
         """
-        The root file system. Needed unless the container is a clone.
+        The root file system. Needed unless the container is cloned or restored.
         """
         return pulumi.get(self, "rootfs")
 

@@ -13,9 +13,14 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
 from ._enums import *
 
 __all__ = [
+    'BackupFleecing',
+    'BackupInfo',
+    'BackupNotifications',
+    'BackupRetention',
     'BondSettings',
     'BridgeSettings',
     'ContainerCpu',
@@ -26,13 +31,28 @@ __all__ = [
     'ContainerNetwork',
     'ContainerRootfs',
     'FileInfo',
+    'FirewallIpSetEntry',
+    'FirewallLogRateLimit',
+    'FirewallRule',
+    'GuestBackupBeforeDelete',
     'GuestClone',
+    'GuestFirewall',
+    'GuestFirewallAlias',
+    'GuestFirewallIpSet',
     'GuestHa',
+    'GuestRestore',
     'GuestStartup',
     'GuestSummary',
     'GuestWaitFor',
+    'NodeFirewallConntrack',
+    'NodeFirewallSynFloodProtection',
     'NodeInfo',
     'ProviderSsh',
+    'SdnDhcpRange',
+    'SdnOpenFabricInterface',
+    'SdnOspfInterface',
+    'SnapshotInfo',
+    'StorageBandwidthLimits',
     'StorageInfo',
     'VlanSettings',
     'VmAgent',
@@ -61,6 +81,333 @@ __all__ = [
     'VmWaitFor',
     'VmWatchdog',
 ]
+
+@pulumi.output_type
+class BackupFleecing(dict):
+    """
+    A buffer for the data that a VM overwrites while it is backed up.
+    """
+    def __init__(__self__, *,
+                 enabled: _builtins.bool,
+                 storage: Optional[_builtins.str] = None):
+        """
+        A buffer for the data that a VM overwrites while it is backed up.
+
+        :param _builtins.bool enabled: Whether the buffer is used.
+        :param _builtins.str storage: The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+        """
+        pulumi.set(__self__, "enabled", enabled)
+        if storage is not None:
+            pulumi.set(__self__, "storage", storage)
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether the buffer is used.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> Optional[_builtins.str]:
+        """
+        The buffer's storage, at best a fast and thin one such as `local-lvm`. Required if `enabled` is true.
+        """
+        return pulumi.get(self, "storage")
+
+
+@pulumi.output_type
+class BackupInfo(dict):
+    """
+    A backup in a listing.
+    """
+    def __init__(__self__, *,
+                 created_at: _builtins.str,
+                 guest_type: _builtins.str,
+                 node: _builtins.str,
+                 notes: _builtins.str,
+                 protected: _builtins.bool,
+                 size: _builtins.float,
+                 vm_id: _builtins.int,
+                 volume_id: _builtins.str):
+        """
+        A backup in a listing.
+
+        :param _builtins.str created_at: When the backup began, in RFC 3339 form.
+        :param _builtins.str guest_type: "vm" or "container". Empty for a backup of anything else.
+        :param _builtins.str node: A node that can read it: the only one, unless its storage is shared.
+        :param _builtins.str notes: Its notes, which often have the guest's name.
+        :param _builtins.bool protected: Whether it is kept from pruning and removal.
+        :param _builtins.float size: Its size in bytes.
+        :param _builtins.int vm_id: The id that the guest had.
+        :param _builtins.str volume_id: What a guest's restore.volumeId takes.
+        """
+        pulumi.set(__self__, "created_at", created_at)
+        pulumi.set(__self__, "guest_type", guest_type)
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "notes", notes)
+        pulumi.set(__self__, "protected", protected)
+        pulumi.set(__self__, "size", size)
+        pulumi.set(__self__, "vm_id", vm_id)
+        pulumi.set(__self__, "volume_id", volume_id)
+
+    @_builtins.property
+    @pulumi.getter(name="createdAt")
+    def created_at(self) -> _builtins.str:
+        """
+        When the backup began, in RFC 3339 form.
+        """
+        return pulumi.get(self, "created_at")
+
+    @_builtins.property
+    @pulumi.getter(name="guestType")
+    def guest_type(self) -> _builtins.str:
+        """
+        "vm" or "container". Empty for a backup of anything else.
+        """
+        return pulumi.get(self, "guest_type")
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> _builtins.str:
+        """
+        A node that can read it: the only one, unless its storage is shared.
+        """
+        return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def notes(self) -> _builtins.str:
+        """
+        Its notes, which often have the guest's name.
+        """
+        return pulumi.get(self, "notes")
+
+    @_builtins.property
+    @pulumi.getter
+    def protected(self) -> _builtins.bool:
+        """
+        Whether it is kept from pruning and removal.
+        """
+        return pulumi.get(self, "protected")
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> _builtins.float:
+        """
+        Its size in bytes.
+        """
+        return pulumi.get(self, "size")
+
+    @_builtins.property
+    @pulumi.getter(name="vmId")
+    def vm_id(self) -> _builtins.int:
+        """
+        The id that the guest had.
+        """
+        return pulumi.get(self, "vm_id")
+
+    @_builtins.property
+    @pulumi.getter(name="volumeId")
+    def volume_id(self) -> _builtins.str:
+        """
+        What a guest's restore.volumeId takes.
+        """
+        return pulumi.get(self, "volume_id")
+
+
+@pulumi.output_type
+class BackupNotifications(dict):
+    """
+    Who is told of a backup job's runs.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "mailOnlyFailures":
+            suggest = "mail_only_failures"
+        elif key == "mailTo":
+            suggest = "mail_to"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in BackupNotifications. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        BackupNotifications.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        BackupNotifications.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 mail_only_failures: Optional[_builtins.bool] = None,
+                 mail_to: Optional[Sequence[_builtins.str]] = None,
+                 mode: Optional['BackupNotificationMode'] = None):
+        """
+        Who is told of a backup job's runs.
+
+        :param _builtins.bool mail_only_failures: Whether `mailTo` hears only of runs that fail. Default: false.
+        :param Sequence[_builtins.str] mail_to: Email addresses or users. Default: none.
+        :param 'BackupNotificationMode' mode: `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+        """
+        if mail_only_failures is not None:
+            pulumi.set(__self__, "mail_only_failures", mail_only_failures)
+        if mail_to is not None:
+            pulumi.set(__self__, "mail_to", mail_to)
+        if mode is not None:
+            pulumi.set(__self__, "mode", mode)
+
+    @_builtins.property
+    @pulumi.getter(name="mailOnlyFailures")
+    def mail_only_failures(self) -> Optional[_builtins.bool]:
+        """
+        Whether `mailTo` hears only of runs that fail. Default: false.
+        """
+        return pulumi.get(self, "mail_only_failures")
+
+    @_builtins.property
+    @pulumi.getter(name="mailTo")
+    def mail_to(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Email addresses or users. Default: none.
+        """
+        return pulumi.get(self, "mail_to")
+
+    @_builtins.property
+    @pulumi.getter
+    def mode(self) -> Optional['BackupNotificationMode']:
+        """
+        `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`. Default: `auto`, which mails if `mailTo` is set.
+        """
+        return pulumi.get(self, "mode")
+
+
+@pulumi.output_type
+class BackupRetention(dict):
+    """
+    Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "keepAll":
+            suggest = "keep_all"
+        elif key == "keepDaily":
+            suggest = "keep_daily"
+        elif key == "keepHourly":
+            suggest = "keep_hourly"
+        elif key == "keepLast":
+            suggest = "keep_last"
+        elif key == "keepMonthly":
+            suggest = "keep_monthly"
+        elif key == "keepWeekly":
+            suggest = "keep_weekly"
+        elif key == "keepYearly":
+            suggest = "keep_yearly"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in BackupRetention. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        BackupRetention.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        BackupRetention.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 keep_all: Optional[_builtins.bool] = None,
+                 keep_daily: Optional[_builtins.int] = None,
+                 keep_hourly: Optional[_builtins.int] = None,
+                 keep_last: Optional[_builtins.int] = None,
+                 keep_monthly: Optional[_builtins.int] = None,
+                 keep_weekly: Optional[_builtins.int] = None,
+                 keep_yearly: Optional[_builtins.int] = None):
+        """
+        Which backups of a guest are kept; the others are deleted after its next backup. The counts apply from `keepLast` to `keepYearly`, each to the backups that are older than those kept so far.
+
+        :param _builtins.bool keep_all: Whether every backup is kept. It cannot be combined with a count.
+        :param _builtins.int keep_daily: For how many days that have backups the last one is kept.
+        :param _builtins.int keep_hourly: For how many hours that have backups the last one is kept.
+        :param _builtins.int keep_last: How many of the newest backups are kept.
+        :param _builtins.int keep_monthly: For how many months that have backups the last one is kept.
+        :param _builtins.int keep_weekly: For how many weeks that have backups the last one is kept.
+        :param _builtins.int keep_yearly: For how many years that have backups the last one is kept.
+        """
+        if keep_all is not None:
+            pulumi.set(__self__, "keep_all", keep_all)
+        if keep_daily is not None:
+            pulumi.set(__self__, "keep_daily", keep_daily)
+        if keep_hourly is not None:
+            pulumi.set(__self__, "keep_hourly", keep_hourly)
+        if keep_last is not None:
+            pulumi.set(__self__, "keep_last", keep_last)
+        if keep_monthly is not None:
+            pulumi.set(__self__, "keep_monthly", keep_monthly)
+        if keep_weekly is not None:
+            pulumi.set(__self__, "keep_weekly", keep_weekly)
+        if keep_yearly is not None:
+            pulumi.set(__self__, "keep_yearly", keep_yearly)
+
+    @_builtins.property
+    @pulumi.getter(name="keepAll")
+    def keep_all(self) -> Optional[_builtins.bool]:
+        """
+        Whether every backup is kept. It cannot be combined with a count.
+        """
+        return pulumi.get(self, "keep_all")
+
+    @_builtins.property
+    @pulumi.getter(name="keepDaily")
+    def keep_daily(self) -> Optional[_builtins.int]:
+        """
+        For how many days that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_daily")
+
+    @_builtins.property
+    @pulumi.getter(name="keepHourly")
+    def keep_hourly(self) -> Optional[_builtins.int]:
+        """
+        For how many hours that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_hourly")
+
+    @_builtins.property
+    @pulumi.getter(name="keepLast")
+    def keep_last(self) -> Optional[_builtins.int]:
+        """
+        How many of the newest backups are kept.
+        """
+        return pulumi.get(self, "keep_last")
+
+    @_builtins.property
+    @pulumi.getter(name="keepMonthly")
+    def keep_monthly(self) -> Optional[_builtins.int]:
+        """
+        For how many months that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_monthly")
+
+    @_builtins.property
+    @pulumi.getter(name="keepWeekly")
+    def keep_weekly(self) -> Optional[_builtins.int]:
+        """
+        For how many weeks that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_weekly")
+
+    @_builtins.property
+    @pulumi.getter(name="keepYearly")
+    def keep_yearly(self) -> Optional[_builtins.int]:
+        """
+        For how many years that have backups the last one is kept.
+        """
+        return pulumi.get(self, "keep_yearly")
+
 
 @pulumi.output_type
 class BondSettings(dict):
@@ -1275,6 +1622,356 @@ class FileInfo(dict):
 
 
 @pulumi.output_type
+class FirewallIpSetEntry(dict):
+    """
+    An entry of an IP set.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "noMatch":
+            suggest = "no_match"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in FirewallIpSetEntry. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        FirewallIpSetEntry.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        FirewallIpSetEntry.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 cidr: _builtins.str,
+                 comment: Optional[_builtins.str] = None,
+                 no_match: Optional[_builtins.bool] = None):
+        """
+        An entry of an IP set.
+
+        :param _builtins.str cidr: An address, a network, or the `reference` of an alias.
+        :param _builtins.str comment: A one-line note. Default: none.
+        :param _builtins.bool no_match: Whether the entry is an exception from a wider one. Default: false.
+        """
+        pulumi.set(__self__, "cidr", cidr)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if no_match is not None:
+            pulumi.set(__self__, "no_match", no_match)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr(self) -> _builtins.str:
+        """
+        An address, a network, or the `reference` of an alias.
+        """
+        return pulumi.get(self, "cidr")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter(name="noMatch")
+    def no_match(self) -> Optional[_builtins.bool]:
+        """
+        Whether the entry is an exception from a wider one. Default: false.
+        """
+        return pulumi.get(self, "no_match")
+
+
+@pulumi.output_type
+class FirewallLogRateLimit(dict):
+    """
+    How much each firewall rule may log.
+    """
+    def __init__(__self__, *,
+                 burst: Optional[_builtins.int] = None,
+                 enabled: Optional[_builtins.bool] = None,
+                 rate: Optional[_builtins.str] = None):
+        """
+        How much each firewall rule may log.
+
+        :param _builtins.int burst: How many packets are logged before the rate applies. Default: 5.
+        :param _builtins.bool enabled: Whether logging is limited. Default: true.
+        :param _builtins.str rate: Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+        """
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if rate is not None:
+            pulumi.set(__self__, "rate", rate)
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> Optional[_builtins.int]:
+        """
+        How many packets are logged before the rate applies. Default: 5.
+        """
+        return pulumi.get(self, "burst")
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> Optional[_builtins.bool]:
+        """
+        Whether logging is limited. Default: true.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def rate(self) -> Optional[_builtins.str]:
+        """
+        Packets for each second, minute, hour or day, such as "10/minute". Default: 1/second.
+        """
+        return pulumi.get(self, "rate")
+
+
+@pulumi.output_type
+class FirewallRule(dict):
+    """
+    A firewall rule. Give direction and action, or a group.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "destinationPort":
+            suggest = "destination_port"
+        elif key == "icmpType":
+            suggest = "icmp_type"
+        elif key == "logLevel":
+            suggest = "log_level"
+        elif key == "sourcePort":
+            suggest = "source_port"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in FirewallRule. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        FirewallRule.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        FirewallRule.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 action: Optional['FirewallAction'] = None,
+                 comment: Optional[_builtins.str] = None,
+                 destination: Optional[_builtins.str] = None,
+                 destination_port: Optional[_builtins.str] = None,
+                 direction: Optional['FirewallDirection'] = None,
+                 enabled: Optional[_builtins.bool] = None,
+                 group: Optional[_builtins.str] = None,
+                 icmp_type: Optional[_builtins.str] = None,
+                 interface: Optional[_builtins.str] = None,
+                 log_level: Optional['FirewallLogLevel'] = None,
+                 macro: Optional[_builtins.str] = None,
+                 protocol: Optional[_builtins.str] = None,
+                 source: Optional[_builtins.str] = None,
+                 source_port: Optional[_builtins.str] = None):
+        """
+        A firewall rule. Give direction and action, or a group.
+
+        :param 'FirewallAction' action: What happens to a packet that matches.
+        :param _builtins.str comment: A one-line note. Default: none.
+        :param _builtins.str destination: Written like source. Default: any.
+        :param _builtins.str destination_port: Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+        :param 'FirewallDirection' direction: The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+        :param _builtins.bool enabled: Whether the rule applies. Default: true.
+        :param _builtins.str group: The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+        :param _builtins.str icmp_type: The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+        :param _builtins.str interface: A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+        :param 'FirewallLogLevel' log_level: The level at which matches are logged. Default: nolog.
+        :param _builtins.str macro: One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+        :param _builtins.str protocol: An IP protocol's name or number, such as "tcp". Default: any.
+        :param _builtins.str source: Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+        :param _builtins.str source_port: Written like destinationPort. Default: any.
+        """
+        if action is not None:
+            pulumi.set(__self__, "action", action)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if destination is not None:
+            pulumi.set(__self__, "destination", destination)
+        if destination_port is not None:
+            pulumi.set(__self__, "destination_port", destination_port)
+        if direction is not None:
+            pulumi.set(__self__, "direction", direction)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if group is not None:
+            pulumi.set(__self__, "group", group)
+        if icmp_type is not None:
+            pulumi.set(__self__, "icmp_type", icmp_type)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
+        if log_level is not None:
+            pulumi.set(__self__, "log_level", log_level)
+        if macro is not None:
+            pulumi.set(__self__, "macro", macro)
+        if protocol is not None:
+            pulumi.set(__self__, "protocol", protocol)
+        if source is not None:
+            pulumi.set(__self__, "source", source)
+        if source_port is not None:
+            pulumi.set(__self__, "source_port", source_port)
+
+    @_builtins.property
+    @pulumi.getter
+    def action(self) -> Optional['FirewallAction']:
+        """
+        What happens to a packet that matches.
+        """
+        return pulumi.get(self, "action")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def destination(self) -> Optional[_builtins.str]:
+        """
+        Written like source. Default: any.
+        """
+        return pulumi.get(self, "destination")
+
+    @_builtins.property
+    @pulumi.getter(name="destinationPort")
+    def destination_port(self) -> Optional[_builtins.str]:
+        """
+        Ports, service names and ranges separated by commas, such as "80,443,8000:8010". Needs a protocol. Default: any.
+        """
+        return pulumi.get(self, "destination_port")
+
+    @_builtins.property
+    @pulumi.getter
+    def direction(self) -> Optional['FirewallDirection']:
+        """
+        The traffic that the rule looks at. Guests have no forward rules, and vnets have no others.
+        """
+        return pulumi.get(self, "direction")
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> Optional[_builtins.bool]:
+        """
+        Whether the rule applies. Default: true.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> Optional[_builtins.str]:
+        """
+        The name of a `FirewallGroup`, whose rules apply at this place. Goes only with enabled, interface and comment.
+        """
+        return pulumi.get(self, "group")
+
+    @_builtins.property
+    @pulumi.getter(name="icmpType")
+    def icmp_type(self) -> Optional[_builtins.str]:
+        """
+        The type of an icmp or ipv6-icmp packet, such as "echo-request". Default: any.
+        """
+        return pulumi.get(self, "icmp_type")
+
+    @_builtins.property
+    @pulumi.getter
+    def interface(self) -> Optional[_builtins.str]:
+        """
+        A node's interface, or a guest's NIC such as "net0". Not in a group or on a vnet. Default: any.
+        """
+        return pulumi.get(self, "interface")
+
+    @_builtins.property
+    @pulumi.getter(name="logLevel")
+    def log_level(self) -> Optional['FirewallLogLevel']:
+        """
+        The level at which matches are logged. Default: nolog.
+        """
+        return pulumi.get(self, "log_level")
+
+    @_builtins.property
+    @pulumi.getter
+    def macro(self) -> Optional[_builtins.str]:
+        """
+        One of Proxmox's names for a service's protocols and ports, such as "HTTPS" or "Ping". Default: none.
+        """
+        return pulumi.get(self, "macro")
+
+    @_builtins.property
+    @pulumi.getter
+    def protocol(self) -> Optional[_builtins.str]:
+        """
+        An IP protocol's name or number, such as "tcp". Default: any.
+        """
+        return pulumi.get(self, "protocol")
+
+    @_builtins.property
+    @pulumi.getter
+    def source(self) -> Optional[_builtins.str]:
+        """
+        Addresses and networks separated by commas, a range such as "192.0.2.10-192.0.2.20", or the `reference` of an IP set or alias. A guest's own are "+guest/set" and "guest/alias". Default: any.
+        """
+        return pulumi.get(self, "source")
+
+    @_builtins.property
+    @pulumi.getter(name="sourcePort")
+    def source_port(self) -> Optional[_builtins.str]:
+        """
+        Written like destinationPort. Default: any.
+        """
+        return pulumi.get(self, "source_port")
+
+
+@pulumi.output_type
+class GuestBackupBeforeDelete(dict):
+    """
+    The backup that is made before a guest is deleted.
+    """
+    def __init__(__self__, *,
+                 storage: _builtins.str,
+                 protected: Optional[_builtins.bool] = None):
+        """
+        The backup that is made before a guest is deleted.
+
+        :param _builtins.str storage: The storage or backup server that gets the backup. No older backup is pruned for it.
+        :param _builtins.bool protected: Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+        """
+        pulumi.set(__self__, "storage", storage)
+        if protected is not None:
+            pulumi.set(__self__, "protected", protected)
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> _builtins.str:
+        """
+        The storage or backup server that gets the backup. No older backup is pruned for it.
+        """
+        return pulumi.get(self, "storage")
+
+    @_builtins.property
+    @pulumi.getter
+    def protected(self) -> Optional[_builtins.bool]:
+        """
+        Whether the backup is kept from pruning and removal. Otherwise it is pruned along with the backups of the next guest that has the id. Default: false.
+        """
+        return pulumi.get(self, "protected")
+
+
+@pulumi.output_type
 class GuestClone(dict):
     """
     The guest that a new one is copied from.
@@ -1361,6 +2058,276 @@ class GuestClone(dict):
         The source's id. Give this or name.
         """
         return pulumi.get(self, "vm_id")
+
+
+@pulumi.output_type
+class GuestFirewall(dict):
+    """
+    A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "inputLogLevel":
+            suggest = "input_log_level"
+        elif key == "inputPolicy":
+            suggest = "input_policy"
+        elif key == "ipFilter":
+            suggest = "ip_filter"
+        elif key == "ipSets":
+            suggest = "ip_sets"
+        elif key == "macFilter":
+            suggest = "mac_filter"
+        elif key == "outputLogLevel":
+            suggest = "output_log_level"
+        elif key == "outputPolicy":
+            suggest = "output_policy"
+        elif key == "routerAdvertisements":
+            suggest = "router_advertisements"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GuestFirewall. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GuestFirewall.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GuestFirewall.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 aliases: Optional[Mapping[str, 'outputs.GuestFirewallAlias']] = None,
+                 dhcp: Optional[_builtins.bool] = None,
+                 enabled: Optional[_builtins.bool] = None,
+                 input_log_level: Optional['FirewallLogLevel'] = None,
+                 input_policy: Optional['FirewallAction'] = None,
+                 ip_filter: Optional[_builtins.bool] = None,
+                 ip_sets: Optional[Mapping[str, 'outputs.GuestFirewallIpSet']] = None,
+                 mac_filter: Optional[_builtins.bool] = None,
+                 ndp: Optional[_builtins.bool] = None,
+                 output_log_level: Optional['FirewallLogLevel'] = None,
+                 output_policy: Optional['FirewallAction'] = None,
+                 router_advertisements: Optional[_builtins.bool] = None,
+                 rules: Optional[Sequence['outputs.FirewallRule']] = None):
+        """
+        A guest's firewall. It filters a NIC only while it, the NIC's `firewall` and the cluster's firewall are all on.
+
+        :param Mapping[str, 'GuestFirewallAlias'] aliases: The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+        :param _builtins.bool dhcp: Whether DHCP passes whatever the rules say. Default: true.
+        :param _builtins.bool enabled: Whether the guest's firewall is on. Default: false.
+        :param 'FirewallLogLevel' input_log_level: The level at which the input policy logs. Default: nolog.
+        :param 'FirewallAction' input_policy: What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+        :param _builtins.bool ip_filter: Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+        :param Mapping[str, 'GuestFirewallIpSet'] ip_sets: The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+        :param _builtins.bool mac_filter: Whether the guest may send only from its NICs' MAC addresses. Default: true.
+        :param _builtins.bool ndp: Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+        :param 'FirewallLogLevel' output_log_level: The level at which the output policy logs. Default: nolog.
+        :param 'FirewallAction' output_policy: What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+        :param _builtins.bool router_advertisements: Whether the guest may send IPv6 router advertisements. Default: false.
+        :param Sequence['FirewallRule'] rules: The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+        """
+        if aliases is not None:
+            pulumi.set(__self__, "aliases", aliases)
+        if dhcp is not None:
+            pulumi.set(__self__, "dhcp", dhcp)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if input_log_level is not None:
+            pulumi.set(__self__, "input_log_level", input_log_level)
+        if input_policy is not None:
+            pulumi.set(__self__, "input_policy", input_policy)
+        if ip_filter is not None:
+            pulumi.set(__self__, "ip_filter", ip_filter)
+        if ip_sets is not None:
+            pulumi.set(__self__, "ip_sets", ip_sets)
+        if mac_filter is not None:
+            pulumi.set(__self__, "mac_filter", mac_filter)
+        if ndp is not None:
+            pulumi.set(__self__, "ndp", ndp)
+        if output_log_level is not None:
+            pulumi.set(__self__, "output_log_level", output_log_level)
+        if output_policy is not None:
+            pulumi.set(__self__, "output_policy", output_policy)
+        if router_advertisements is not None:
+            pulumi.set(__self__, "router_advertisements", router_advertisements)
+        if rules is not None:
+            pulumi.set(__self__, "rules", rules)
+
+    @_builtins.property
+    @pulumi.getter
+    def aliases(self) -> Optional[Mapping[str, 'outputs.GuestFirewallAlias']]:
+        """
+        The guest's own aliases, by name. Its rules and sets name one as "guest/name". Others are left alone.
+        """
+        return pulumi.get(self, "aliases")
+
+    @_builtins.property
+    @pulumi.getter
+    def dhcp(self) -> Optional[_builtins.bool]:
+        """
+        Whether DHCP passes whatever the rules say. Default: true.
+        """
+        return pulumi.get(self, "dhcp")
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> Optional[_builtins.bool]:
+        """
+        Whether the guest's firewall is on. Default: false.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter(name="inputLogLevel")
+    def input_log_level(self) -> Optional['FirewallLogLevel']:
+        """
+        The level at which the input policy logs. Default: nolog.
+        """
+        return pulumi.get(self, "input_log_level")
+
+    @_builtins.property
+    @pulumi.getter(name="inputPolicy")
+    def input_policy(self) -> Optional['FirewallAction']:
+        """
+        What happens to incoming traffic that no rule matches, SSH included. Default: DROP.
+        """
+        return pulumi.get(self, "input_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="ipFilter")
+    def ip_filter(self) -> Optional[_builtins.bool]:
+        """
+        Whether a NIC may send only from the addresses in its set, such as "ipfilter-net0", its link-local address and a container's static addresses. Default: false.
+        """
+        return pulumi.get(self, "ip_filter")
+
+    @_builtins.property
+    @pulumi.getter(name="ipSets")
+    def ip_sets(self) -> Optional[Mapping[str, 'outputs.GuestFirewallIpSet']]:
+        """
+        The guest's own IP sets, by name in lower case. Its rules name one as "+guest/name". Others are left alone.
+        """
+        return pulumi.get(self, "ip_sets")
+
+    @_builtins.property
+    @pulumi.getter(name="macFilter")
+    def mac_filter(self) -> Optional[_builtins.bool]:
+        """
+        Whether the guest may send only from its NICs' MAC addresses. Default: true.
+        """
+        return pulumi.get(self, "mac_filter")
+
+    @_builtins.property
+    @pulumi.getter
+    def ndp(self) -> Optional[_builtins.bool]:
+        """
+        Whether IPv6 neighbor discovery passes whatever the rules say. Default: true.
+        """
+        return pulumi.get(self, "ndp")
+
+    @_builtins.property
+    @pulumi.getter(name="outputLogLevel")
+    def output_log_level(self) -> Optional['FirewallLogLevel']:
+        """
+        The level at which the output policy logs. Default: nolog.
+        """
+        return pulumi.get(self, "output_log_level")
+
+    @_builtins.property
+    @pulumi.getter(name="outputPolicy")
+    def output_policy(self) -> Optional['FirewallAction']:
+        """
+        What happens to outgoing traffic that no rule matches. Default: ACCEPT.
+        """
+        return pulumi.get(self, "output_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="routerAdvertisements")
+    def router_advertisements(self) -> Optional[_builtins.bool]:
+        """
+        Whether the guest may send IPv6 router advertisements. Default: false.
+        """
+        return pulumi.get(self, "router_advertisements")
+
+    @_builtins.property
+    @pulumi.getter
+    def rules(self) -> Optional[Sequence['outputs.FirewallRule']]:
+        """
+        The whole list, of up to 1,000 rules; the first that matches decides. Default: the list is left as it is.
+        """
+        return pulumi.get(self, "rules")
+
+
+@pulumi.output_type
+class GuestFirewallAlias(dict):
+    """
+    A name for an address or network, for one guest.
+    """
+    def __init__(__self__, *,
+                 cidr: _builtins.str,
+                 comment: Optional[_builtins.str] = None):
+        """
+        A name for an address or network, for one guest.
+
+        :param _builtins.str cidr: The address or network that the alias stands for.
+        :param _builtins.str comment: A one-line note. Default: none.
+        """
+        pulumi.set(__self__, "cidr", cidr)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+
+    @_builtins.property
+    @pulumi.getter
+    def cidr(self) -> _builtins.str:
+        """
+        The address or network that the alias stands for.
+        """
+        return pulumi.get(self, "cidr")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+
+@pulumi.output_type
+class GuestFirewallIpSet(dict):
+    """
+    An IP set of one guest.
+    """
+    def __init__(__self__, *,
+                 comment: Optional[_builtins.str] = None,
+                 entries: Optional[Sequence['outputs.FirewallIpSetEntry']] = None):
+        """
+        An IP set of one guest.
+
+        :param _builtins.str comment: A one-line note. Default: none.
+        :param Sequence['FirewallIpSetEntry'] entries: All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+        """
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if entries is not None:
+            pulumi.set(__self__, "entries", entries)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A one-line note. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def entries(self) -> Optional[Sequence['outputs.FirewallIpSetEntry']]:
+        """
+        All of the set's entries, up to 20,000, in any order. Default: they are left as they are.
+        """
+        return pulumi.get(self, "entries")
 
 
 @pulumi.output_type
@@ -1488,6 +2455,58 @@ class GuestHa(dict):
         Whether the guest may run only on `nodes`. Default: false.
         """
         return pulumi.get(self, "strict")
+
+
+@pulumi.output_type
+class GuestRestore(dict):
+    """
+    The backup that a new guest is made from.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "volumeId":
+            suggest = "volume_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GuestRestore. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GuestRestore.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GuestRestore.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 volume_id: _builtins.str,
+                 storage: Optional[_builtins.str] = None):
+        """
+        The backup that a new guest is made from.
+
+        :param _builtins.str volume_id: The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+        :param _builtins.str storage: Where the disks go that declare no storage. Default: where they were.
+        """
+        pulumi.set(__self__, "volume_id", volume_id)
+        if storage is not None:
+            pulumi.set(__self__, "storage", storage)
+
+    @_builtins.property
+    @pulumi.getter(name="volumeId")
+    def volume_id(self) -> _builtins.str:
+        """
+        The volume id of an archive or of a backup on a backup server, as getBackups lists it.
+        """
+        return pulumi.get(self, "volume_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def storage(self) -> Optional[_builtins.str]:
+        """
+        Where the disks go that declare no storage. Default: where they were.
+        """
+        return pulumi.get(self, "storage")
 
 
 @pulumi.output_type
@@ -1748,6 +2767,159 @@ class GuestWaitFor(dict):
 
 
 @pulumi.output_type
+class NodeFirewallConntrack(dict):
+    """
+    A node's connection tracking.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "allowInvalid":
+            suggest = "allow_invalid"
+        elif key == "establishedTimeout":
+            suggest = "established_timeout"
+        elif key == "synReceivedTimeout":
+            suggest = "syn_received_timeout"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeFirewallConntrack. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeFirewallConntrack.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeFirewallConntrack.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 allow_invalid: Optional[_builtins.bool] = None,
+                 established_timeout: Optional[_builtins.int] = None,
+                 helpers: Optional[Sequence[_builtins.str]] = None,
+                 log: Optional[_builtins.bool] = None,
+                 max: Optional[_builtins.int] = None,
+                 syn_received_timeout: Optional[_builtins.int] = None):
+        """
+        A node's connection tracking.
+
+        :param _builtins.bool allow_invalid: Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+        :param _builtins.int established_timeout: Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+        :param Sequence[_builtins.str] helpers: The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+        :param _builtins.bool log: Whether connections are logged. Default: false.
+        :param _builtins.int max: The most connections that are tracked, from 32768. Default: 262144.
+        :param _builtins.int syn_received_timeout: Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+        """
+        if allow_invalid is not None:
+            pulumi.set(__self__, "allow_invalid", allow_invalid)
+        if established_timeout is not None:
+            pulumi.set(__self__, "established_timeout", established_timeout)
+        if helpers is not None:
+            pulumi.set(__self__, "helpers", helpers)
+        if log is not None:
+            pulumi.set(__self__, "log", log)
+        if max is not None:
+            pulumi.set(__self__, "max", max)
+        if syn_received_timeout is not None:
+            pulumi.set(__self__, "syn_received_timeout", syn_received_timeout)
+
+    @_builtins.property
+    @pulumi.getter(name="allowInvalid")
+    def allow_invalid(self) -> Optional[_builtins.bool]:
+        """
+        Whether packets that fit no connection pass, as asymmetric routing needs. Default: false.
+        """
+        return pulumi.get(self, "allow_invalid")
+
+    @_builtins.property
+    @pulumi.getter(name="establishedTimeout")
+    def established_timeout(self) -> Optional[_builtins.int]:
+        """
+        Seconds after which an idle TCP connection is forgotten, from 7875. Default: 432000.
+        """
+        return pulumi.get(self, "established_timeout")
+
+    @_builtins.property
+    @pulumi.getter
+    def helpers(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The protocols whose related connections are tracked: amanda, ftp, irc, netbios-ns, pptp, sane, sip, snmp, tftp. Default: none.
+        """
+        return pulumi.get(self, "helpers")
+
+    @_builtins.property
+    @pulumi.getter
+    def log(self) -> Optional[_builtins.bool]:
+        """
+        Whether connections are logged. Default: false.
+        """
+        return pulumi.get(self, "log")
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> Optional[_builtins.int]:
+        """
+        The most connections that are tracked, from 32768. Default: 262144.
+        """
+        return pulumi.get(self, "max")
+
+    @_builtins.property
+    @pulumi.getter(name="synReceivedTimeout")
+    def syn_received_timeout(self) -> Optional[_builtins.int]:
+        """
+        Seconds after which a half-open TCP connection is forgotten, from 30 to 60. Default: 60.
+        """
+        return pulumi.get(self, "syn_received_timeout")
+
+
+@pulumi.output_type
+class NodeFirewallSynFloodProtection(dict):
+    """
+    A limit on how fast one address may open connections.
+    """
+    def __init__(__self__, *,
+                 burst: Optional[_builtins.int] = None,
+                 enabled: Optional[_builtins.bool] = None,
+                 rate: Optional[_builtins.int] = None):
+        """
+        A limit on how fast one address may open connections.
+
+        :param _builtins.int burst: How many SYN packets pass before the rate applies. Default: 1000.
+        :param _builtins.bool enabled: Whether the limit applies. Default: false.
+        :param _builtins.int rate: SYN packets for each second. Default: 200.
+        """
+        if burst is not None:
+            pulumi.set(__self__, "burst", burst)
+        if enabled is not None:
+            pulumi.set(__self__, "enabled", enabled)
+        if rate is not None:
+            pulumi.set(__self__, "rate", rate)
+
+    @_builtins.property
+    @pulumi.getter
+    def burst(self) -> Optional[_builtins.int]:
+        """
+        How many SYN packets pass before the rate applies. Default: 1000.
+        """
+        return pulumi.get(self, "burst")
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> Optional[_builtins.bool]:
+        """
+        Whether the limit applies. Default: false.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def rate(self) -> Optional[_builtins.int]:
+        """
+        SYN packets for each second. Default: 200.
+        """
+        return pulumi.get(self, "rate")
+
+
+@pulumi.output_type
 class NodeInfo(dict):
     """
     A node of the cluster.
@@ -1956,6 +3128,290 @@ class ProviderSsh(dict):
         The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
         """
         return pulumi.get(self, "username")
+
+
+@pulumi.output_type
+class SdnDhcpRange(dict):
+    """
+    A range of a subnet's addresses that DHCP hands out.
+    """
+    def __init__(__self__, *,
+                 end: _builtins.str,
+                 start: _builtins.str):
+        """
+        A range of a subnet's addresses that DHCP hands out.
+
+        :param _builtins.str end: The last address.
+        :param _builtins.str start: The first address.
+        """
+        pulumi.set(__self__, "end", end)
+        pulumi.set(__self__, "start", start)
+
+    @_builtins.property
+    @pulumi.getter
+    def end(self) -> _builtins.str:
+        """
+        The last address.
+        """
+        return pulumi.get(self, "end")
+
+    @_builtins.property
+    @pulumi.getter
+    def start(self) -> _builtins.str:
+        """
+        The first address.
+        """
+        return pulumi.get(self, "start")
+
+
+@pulumi.output_type
+class SdnOpenFabricInterface(dict):
+    """
+    An interface on which a node speaks OpenFabric.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "helloMultiplier":
+            suggest = "hello_multiplier"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in SdnOpenFabricInterface. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        SdnOpenFabricInterface.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        SdnOpenFabricInterface.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 hello_multiplier: Optional[_builtins.int] = None,
+                 ipv4: Optional[_builtins.str] = None,
+                 ipv6: Optional[_builtins.str] = None):
+        """
+        An interface on which a node speaks OpenFabric.
+
+        :param _builtins.str name: The interface's name, such as `eno2`.
+        :param _builtins.int hello_multiplier: How many hello packets may go missing before the neighbour counts as down. Default: 10.
+        :param _builtins.str ipv4: Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        :param _builtins.str ipv6: Its IPv6 address with a prefix length. Default: none.
+        """
+        pulumi.set(__self__, "name", name)
+        if hello_multiplier is not None:
+            pulumi.set(__self__, "hello_multiplier", hello_multiplier)
+        if ipv4 is not None:
+            pulumi.set(__self__, "ipv4", ipv4)
+        if ipv6 is not None:
+            pulumi.set(__self__, "ipv6", ipv6)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The interface's name, such as `eno2`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter(name="helloMultiplier")
+    def hello_multiplier(self) -> Optional[_builtins.int]:
+        """
+        How many hello packets may go missing before the neighbour counts as down. Default: 10.
+        """
+        return pulumi.get(self, "hello_multiplier")
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv4(self) -> Optional[_builtins.str]:
+        """
+        Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        return pulumi.get(self, "ipv4")
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv6(self) -> Optional[_builtins.str]:
+        """
+        Its IPv6 address with a prefix length. Default: none.
+        """
+        return pulumi.get(self, "ipv6")
+
+
+@pulumi.output_type
+class SdnOspfInterface(dict):
+    """
+    An interface on which a node speaks OSPF.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 ipv4: Optional[_builtins.str] = None):
+        """
+        An interface on which a node speaks OSPF.
+
+        :param _builtins.str name: The interface's name, such as `eno2`.
+        :param _builtins.str ipv4: Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        pulumi.set(__self__, "name", name)
+        if ipv4 is not None:
+            pulumi.set(__self__, "ipv4", ipv4)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The interface's name, such as `eno2`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def ipv4(self) -> Optional[_builtins.str]:
+        """
+        Its IPv4 address with a prefix length. Default: none, for a direct link to one neighbour.
+        """
+        return pulumi.get(self, "ipv4")
+
+
+@pulumi.output_type
+class SnapshotInfo(dict):
+    """
+    A snapshot in a listing.
+    """
+    def __init__(__self__, *,
+                 created_at: _builtins.str,
+                 description: _builtins.str,
+                 has_memory: _builtins.bool,
+                 name: _builtins.str,
+                 parent: _builtins.str):
+        """
+        A snapshot in a listing.
+
+        :param _builtins.str created_at: When it was taken, in RFC 3339 form.
+        :param _builtins.str description: Its description.
+        :param _builtins.bool has_memory: Whether it holds the VM's memory.
+        :param _builtins.str name: The snapshot's name.
+        :param _builtins.str parent: The snapshot that it follows. Empty if there is none.
+        """
+        pulumi.set(__self__, "created_at", created_at)
+        pulumi.set(__self__, "description", description)
+        pulumi.set(__self__, "has_memory", has_memory)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "parent", parent)
+
+    @_builtins.property
+    @pulumi.getter(name="createdAt")
+    def created_at(self) -> _builtins.str:
+        """
+        When it was taken, in RFC 3339 form.
+        """
+        return pulumi.get(self, "created_at")
+
+    @_builtins.property
+    @pulumi.getter
+    def description(self) -> _builtins.str:
+        """
+        Its description.
+        """
+        return pulumi.get(self, "description")
+
+    @_builtins.property
+    @pulumi.getter(name="hasMemory")
+    def has_memory(self) -> _builtins.bool:
+        """
+        Whether it holds the VM's memory.
+        """
+        return pulumi.get(self, "has_memory")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The snapshot's name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def parent(self) -> _builtins.str:
+        """
+        The snapshot that it follows. Empty if there is none.
+        """
+        return pulumi.get(self, "parent")
+
+
+@pulumi.output_type
+class StorageBandwidthLimits(dict):
+    """
+    Limits on operations on a storage, in KiB/s. 0 is no limit.
+    """
+    def __init__(__self__, *,
+                 clone: Optional[_builtins.int] = None,
+                 default: Optional[_builtins.int] = None,
+                 migration: Optional[_builtins.int] = None,
+                 move: Optional[_builtins.int] = None,
+                 restore: Optional[_builtins.int] = None):
+        """
+        Limits on operations on a storage, in KiB/s. 0 is no limit.
+
+        :param _builtins.int clone: The limit of cloning a disk.
+        :param _builtins.int default: The limit of operations that have none of their own.
+        :param _builtins.int migration: The limit of migrating a guest.
+        :param _builtins.int move: The limit of moving a disk.
+        :param _builtins.int restore: The limit of restoring a backup.
+        """
+        if clone is not None:
+            pulumi.set(__self__, "clone", clone)
+        if default is not None:
+            pulumi.set(__self__, "default", default)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
+
+    @_builtins.property
+    @pulumi.getter
+    def clone(self) -> Optional[_builtins.int]:
+        """
+        The limit of cloning a disk.
+        """
+        return pulumi.get(self, "clone")
+
+    @_builtins.property
+    @pulumi.getter
+    def default(self) -> Optional[_builtins.int]:
+        """
+        The limit of operations that have none of their own.
+        """
+        return pulumi.get(self, "default")
+
+    @_builtins.property
+    @pulumi.getter
+    def migration(self) -> Optional[_builtins.int]:
+        """
+        The limit of migrating a guest.
+        """
+        return pulumi.get(self, "migration")
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> Optional[_builtins.int]:
+        """
+        The limit of moving a disk.
+        """
+        return pulumi.get(self, "move")
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> Optional[_builtins.int]:
+        """
+        The limit of restoring a backup.
+        """
+        return pulumi.get(self, "restore")
 
 
 @pulumi.output_type

@@ -30,6 +30,7 @@ class VirtualMachineArgs:
                  amd_sev: pulumi.Input[Optional['VmAmdSevArgs']] = None,
                  architecture: pulumi.Input[Optional['VmArchitecture']] = None,
                  audio: pulumi.Input[Optional['VmAudioArgs']] = None,
+                 backup_before_delete: pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']] = None,
                  balloon: pulumi.Input[Optional[_builtins.int]] = None,
                  balloon_shares: pulumi.Input[Optional[_builtins.int]] = None,
                  bios: pulumi.Input[Optional['Bios']] = None,
@@ -43,6 +44,7 @@ class VirtualMachineArgs:
                  display: pulumi.Input[Optional['VmDisplayArgs']] = None,
                  efi_disk: pulumi.Input[Optional['VmEfiDiskArgs']] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 firewall: pulumi.Input[Optional['GuestFirewallArgs']] = None,
                  freeze: pulumi.Input[Optional[_builtins.bool]] = None,
                  generation_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ha: pulumi.Input[Optional['GuestHaArgs']] = None,
@@ -70,6 +72,7 @@ class VirtualMachineArgs:
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
+                 restore: pulumi.Input[Optional['GuestRestoreArgs']] = None,
                  rng: pulumi.Input[Optional['VmRngArgs']] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input['VmSerialPortArgs']]]] = None,
@@ -102,6 +105,7 @@ class VirtualMachineArgs:
         :param pulumi.Input['VmAmdSevArgs'] amd_sev: AMD's memory encryption. Needs root@pam or SSH. Default: off.
         :param pulumi.Input['VmArchitecture'] architecture: The emulated architecture. Needs root@pam or SSH. Default: the node's.
         :param pulumi.Input['VmAudioArgs'] audio: A sound card. Default: none.
+        :param pulumi.Input['GuestBackupBeforeDeleteArgs'] backup_before_delete: Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
         :param pulumi.Input[_builtins.int] balloon: The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
         :param pulumi.Input[_builtins.int] balloon_shares: The VM's weight when spare memory is handed out by ballooning. Default: 1000.
         :param pulumi.Input['Bios'] bios: The firmware. ovmf is UEFI and wants an efiDisk. Default: seabios.
@@ -115,6 +119,7 @@ class VirtualMachineArgs:
         :param pulumi.Input['VmDisplayArgs'] display: The graphics card. Default: standard VGA.
         :param pulumi.Input['VmEfiDiskArgs'] efi_disk: The volume that holds the UEFI variables. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_config: Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
+        :param pulumi.Input['GuestFirewallArgs'] firewall: The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
         :param pulumi.Input[_builtins.bool] freeze: Whether the CPU stays paused after start. Default: false.
         :param pulumi.Input[_builtins.str] generation_id: The VM generation id as a UUID, or "0" for none. Needs root@pam or SSH. Default: random.
         :param pulumi.Input['GuestHaArgs'] ha: Puts the guest under the high-availability manager. Default: not managed.
@@ -133,7 +138,7 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.int] migrate_speed: The limit of a live migration in MB/s. Default: 0, which is none.
         :param pulumi.Input[_builtins.str] name: The VM's name, which cloud-init also uses as its hostname. Default: the resource's name, made a valid DNS name.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmNetworkArgs']]] networks: NICs by slot (net0 to net31). Default: none.
-        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmNumaNodeArgs']]] numa_nodes: The NUMA topology, by slot (numa0 to numa7). Default: one node per socket when cpu.numa is on.
         :param pulumi.Input[_builtins.bool] on_boot: Whether the guest starts when its node boots. Default: false.
         :param pulumi.Input['OperatingSystem'] os_type: The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux. Default: other.
@@ -142,6 +147,7 @@ class VirtualMachineArgs:
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input[_builtins.str] qemu_args: Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
+        :param pulumi.Input['GuestRestoreArgs'] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
         :param pulumi.Input['VmRngArgs'] rng: A random number generator fed by the node. Default: none.
         :param pulumi.Input['ScsiController'] scsi_controller: The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmSerialPortArgs']]] serial_ports: Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
@@ -180,6 +186,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "architecture", architecture)
         if audio is not None:
             pulumi.set(__self__, "audio", audio)
+        if backup_before_delete is not None:
+            pulumi.set(__self__, "backup_before_delete", backup_before_delete)
         if balloon is not None:
             pulumi.set(__self__, "balloon", balloon)
         if balloon_shares is not None:
@@ -206,6 +214,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "efi_disk", efi_disk)
         if extra_config is not None:
             pulumi.set(__self__, "extra_config", extra_config)
+        if firewall is not None:
+            pulumi.set(__self__, "firewall", firewall)
         if freeze is not None:
             pulumi.set(__self__, "freeze", freeze)
         if generation_id is not None:
@@ -260,6 +270,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "protection", protection)
         if qemu_args is not None:
             pulumi.set(__self__, "qemu_args", qemu_args)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
         if rng is not None:
             pulumi.set(__self__, "rng", rng)
         if scsi_controller is not None:
@@ -398,6 +410,18 @@ class VirtualMachineArgs:
     @audio.setter
     def audio(self, value: pulumi.Input[Optional['VmAudioArgs']]):
         pulumi.set(self, "audio", value)
+
+    @_builtins.property
+    @pulumi.getter(name="backupBeforeDelete")
+    def backup_before_delete(self) -> pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']]:
+        """
+        Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+        """
+        return pulumi.get(self, "backup_before_delete")
+
+    @backup_before_delete.setter
+    def backup_before_delete(self, value: pulumi.Input[Optional['GuestBackupBeforeDeleteArgs']]):
+        pulumi.set(self, "backup_before_delete", value)
 
     @_builtins.property
     @pulumi.getter
@@ -554,6 +578,18 @@ class VirtualMachineArgs:
     @extra_config.setter
     def extra_config(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "extra_config", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def firewall(self) -> pulumi.Input[Optional['GuestFirewallArgs']]:
+        """
+        The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+        """
+        return pulumi.get(self, "firewall")
+
+    @firewall.setter
+    def firewall(self, value: pulumi.Input[Optional['GuestFirewallArgs']]):
+        pulumi.set(self, "firewall", value)
 
     @_builtins.property
     @pulumi.getter
@@ -775,7 +811,7 @@ class VirtualMachineArgs:
     @pulumi.getter
     def node(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         """
         return pulumi.get(self, "node")
 
@@ -878,6 +914,18 @@ class VirtualMachineArgs:
     @qemu_args.setter
     def qemu_args(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "qemu_args", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> pulumi.Input[Optional['GuestRestoreArgs']]:
+        """
+        Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        """
+        return pulumi.get(self, "restore")
+
+    @restore.setter
+    def restore(self, value: pulumi.Input[Optional['GuestRestoreArgs']]):
+        pulumi.set(self, "restore", value)
 
     @_builtins.property
     @pulumi.getter
@@ -1146,6 +1194,7 @@ class VirtualMachine(pulumi.CustomResource):
                  amd_sev: pulumi.Input[Optional[Union['VmAmdSevArgs', 'VmAmdSevArgsDict', 'outputs.VmAmdSev']]] = None,
                  architecture: pulumi.Input[Optional['VmArchitecture']] = None,
                  audio: pulumi.Input[Optional[Union['VmAudioArgs', 'VmAudioArgsDict', 'outputs.VmAudio']]] = None,
+                 backup_before_delete: pulumi.Input[Optional[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']]] = None,
                  balloon: pulumi.Input[Optional[_builtins.int]] = None,
                  balloon_shares: pulumi.Input[Optional[_builtins.int]] = None,
                  bios: pulumi.Input[Optional['Bios']] = None,
@@ -1159,6 +1208,7 @@ class VirtualMachine(pulumi.CustomResource):
                  display: pulumi.Input[Optional[Union['VmDisplayArgs', 'VmDisplayArgsDict', 'outputs.VmDisplay']]] = None,
                  efi_disk: pulumi.Input[Optional[Union['VmEfiDiskArgs', 'VmEfiDiskArgsDict', 'outputs.VmEfiDisk']]] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 firewall: pulumi.Input[Optional[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']]] = None,
                  freeze: pulumi.Input[Optional[_builtins.bool]] = None,
                  generation_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
@@ -1186,6 +1236,7 @@ class VirtualMachine(pulumi.CustomResource):
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
+                 restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rng: pulumi.Input[Optional[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']]] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]]] = None,
@@ -1209,7 +1260,7 @@ class VirtualMachine(pulumi.CustomResource):
                  watchdog: pulumi.Input[Optional[Union['VmWatchdogArgs', 'VmWatchdogArgsDict', 'outputs.VmWatchdog']]] = None,
                  __props__=None):
         """
-        A QEMU virtual machine: empty, from a disk image, or cloned.
+        A QEMU virtual machine: empty, from a disk image, cloned, or restored from a backup.
 
         Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The VM is replaced only for another vmId, or to turn a template back into a VM.
 
@@ -1225,6 +1276,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[Union['VmAmdSevArgs', 'VmAmdSevArgsDict', 'outputs.VmAmdSev']] amd_sev: AMD's memory encryption. Needs root@pam or SSH. Default: off.
         :param pulumi.Input['VmArchitecture'] architecture: The emulated architecture. Needs root@pam or SSH. Default: the node's.
         :param pulumi.Input[Union['VmAudioArgs', 'VmAudioArgsDict', 'outputs.VmAudio']] audio: A sound card. Default: none.
+        :param pulumi.Input[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']] backup_before_delete: Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
         :param pulumi.Input[_builtins.int] balloon: The least memory in MiB that ballooning leaves the VM; 0 removes the balloon device. Default: all of memory.
         :param pulumi.Input[_builtins.int] balloon_shares: The VM's weight when spare memory is handed out by ballooning. Default: 1000.
         :param pulumi.Input['Bios'] bios: The firmware. ovmf is UEFI and wants an efiDisk. Default: seabios.
@@ -1238,6 +1290,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[Union['VmDisplayArgs', 'VmDisplayArgsDict', 'outputs.VmDisplay']] display: The graphics card. Default: standard VGA.
         :param pulumi.Input[Union['VmEfiDiskArgs', 'VmEfiDiskArgsDict', 'outputs.VmEfiDisk']] efi_disk: The volume that holds the UEFI variables. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] extra_config: Config keys that this provider has no input for, in Proxmox's own syntax. Default: none.
+        :param pulumi.Input[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']] firewall: The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
         :param pulumi.Input[_builtins.bool] freeze: Whether the CPU stays paused after start. Default: false.
         :param pulumi.Input[_builtins.str] generation_id: The VM generation id as a UUID, or "0" for none. Needs root@pam or SSH. Default: random.
         :param pulumi.Input[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']] ha: Puts the guest under the high-availability manager. Default: not managed.
@@ -1256,7 +1309,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[_builtins.int] migrate_speed: The limit of a live migration in MB/s. Default: 0, which is none.
         :param pulumi.Input[_builtins.str] name: The VM's name, which cloud-init also uses as its hostname. Default: the resource's name, made a valid DNS name.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmNetworkArgs', 'VmNetworkArgsDict', 'outputs.VmNetwork']]]] networks: NICs by slot (net0 to net31). Default: none.
-        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        :param pulumi.Input[_builtins.str] node: The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmNumaNodeArgs', 'VmNumaNodeArgsDict', 'outputs.VmNumaNode']]]] numa_nodes: The NUMA topology, by slot (numa0 to numa7). Default: one node per socket when cpu.numa is on.
         :param pulumi.Input[_builtins.bool] on_boot: Whether the guest starts when its node boots. Default: false.
         :param pulumi.Input['OperatingSystem'] os_type: The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux. Default: other.
@@ -1265,6 +1318,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input[_builtins.str] qemu_args: Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
+        :param pulumi.Input[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
         :param pulumi.Input[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']] rng: A random number generator fed by the node. Default: none.
         :param pulumi.Input['ScsiController'] scsi_controller: The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]] serial_ports: Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
@@ -1294,7 +1348,7 @@ class VirtualMachine(pulumi.CustomResource):
                  args: Optional[VirtualMachineArgs] = None,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A QEMU virtual machine: empty, from a disk image, or cloned.
+        A QEMU virtual machine: empty, from a disk image, cloned, or restored from a backup.
 
         Only what the program declares is managed; everything else stays as it was inherited or set by hand. Changes are made in place. The VM is replaced only for another vmId, or to turn a template back into a VM.
 
@@ -1323,6 +1377,7 @@ class VirtualMachine(pulumi.CustomResource):
                  amd_sev: pulumi.Input[Optional[Union['VmAmdSevArgs', 'VmAmdSevArgsDict', 'outputs.VmAmdSev']]] = None,
                  architecture: pulumi.Input[Optional['VmArchitecture']] = None,
                  audio: pulumi.Input[Optional[Union['VmAudioArgs', 'VmAudioArgsDict', 'outputs.VmAudio']]] = None,
+                 backup_before_delete: pulumi.Input[Optional[Union['GuestBackupBeforeDeleteArgs', 'GuestBackupBeforeDeleteArgsDict', 'outputs.GuestBackupBeforeDelete']]] = None,
                  balloon: pulumi.Input[Optional[_builtins.int]] = None,
                  balloon_shares: pulumi.Input[Optional[_builtins.int]] = None,
                  bios: pulumi.Input[Optional['Bios']] = None,
@@ -1336,6 +1391,7 @@ class VirtualMachine(pulumi.CustomResource):
                  display: pulumi.Input[Optional[Union['VmDisplayArgs', 'VmDisplayArgsDict', 'outputs.VmDisplay']]] = None,
                  efi_disk: pulumi.Input[Optional[Union['VmEfiDiskArgs', 'VmEfiDiskArgsDict', 'outputs.VmEfiDisk']]] = None,
                  extra_config: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 firewall: pulumi.Input[Optional[Union['GuestFirewallArgs', 'GuestFirewallArgsDict', 'outputs.GuestFirewall']]] = None,
                  freeze: pulumi.Input[Optional[_builtins.bool]] = None,
                  generation_id: pulumi.Input[Optional[_builtins.str]] = None,
                  ha: pulumi.Input[Optional[Union['GuestHaArgs', 'GuestHaArgsDict', 'outputs.GuestHa']]] = None,
@@ -1363,6 +1419,7 @@ class VirtualMachine(pulumi.CustomResource):
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
+                 restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rng: pulumi.Input[Optional[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']]] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]]] = None,
@@ -1401,6 +1458,7 @@ class VirtualMachine(pulumi.CustomResource):
             __props__.__dict__["amd_sev"] = amd_sev
             __props__.__dict__["architecture"] = architecture
             __props__.__dict__["audio"] = audio
+            __props__.__dict__["backup_before_delete"] = backup_before_delete
             __props__.__dict__["balloon"] = balloon
             __props__.__dict__["balloon_shares"] = balloon_shares
             __props__.__dict__["bios"] = bios
@@ -1414,6 +1472,7 @@ class VirtualMachine(pulumi.CustomResource):
             __props__.__dict__["display"] = display
             __props__.__dict__["efi_disk"] = efi_disk
             __props__.__dict__["extra_config"] = extra_config
+            __props__.__dict__["firewall"] = firewall
             __props__.__dict__["freeze"] = freeze
             __props__.__dict__["generation_id"] = generation_id
             __props__.__dict__["ha"] = ha
@@ -1441,6 +1500,7 @@ class VirtualMachine(pulumi.CustomResource):
             __props__.__dict__["pool"] = pool
             __props__.__dict__["protection"] = protection
             __props__.__dict__["qemu_args"] = qemu_args
+            __props__.__dict__["restore"] = restore
             __props__.__dict__["rng"] = rng
             __props__.__dict__["scsi_controller"] = scsi_controller
             __props__.__dict__["serial_ports"] = serial_ports
@@ -1505,6 +1565,7 @@ class VirtualMachine(pulumi.CustomResource):
         __props__.__dict__["amd_sev"] = None
         __props__.__dict__["architecture"] = None
         __props__.__dict__["audio"] = None
+        __props__.__dict__["backup_before_delete"] = None
         __props__.__dict__["balloon"] = None
         __props__.__dict__["balloon_shares"] = None
         __props__.__dict__["bios"] = None
@@ -1521,6 +1582,7 @@ class VirtualMachine(pulumi.CustomResource):
         __props__.__dict__["efi_disk"] = None
         __props__.__dict__["extra_config"] = None
         __props__.__dict__["fingerprint"] = None
+        __props__.__dict__["firewall"] = None
         __props__.__dict__["freeze"] = None
         __props__.__dict__["generation_id"] = None
         __props__.__dict__["ha"] = None
@@ -1554,6 +1616,7 @@ class VirtualMachine(pulumi.CustomResource):
         __props__.__dict__["pool"] = None
         __props__.__dict__["protection"] = None
         __props__.__dict__["qemu_args"] = None
+        __props__.__dict__["restore"] = None
         __props__.__dict__["rng"] = None
         __props__.__dict__["scsi_controller"] = None
         __props__.__dict__["serial_ports"] = None
@@ -1650,6 +1713,14 @@ class VirtualMachine(pulumi.CustomResource):
         A sound card. Default: none.
         """
         return pulumi.get(self, "audio")
+
+    @_builtins.property
+    @pulumi.getter(name="backupBeforeDelete")
+    def backup_before_delete(self) -> pulumi.Output[Optional['outputs.GuestBackupBeforeDelete']]:
+        """
+        Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. Default: no backup.
+        """
+        return pulumi.get(self, "backup_before_delete")
 
     @_builtins.property
     @pulumi.getter
@@ -1778,6 +1849,14 @@ class VirtualMachine(pulumi.CustomResource):
         What tells this guest from another that later gets the same id.
         """
         return pulumi.get(self, "fingerprint")
+
+    @_builtins.property
+    @pulumi.getter
+    def firewall(self) -> pulumi.Output[Optional['outputs.GuestFirewall']]:
+        """
+        The guest's firewall, which is in place before its first start. Default: it is left as it is, or as inherited.
+        """
+        return pulumi.get(self, "firewall")
 
     @_builtins.property
     @pulumi.getter
@@ -1967,7 +2046,7 @@ class VirtualMachine(pulumi.CustomResource):
     @pulumi.getter
     def node(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
-        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the clone source's node, else the first online node.
+        The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. Default: the node of the clone's source or of the backup, else the first online node.
         """
         return pulumi.get(self, "node")
 
@@ -2042,6 +2121,14 @@ class VirtualMachine(pulumi.CustomResource):
         Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
         """
         return pulumi.get(self, "qemu_args")
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> pulumi.Output[Optional['outputs.GuestRestore']]:
+        """
+        Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        """
+        return pulumi.get(self, "restore")
 
     @_builtins.property
     @pulumi.getter

@@ -7,6 +7,9 @@ export const AgentChannel = {
     Isa: "isa",
 } as const;
 
+/**
+ * The kind of channel.
+ */
 export type AgentChannel = (typeof AgentChannel)[keyof typeof AgentChannel];
 
 export const AmdSevType = {
@@ -15,6 +18,9 @@ export const AmdSevType = {
     Snp: "snp",
 } as const;
 
+/**
+ * The generation of SEV.
+ */
 export type AmdSevType = (typeof AmdSevType)[keyof typeof AmdSevType];
 
 export const AudioDevice = {
@@ -23,6 +29,9 @@ export const AudioDevice = {
     AC97: "AC97",
 } as const;
 
+/**
+ * The emulated card.
+ */
 export type AudioDevice = (typeof AudioDevice)[keyof typeof AudioDevice];
 
 export const AudioDriver = {
@@ -30,13 +39,64 @@ export const AudioDriver = {
     None: "none",
 } as const;
 
+/**
+ * Where the sound goes.
+ */
 export type AudioDriver = (typeof AudioDriver)[keyof typeof AudioDriver];
+
+export const BackupChangeDetection = {
+    Legacy: "legacy",
+    Data: "data",
+    Metadata: "metadata",
+} as const;
+
+/**
+ * How a backup server finds a container's changed files.
+ */
+export type BackupChangeDetection = (typeof BackupChangeDetection)[keyof typeof BackupChangeDetection];
+
+export const BackupCompression = {
+    None: "none",
+    Lzo: "lzo",
+    Gzip: "gzip",
+    Zstd: "zstd",
+} as const;
+
+/**
+ * How archives are compressed.
+ */
+export type BackupCompression = (typeof BackupCompression)[keyof typeof BackupCompression];
+
+export const BackupMode = {
+    Snapshot: "snapshot",
+    Suspend: "suspend",
+    Stop: "stop",
+} as const;
+
+/**
+ * How a running guest is backed up.
+ */
+export type BackupMode = (typeof BackupMode)[keyof typeof BackupMode];
+
+export const BackupNotificationMode = {
+    Auto: "auto",
+    LegacySendmail: "legacy-sendmail",
+    NotificationSystem: "notification-system",
+} as const;
+
+/**
+ * `notification-system` uses the cluster's matchers and targets, and `legacy-sendmail` mails `mailTo`.
+ */
+export type BackupNotificationMode = (typeof BackupNotificationMode)[keyof typeof BackupNotificationMode];
 
 export const Bios = {
     Seabios: "seabios",
     Ovmf: "ovmf",
 } as const;
 
+/**
+ * The firmware.
+ */
 export type Bios = (typeof Bios)[keyof typeof Bios];
 
 export const BondHashPolicy = {
@@ -45,6 +105,9 @@ export const BondHashPolicy = {
     Layer3And4: "layer3+4",
 } as const;
 
+/**
+ * What picks the port for a packet, in the modes `802.3ad` and `balance-xor`.
+ */
 export type BondHashPolicy = (typeof BondHashPolicy)[keyof typeof BondHashPolicy];
 
 export const BondMode = {
@@ -57,6 +120,9 @@ export const BondMode = {
     Broadcast: "broadcast",
 } as const;
 
+/**
+ * How the ports are used.
+ */
 export type BondMode = (typeof BondMode)[keyof typeof BondMode];
 
 export const CloudInitType = {
@@ -65,6 +131,9 @@ export const CloudInitType = {
     Opennebula: "opennebula",
 } as const;
 
+/**
+ * The format of the drive that Proxmox generates.
+ */
 export type CloudInitType = (typeof CloudInitType)[keyof typeof CloudInitType];
 
 export const Compression = {
@@ -75,6 +144,9 @@ export const Compression = {
     Bz2: "bz2",
 } as const;
 
+/**
+ * How the published file is packed.
+ */
 export type Compression = (typeof Compression)[keyof typeof Compression];
 
 export const ConsoleMode = {
@@ -83,6 +155,9 @@ export const ConsoleMode = {
     Shell: "shell",
 } as const;
 
+/**
+ * What the console in the web interface attaches to.
+ */
 export type ConsoleMode = (typeof ConsoleMode)[keyof typeof ConsoleMode];
 
 export const ContainerArchitecture = {
@@ -94,6 +169,9 @@ export const ContainerArchitecture = {
     Riscv64: "riscv64",
 } as const;
 
+/**
+ * The architecture of the programs inside.
+ */
 export type ContainerArchitecture = (typeof ContainerArchitecture)[keyof typeof ContainerArchitecture];
 
 export const ContainerOs = {
@@ -110,6 +188,9 @@ export const ContainerOs = {
     Unmanaged: "unmanaged",
 } as const;
 
+/**
+ * The distribution, which decides how Proxmox sets up the network and hostname.
+ */
 export type ContainerOs = (typeof ContainerOs)[keyof typeof ContainerOs];
 
 export const ContentType = {
@@ -122,6 +203,9 @@ export const ContentType = {
     Backup: "backup",
 } as const;
 
+/**
+ * What the storage holds.
+ */
 export type ContentType = (typeof ContentType)[keyof typeof ContentType];
 
 export const DiskAio = {
@@ -130,6 +214,9 @@ export const DiskAio = {
     IoUring: "io_uring",
 } as const;
 
+/**
+ * The kind of asynchronous I/O.
+ */
 export type DiskAio = (typeof DiskAio)[keyof typeof DiskAio];
 
 export const DiskCache = {
@@ -140,6 +227,9 @@ export const DiskCache = {
     Directsync: "directsync",
 } as const;
 
+/**
+ * The cache mode.
+ */
 export type DiskCache = (typeof DiskCache)[keyof typeof DiskCache];
 
 export const DiskFormat = {
@@ -148,6 +238,9 @@ export const DiskFormat = {
     Vmdk: "vmdk",
 } as const;
 
+/**
+ * The file format on a storage that has a choice.
+ */
 export type DiskFormat = (typeof DiskFormat)[keyof typeof DiskFormat];
 
 export const DiskReadError = {
@@ -156,6 +249,9 @@ export const DiskReadError = {
     Stop: "stop",
 } as const;
 
+/**
+ * What a read error does.
+ */
 export type DiskReadError = (typeof DiskReadError)[keyof typeof DiskReadError];
 
 export const DiskWriteError = {
@@ -165,12 +261,18 @@ export const DiskWriteError = {
     Stop: "stop",
 } as const;
 
+/**
+ * What a write error does.
+ */
 export type DiskWriteError = (typeof DiskWriteError)[keyof typeof DiskWriteError];
 
 export const DisplayClipboard = {
     Vnc: "vnc",
 } as const;
 
+/**
+ * Shares the clipboard with VNC, which prevents live migration.
+ */
 export type DisplayClipboard = (typeof DisplayClipboard)[keyof typeof DisplayClipboard];
 
 export const DisplayType = {
@@ -190,6 +292,9 @@ export const DisplayType = {
     None: "none",
 } as const;
 
+/**
+ * The card, or a serial port to use as the console.
+ */
 export type DisplayType = (typeof DisplayType)[keyof typeof DisplayType];
 
 export const EfiType = {
@@ -197,6 +302,9 @@ export const EfiType = {
     Size4M: "4m",
 } as const;
 
+/**
+ * The size of the variable store; Secure Boot needs 4m.
+ */
 export type EfiType = (typeof EfiType)[keyof typeof EfiType];
 
 export const FileType = {
@@ -206,7 +314,59 @@ export const FileType = {
     Snippets: "snippets",
 } as const;
 
+/**
+ * What the file is: `import` (a disk image), `iso` or `vztmpl` (a container template).
+ */
 export type FileType = (typeof FileType)[keyof typeof FileType];
+
+export const FirewallAction = {
+    Accept: "ACCEPT",
+    Drop: "DROP",
+    Reject: "REJECT",
+} as const;
+
+/**
+ * What happens to traffic for a node that no rule matches.
+ */
+export type FirewallAction = (typeof FirewallAction)[keyof typeof FirewallAction];
+
+export const FirewallDirection = {
+    In: "in",
+    Out: "out",
+    Forward: "forward",
+} as const;
+
+/**
+ * The traffic that the rule looks at.
+ */
+export type FirewallDirection = (typeof FirewallDirection)[keyof typeof FirewallDirection];
+
+export const FirewallForwardAction = {
+    Accept: "ACCEPT",
+    Drop: "DROP",
+} as const;
+
+/**
+ * What happens to traffic through a node that no rule matches.
+ */
+export type FirewallForwardAction = (typeof FirewallForwardAction)[keyof typeof FirewallForwardAction];
+
+export const FirewallLogLevel = {
+    Emerg: "emerg",
+    Alert: "alert",
+    Crit: "crit",
+    Err: "err",
+    Warning: "warning",
+    Notice: "notice",
+    Info: "info",
+    Debug: "debug",
+    Nolog: "nolog",
+} as const;
+
+/**
+ * The level at which the forward policy logs.
+ */
+export type FirewallLogLevel = (typeof FirewallLogLevel)[keyof typeof FirewallLogLevel];
 
 export const HaAffinity = {
     /**
@@ -219,6 +379,9 @@ export const HaAffinity = {
     Apart: "apart",
 } as const;
 
+/**
+ * Whether to keep the guests together or apart.
+ */
 export type HaAffinity = (typeof HaAffinity)[keyof typeof HaAffinity];
 
 export const HaState = {
@@ -240,6 +403,9 @@ export const HaState = {
     Ignored: "ignored",
 } as const;
 
+/**
+ * The state that HA keeps the guest in.
+ */
 export type HaState = (typeof HaState)[keyof typeof HaState];
 
 export const HugePages = {
@@ -248,6 +414,9 @@ export const HugePages = {
     Size1G: "1024",
 } as const;
 
+/**
+ * Backs memory with huge pages of this size in MiB.
+ */
 export type HugePages = (typeof HugePages)[keyof typeof HugePages];
 
 export const IdMapType = {
@@ -255,6 +424,9 @@ export const IdMapType = {
     Gid: "gid",
 } as const;
 
+/**
+ * Whether user or group ids are mapped.
+ */
 export type IdMapType = (typeof IdMapType)[keyof typeof IdMapType];
 
 export const KeyboardLayout = {
@@ -285,6 +457,9 @@ export const KeyboardLayout = {
     Tr: "tr",
 } as const;
 
+/**
+ * The keyboard layout of the VNC server.
+ */
 export type KeyboardLayout = (typeof KeyboardLayout)[keyof typeof KeyboardLayout];
 
 export const NicModel = {
@@ -304,6 +479,9 @@ export const NicModel = {
     Vmxnet3: "vmxnet3",
 } as const;
 
+/**
+ * The emulated card.
+ */
 export type NicModel = (typeof NicModel)[keyof typeof NicModel];
 
 export const NumaPolicy = {
@@ -312,6 +490,9 @@ export const NumaPolicy = {
     Interleave: "interleave",
 } as const;
 
+/**
+ * How memory is taken from hostNodes.
+ */
 export type NumaPolicy = (typeof NumaPolicy)[keyof typeof NumaPolicy];
 
 export const OperatingSystem = {
@@ -330,6 +511,9 @@ export const OperatingSystem = {
     Win11: "win11",
 } as const;
 
+/**
+ * The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux.
+ */
 export type OperatingSystem = (typeof OperatingSystem)[keyof typeof OperatingSystem];
 
 export const PciDriver = {
@@ -337,6 +521,9 @@ export const PciDriver = {
     Keep: "keep",
 } as const;
 
+/**
+ * Whether the device is bound to vfio or keeps its driver.
+ */
 export type PciDriver = (typeof PciDriver)[keyof typeof PciDriver];
 
 export const ScsiController = {
@@ -348,7 +535,20 @@ export const ScsiController = {
     Pvscsi: "pvscsi",
 } as const;
 
+/**
+ * The SCSI controller.
+ */
 export type ScsiController = (typeof ScsiController)[keyof typeof ScsiController];
+
+export const SdnVlanProtocol = {
+    Dot1q: "802.1q",
+    Dot1ad: "802.1ad",
+} as const;
+
+/**
+ * The kind of the outer tag.
+ */
+export type SdnVlanProtocol = (typeof SdnVlanProtocol)[keyof typeof SdnVlanProtocol];
 
 export const SpiceStreaming = {
     Off: "off",
@@ -356,13 +556,31 @@ export const SpiceStreaming = {
     Filter: "filter",
 } as const;
 
+/**
+ * Which fast-changing areas are compressed as video.
+ */
 export type SpiceStreaming = (typeof SpiceStreaming)[keyof typeof SpiceStreaming];
+
+export const StoragePreallocation = {
+    Off: "off",
+    Metadata: "metadata",
+    Falloc: "falloc",
+    Full: "full",
+} as const;
+
+/**
+ * How much of a new disk's file is allocated at once.
+ */
+export type StoragePreallocation = (typeof StoragePreallocation)[keyof typeof StoragePreallocation];
 
 export const TpmVersion = {
     V1_2: "v1.2",
     V2_0: "v2.0",
 } as const;
 
+/**
+ * The TPM's version.
+ */
 export type TpmVersion = (typeof TpmVersion)[keyof typeof TpmVersion];
 
 export const Viommu = {
@@ -370,6 +588,9 @@ export const Viommu = {
     Virtio: "virtio",
 } as const;
 
+/**
+ * A virtual IOMMU; intel needs the q35 machine.
+ */
 export type Viommu = (typeof Viommu)[keyof typeof Viommu];
 
 export const VirtiofsCache = {
@@ -379,6 +600,9 @@ export const VirtiofsCache = {
     Never: "never",
 } as const;
 
+/**
+ * The cache policy.
+ */
 export type VirtiofsCache = (typeof VirtiofsCache)[keyof typeof VirtiofsCache];
 
 export const VmArchitecture = {
@@ -386,6 +610,9 @@ export const VmArchitecture = {
     Aarch64: "aarch64",
 } as const;
 
+/**
+ * The emulated architecture.
+ */
 export type VmArchitecture = (typeof VmArchitecture)[keyof typeof VmArchitecture];
 
 export const VolumeFormat = {
@@ -394,6 +621,9 @@ export const VolumeFormat = {
     Vmdk: "vmdk",
 } as const;
 
+/**
+ * The format of new disks that name none.
+ */
 export type VolumeFormat = (typeof VolumeFormat)[keyof typeof VolumeFormat];
 
 export const WatchdogAction = {
@@ -405,6 +635,9 @@ export const WatchdogAction = {
     None: "none",
 } as const;
 
+/**
+ * What happens when the guest stops feeding it.
+ */
 export type WatchdogAction = (typeof WatchdogAction)[keyof typeof WatchdogAction];
 
 export const WatchdogModel = {
@@ -412,4 +645,7 @@ export const WatchdogModel = {
     Ib700: "ib700",
 } as const;
 
+/**
+ * The emulated device.
+ */
 export type WatchdogModel = (typeof WatchdogModel)[keyof typeof WatchdogModel];
