@@ -56,11 +56,11 @@ func awaitAdmission(ctx context.Context, api *pve.Client) error {
 	return pve.Await(ctx, pve.Wait{
 		What: "a new connection to pass the firewall once all nodes have applied it", Timeout: trialTimeout,
 		Poll: func(ctx context.Context) (bool, string, error) {
-			settled := time.Since(began) >= trialSettles
-			if _, err := api.Probe(ctx); err != nil {
-				return false, "no new connection gets through", nil
+			if time.Since(began) < trialSettles {
+				return false, "", nil
 			}
-			return settled, "", nil
+			_, err := api.Probe(ctx)
+			return err == nil, "no new connection gets through", nil
 		},
 	})
 }

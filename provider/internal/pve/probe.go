@@ -25,6 +25,10 @@ func (c *Client) Probe(ctx context.Context) (route Route, err error) {
 		route = Route{Local: local.Addr().Unmap().WithZone(""), Remote: remote.Addr().Unmap().WithZone("")}
 	}})
 	_, err = c.exchange(ctx, c.endpoints[c.current.Load()], request{method: http.MethodGet, path: "/version", newConnection: true}, t)
+	// A refused ticket has got through too.
+	if IsUnauthorized(err) {
+		return route, nil
+	}
 	return route, err
 }
 

@@ -146,8 +146,11 @@ func (s store) submit(ctx context.Context, o *section.Object, before, after sett
 	case err == nil:
 		r.ClearPending(pendingApply)
 	case c.committed && after == nil:
-		// It is gone from the configuration, which ends the resource whatever is returned here.
-		pve.Report(ctx).Warn(err.Error())
+		// It is gone from the configuration, which ends the resource whatever is returned here. So no later run applies again.
+		c.before, c.committed, c.err = nil, false, nil
+		if err = enqueue(ctx, c); err != nil {
+			pve.Report(ctx).Warn(fmt.Sprintf("%s is deleted, but may stay on the nodes until the SDN is next applied: %v", o, err))
+		}
 	case c.committed:
 		r.AddPending(pendingApply)
 		return lifecycle.Partial(err)

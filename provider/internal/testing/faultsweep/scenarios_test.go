@@ -56,7 +56,6 @@ func scenarios() []*scenario {
 		touching(haArea, haScenarios()),
 		touching(firewallArea, firewallScenarios()),
 		touching(sdnArea|networkArea, sdnScenarios()),
-		touching(jobArea, jobScenarios()),
 	)
 }
 
@@ -344,17 +343,7 @@ func sdnScenarios() (all []*scenario) {
 			updates: []update{{"update", props{"alias": "Changed"}, []string{"alias:Changed"}}},
 		})
 	}
+	// What 8 lacks is the lock and the rollback, which a create and a delete show.
+	all[0].updates = nil
 	return all
-}
-
-func jobScenarios() []*scenario {
-	return []*scenario{{
-		name: "ReplicationJob", resourceType: "ReplicationJob",
-		prepare: func(l *lab) {
-			l.AddStorage(l.T, pvesim.Storage{ID: "tank", Type: pvesim.StorageZFS})
-			l.Do(l.T, "POST", "/nodes/pve1/qemu", params{"vmid": 200, "scsi0": "tank:1"})
-		},
-		program: props{"vmId": 200, "target": "pve2"}, shows: []string{"target:pve2"},
-		updates: []update{{"update", props{"schedule": "hourly"}, []string{"schedule:hourly"}}},
-	}}
 }

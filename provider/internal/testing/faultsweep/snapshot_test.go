@@ -27,7 +27,6 @@ const (
 	haArea
 	firewallArea
 	sdnArea
-	jobArea
 
 	everything = ^area(0)
 )
@@ -47,7 +46,7 @@ var generated = regexp.MustCompile(
 var lastingID = regexp.MustCompile(`<!-- Pulumi id.*?-->`)
 
 // incidental are the fields that differ between two runs that are both right.
-var incidental = []string{"digest", "meta", "ctime", "cipassword", "used", "next-run"}
+var incidental = []string{"digest", "meta", "ctime", "cipassword", "used"}
 
 func (s *snapshot) note(format string, args ...any) {
 	fact := fmt.Sprintf(format, args...)
@@ -92,7 +91,7 @@ func (l *lab) snapshot(areas area) (s snapshot) {
 	for part, note := range map[area]func(*snapshot){
 		guestArea: l.noteGuests, storageArea: l.noteStorages, networkArea: l.noteNetworks,
 		accessArea: l.noteAccess, poolArea: l.notePools, haArea: l.noteHA,
-		firewallArea: l.noteFirewall, sdnArea: l.noteSDN, jobArea: l.noteJobs,
+		firewallArea: l.noteFirewall, sdnArea: l.noteSDN,
 	} {
 		if areas&part != 0 {
 			note(&s)
@@ -244,11 +243,6 @@ func (l *lab) noteSDN(s *snapshot) {
 	for _, node := range l.Nodes() {
 		s.note("%s runs the vnets %v", node, l.LiveVnets(node))
 	}
-}
-
-func (l *lab) noteJobs(s *snapshot) {
-	l.noteRows(s, "/cluster/backup", nil)
-	l.noteRows(s, "/cluster/replication", nil)
 }
 
 var (

@@ -140,7 +140,7 @@ func (tr *trial) firstRun(at point, f fault) error {
 	return err
 }
 
-var importAdvice = regexp.MustCompile(`already exists.*(?:pulumi import \S+ <name> '|import it with the id "?)([^\s'";]+)`)
+var importAdvice = regexp.MustCompile(`already (?:exists|has settings).*(?:pulumi import \S+ <name> '|import it with the id "?)([^\s'";]+)`)
 
 func (tr *trial) secondRun(f fault, refresh bool) {
 	defer func() {
