@@ -1,5 +1,5 @@
 resources:
-  office:
+  officeShare:
     type: proxmox:CifsStorage
     properties:
       name: office

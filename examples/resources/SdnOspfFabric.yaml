@@ -1,5 +1,5 @@
 resources:
-  backbone:
+  ring:
     type: proxmox:SdnOspfFabric
     properties:
       name: backbone

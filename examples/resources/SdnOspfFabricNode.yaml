@@ -1,5 +1,5 @@
 resources:
-  backbone:
+  ring:
     type: proxmox:SdnOspfFabric
     properties:
       name: backbone
@@ -8,7 +8,7 @@ resources:
   backbonePve1:
     type: proxmox:SdnOspfFabricNode
     properties:
-      fabric: ${backbone.name}
+      fabric: ${ring.name}
       node: pve1
       ipv4: 10.20.0.1
       interfaces: [{ name: ens3 }]

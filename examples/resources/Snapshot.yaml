@@ -1,5 +1,5 @@
 resources:
-  wiki:
+  payroll:
     type: proxmox:VirtualMachine
     properties:
       node: pve1
@@ -8,7 +8,7 @@ resources:
   beforeUpgrade:
     type: proxmox:Snapshot
     properties:
-      vmId: ${wiki.vmId}
+      vmId: ${payroll.vmId}
       name: before-upgrade
       description: The last release, with its data
 ---

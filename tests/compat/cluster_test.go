@@ -142,6 +142,10 @@ func writesTo(t *testing.T, sim *pvesim.Sim) (calls []call) {
 		if request.Method == http.MethodGet || request.Status != http.StatusOK || strings.HasSuffix(request.Path, "/upload") {
 			continue
 		}
+		// The SDN's lock has another token each time.
+		if request.Path == "/cluster/sdn/lock" {
+			continue
+		}
 		if upid := strings.Split(request.Task, ":"); request.Task != "" {
 			if sim.Get(t, "/nodes/"+upid[1]+"/tasks/"+request.Task+"/status", nil)["exitstatus"] != "OK" {
 				continue
@@ -153,7 +157,9 @@ func writesTo(t *testing.T, sim *pvesim.Sim) (calls []call) {
 				params[name] = values[0]
 			}
 		}
-		delete(params, "digest")
+		for _, name := range []string{"digest", "lock-token", "release-lock"} {
+			delete(params, name)
+		}
 		calls = append(calls, call{request.Method, request.Path, params})
 	}
 	return calls

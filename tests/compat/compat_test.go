@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/apitype"
 	"github.com/stretchr/testify/assert"
@@ -73,6 +74,14 @@ func restore(t *testing.T, dir string) (*pvesim.Sim, *engine.Stack) {
 	export, err := filepath.Abs(filepath.Join(dir, exportFile))
 	require.NoError(t, err)
 	stack.Pulumi("stack", "import", "--file", export)
+	// A snapshot is known by its time, which no call can set.
+	for _, r := range stack.Resources() {
+		if r.Type == "proxmox:index:Snapshot" {
+			taken, err := time.Parse(time.RFC3339, r.Outputs["createdAt"].(string))
+			require.NoError(t, err)
+			sim.SetSnapshotTime(t, int(r.Outputs["vmId"].(float64)), r.Outputs["name"].(string), taken)
+		}
+	}
 	return sim, stack
 }
 

@@ -11,6 +11,13 @@ resources:
         - ${operators.name}
       lastName: Lovelace
       name: ada@pve
+  admins:
+    type: proxmox:FirewallIpSet
+    properties:
+      entries:
+        - cidr: 192.0.2.0/24
+          comment: Office
+      name: admins
   audit:
     type: proxmox:Acl
     properties:
@@ -36,10 +43,60 @@ resources:
       vlans:
         vmbr1.10:
           ipv4: 203.0.113.13/24
+  backbonePve1:
+    type: proxmox:SdnOspfFabricNode
+    properties:
+      fabric: ${ring.name}
+      interfaces:
+        - name: ens3
+      ipv4: 10.20.0.1
+      node: pve1
+  backups:
+    type: proxmox:DirectoryStorage
+    properties:
+      contentTypes:
+        - backup
+      name: backups
+      path: /srv/backups
+      retention:
+        keepLast: 3
+        keepWeekly: 4
+  beforeUpgrade:
+    type: proxmox:Snapshot
+    properties:
+      description: The last release, with its data
+      name: before-upgrade
+      vmId: ${payroll.vmId}
   builder:
     type: proxmox:User
     properties:
       name: builder@pve
+  cephfs:
+    type: proxmox:CephFsStorage
+    properties:
+      contentTypes:
+        - vztmpl
+        - backup
+      name: cephfs
+  cluster:
+    type: proxmox:ClusterFirewall
+    properties:
+      enabled: true
+      rules:
+        - action: ACCEPT
+          destinationPort: 22,8006
+          direction: in
+          protocol: tcp
+          source: ${admins.reference}
+        - action: ACCEPT
+          direction: in
+          macro: Ping
+  customerZone:
+    type: proxmox:SdnQinqZone
+    properties:
+      bridge: vmbr0
+      name: customer
+      serviceVlan: 100
   data:
     type: proxmox:Volume
     properties:
@@ -127,6 +184,15 @@ resources:
         size: 8G
         storage: local-lvm
       vmId: 202
+  evpn:
+    type: proxmox:SdnEvpnController
+    properties:
+      asn: 65000
+      name: evpn
+      peers:
+        - 192.0.2.11
+        - 192.0.2.12
+        - 192.0.2.13
   gateway:
     type: pulumi:providers:proxmox
     properties:
@@ -170,6 +236,26 @@ resources:
       node: pve1
       started: false
       vmId: 150
+  labSubnet:
+    type: proxmox:SdnSubnet
+    properties:
+      cidr: 198.51.100.0/24
+      dhcpRanges:
+        - end: 198.51.100.199
+          start: 198.51.100.100
+      gateway: 198.51.100.1
+      vnet: ${labVnet.name}
+  labVnet:
+    type: proxmox:SdnVnet
+    properties:
+      name: labnet
+      zone: ${labZone.name}
+  labZone:
+    type: proxmox:SdnSimpleZone
+    properties:
+      dhcp: true
+      ipam: pve
+      name: lab
   lan:
     type: proxmox:Bridge
     properties:
@@ -187,6 +273,35 @@ resources:
     properties:
       contentType: images
       storage: local
+  mail:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: 8G
+          storage: ${tank.name}
+      node: pve1
+      vmId: 242
+  mail-copy:
+    type: proxmox:ReplicationJob
+    properties:
+      schedule: '*/5'
+      target: pve2
+      vmId: ${mail.vmId}
+  mesh:
+    type: proxmox:SdnOpenFabric
+    properties:
+      ipv4Prefix: 10.10.0.0/24
+      name: mesh
+  meshPve1:
+    type: proxmox:SdnOpenFabricNode
+    properties:
+      fabric: ${mesh.name}
+      interfaces:
+        - name: ens1
+        - name: ens2
+      ipv4: 10.10.0.1
+      node: pve1
   migration:
     type: proxmox:Vlan
     properties:
@@ -194,6 +309,25 @@ resources:
       ipv4: 198.51.100.11/24
       name: eno4.40
       node: pve1
+  nas:
+    type: proxmox:NfsStorage
+    properties:
+      export: /export/pve
+      mountOptions:
+        - vers=4.2
+      name: nas
+      server: nas.example.com
+  nightly:
+    type: proxmox:BackupJob
+    properties:
+      name: nightly
+      retention:
+        keepDaily: 7
+        keepMonthly: 6
+      schedule: "02:00"
+      storage: local
+      vmIds:
+        - ${wiki.vmId}
   noble:
     type: proxmox:Download
     properties:
@@ -202,6 +336,43 @@ resources:
       node: pve1
       storage: local
       url: https://images.example.com/noble-server-cloudimg-amd64.img
+  nodeFirewall:
+    type: proxmox:NodeFirewall
+    properties:
+      inputLogLevel: info
+      node: pve2
+      rules:
+        - action: ACCEPT
+          comment: Metrics
+          destinationPort: "9100"
+          direction: in
+          protocol: tcp
+          source: 198.51.100.7
+  nvme:
+    type: proxmox:LvmThinStorage
+    properties:
+      name: nvme
+      thinPool: data
+      volumeGroup: nvme
+  office:
+    type: proxmox:FirewallAlias
+    properties:
+      cidr: 192.0.2.0/24
+      comment: Second floor
+      name: office
+  officeShare:
+    type: proxmox:CifsStorage
+    properties:
+      name: office
+      password: change-this-password
+      server: files.example.com
+      share: pve
+      username: proxmox
+  officeZone:
+    type: proxmox:SdnVlanZone
+    properties:
+      bridge: vmbr0
+      name: office
   operator:
     type: proxmox:Role
     properties:
@@ -223,6 +394,29 @@ resources:
       name: ops@pve
       password:
         fn::secret: user-secret
+  overlayZone:
+    type: proxmox:SdnVxlanZone
+    properties:
+      name: overlay
+      peers:
+        - 192.0.2.11
+        - 192.0.2.12
+        - 192.0.2.13
+  payroll:
+    type: proxmox:VirtualMachine
+    properties:
+      clone:
+        name: ubuntu-template
+      node: pve1
+      vmId: 240
+  pbs:
+    type: proxmox:PbsStorage
+    properties:
+      datastore: main
+      name: pbs
+      password: change-this-password
+      server: pbs.example.com
+      username: backup@pbs!pve
   placed:
     type: proxmox:VirtualMachine
     properties:
@@ -254,6 +448,13 @@ resources:
         state: started
       node: pve1
       vmId: 221
+  printers:
+    type: proxmox:SdnVnet
+    properties:
+      alias: Printers (2nd floor)
+      name: printers
+      tag: 30
+      zone: ${officeZone.name}
   records:
     type: proxmox:Volume
     properties:
@@ -323,12 +524,33 @@ resources:
         - Prod
       tpm:
         storage: local-lvm
+  ring:
+    type: proxmox:SdnOspfFabric
+    properties:
+      area: 0.0.0.0
+      ipv4Prefix: 10.20.0.0/24
+      name: backbone
   robot:
     type: proxmox:User
     properties:
       groups:
         - ${operators.name}
       name: robot@pve
+  routedZone:
+    type: proxmox:SdnEvpnZone
+    properties:
+      controller: ${evpn.name}
+      exitNodes:
+        - pve1
+        - pve2
+      name: routed
+      vrfVni: 10000
+  san:
+    type: proxmox:IscsiStorage
+    properties:
+      name: san
+      portal: san.example.com
+      target: iqn.2026-01.com.example:pve
   sandbox:
     type: proxmox:VirtualMachine
     properties:
@@ -369,6 +591,22 @@ resources:
       fileName: secret.yaml
       node: pve1
       storage: local
+  ssd:
+    type: proxmox:RbdStorage
+    properties:
+      name: ssd
+      pool: ssd
+  tank:
+    type: proxmox:ZfsStorage
+    properties:
+      name: tank
+      pool: tank/guests
+      sparse: true
+  thick:
+    type: proxmox:LvmStorage
+    properties:
+      name: thick
+      volumeGroup: guests
   tools:
     type: proxmox:File
     properties:
@@ -412,6 +650,15 @@ resources:
           ports:
             - bond1
       node: pve2
+  uplinkBgp:
+    type: proxmox:SdnBgpController
+    properties:
+      asn: 65000
+      ebgp: true
+      name: bgppve1
+      node: pve1
+      peers:
+        - 192.0.2.1
   vendor-data:
     type: proxmox:File
     properties:
@@ -422,6 +669,22 @@ resources:
       fileName: vendor.yaml
       node: pve1
       storage: local
+  visitorRules:
+    type: proxmox:VnetFirewall
+    properties:
+      enabled: true
+      forwardPolicy: DROP
+      rules:
+        - action: ACCEPT
+          direction: forward
+          macro: HTTPS
+      vnet: ${visitors.name}
+  visitors:
+    type: proxmox:SdnVnet
+    properties:
+      name: visitors
+      tag: 40
+      zone: ${officeZone.name}
   web:
     type: proxmox:VirtualMachine
     properties:
@@ -446,6 +709,26 @@ resources:
       vmId: 201
       waitFor:
         ipv4: true
+  webRules:
+    type: proxmox:FirewallGroup
+    properties:
+      name: web
+      rules:
+        - action: DROP
+          direction: in
+          source: 203.0.113.0/24
+        - action: ACCEPT
+          direction: in
+          macro: HTTPS
+  wiki:
+    type: proxmox:VirtualMachine
+    properties:
+      disks:
+        scsi0:
+          size: 8G
+          storage: ceph
+      node: pve1
+      vmId: 241
 outputs:
   address: ${rich.ipv4Address}
   apiToken: ${deployments.value}
