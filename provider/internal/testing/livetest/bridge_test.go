@@ -18,12 +18,12 @@ func testBridge(l *liveRun) {
 	l.needPrivileges("/sdn/zones/localnetwork/"+l.newBridge, "SDN.Use")
 	applied := func() pve.Values {
 		var interfaces []pve.Values
-		staged, err := l.read(l.networkPath(), &interfaces)
+		staged, err := l.read(l.networkPath(), nil, &interfaces)
 		require.NoError(l, err)
 		require.Empty(l, staged)
 		return find(interfaces, "iface", l.newBridge)
 	}
-	if staged, err := l.read(l.networkPath(), new([]pve.Values)); err == nil && staged != "" {
+	if staged, err := l.read(l.networkPath(), nil, new([]pve.Values)); err == nil && staged != "" {
 		l.Skipf("node %s has staged network changes, which a reload would put live", l.node)
 	}
 

@@ -19,6 +19,9 @@ func (l *liveRun) cleanUp() {
 		_, err := m.TryDestroy()
 		assert.NoError(l, err, "destroying %s %s", m.typeName, m.name)
 	}
+	for _, base := range l.usedFirewalls {
+		l.resetFirewall(base)
+	}
 	if l.usedIDs > 0 {
 		l.removeGuests("qemu")
 		l.removeGuests("lxc")
@@ -28,6 +31,9 @@ func (l *liveRun) cleanUp() {
 	}
 	if l.usedBridge {
 		l.removeBridge()
+	}
+	if l.usedSDN {
+		l.removeSDN()
 	}
 	for _, c := range l.usedConfig {
 		l.removeConfig(c)
@@ -44,13 +50,35 @@ var (
 	pools    = collection{"/pools", "poolid"}
 	haGroups = collection{"/cluster/ha/groups", "group"}
 	haRules  = collection{"/cluster/ha/rules", "rule"}
+
+	aliases        = collection{clusterFirewall + "/aliases", "name"}
+	ipSets         = collection{clusterFirewall + "/ipset", "name"}
+	firewallGroups = collection{clusterFirewall + "/groups", "group"}
+	zones          = collection{sdnRoot + "/zones", "zone"}
+	vnets          = collection{sdnRoot + "/vnets", "vnet"}
+	storages       = collection{"/storage", "storage"}
+	backupJobs     = collection{"/cluster/backup", "id"}
 )
+
+func (c collection) at(name string) string { return c.path + pve.Path(name) }
 
 func (l *liveRun) removeConfig(c collection) {
 	for _, row := range l.rows(c.path) {
-		if name := row[c.key]; strings.HasPrefix(name, l.prefix) {
-			l.removeLeftover(name, c.path+pve.Path(name), nil)
+		name := row[c.key]
+		if !l.isOwn(name) {
+			continue
 		}
+		// Proxmox deletes neither a set nor a group that has content.
+		var params pve.Params
+		switch c {
+		case ipSets:
+			params = pve.Params{"force": true}
+		case firewallGroups:
+			for range l.rows(c.at(name)) {
+				assert.NoError(l, l.write(http.MethodDelete, c.at(name)+"/0", nil))
+			}
+		}
+		l.removeLeftover(name, c.at(name), params)
 	}
 }
 
@@ -84,7 +112,8 @@ func (l *liveRun) removeGuests(kind string) {
 func (l *liveRun) removeVolumes() {
 	for _, storage := range l.storageIDs() {
 		for _, row := range l.rows(pve.Path("nodes", l.node, "storage", storage, "content")) {
-			if id := row["volid"]; strings.Contains(id, l.prefix) {
+			// A backup has its guest's name in its notes.
+			if id := row["volid"]; strings.Contains(id+row["notes"], l.prefix) {
 				l.removeLeftover(id, pve.Path("nodes", l.node, "storage", storage, "content", id), nil)
 			}
 		}
@@ -94,7 +123,7 @@ func (l *liveRun) removeVolumes() {
 // removeBridge reloads the network only if that puts nobody else's staged changes live.
 func (l *liveRun) removeBridge() {
 	var interfaces []pve.Values
-	staged, err := l.read(l.networkPath(), &interfaces)
+	staged, err := l.read(l.networkPath(), nil, &interfaces)
 	if !assert.NoError(l, err) || !strings.Contains(find(interfaces, "iface", l.newBridge)["comments"], l.prefix) {
 		return
 	}

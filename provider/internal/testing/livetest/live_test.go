@@ -44,6 +44,15 @@ var scenarios = []struct {
 	{"access", testAccess},
 	{"pool", testPool},
 	{"ha", testHA},
+	{"firewall", testFirewallObjects},
+	{"firewall-guest", testGuestFirewall},
+	{"firewall-host", testHostFirewall},
+	{"sdn", testSDN},
+	{"storage", testStorage},
+	{"backup-job", testBackupJob},
+	{"snapshot", testSnapshot},
+	{"restore-vm", testRestoreVM},
+	{"restore-container", testRestoreContainer},
 	{"import-vm", testImportVM},
 	{"import-container", testImportContainer},
 }
@@ -53,7 +62,9 @@ type session struct {
 	settings
 	*cluster.Cluster
 	// prefix is random, and part of the name of everything that the run makes.
-	prefix      string
+	prefix string
+	// shortPrefix stands in for it where a name has only 8 or 18 characters.
+	shortPrefix string
 	storages    map[string]pve.Storage
 	interrupted atomic.Bool
 }
@@ -67,8 +78,8 @@ func TestLive(t *testing.T) {
 	require.NoError(t, err, "reading the cluster")
 	s.refuseWhatIsInUse(t, before)
 	s.catchSignals()
-	t.Logf("testing node %s at %s as %s; VMIDs %d-%d, names %s-*", s.node, s.API.Endpoint().Host, s.API.Identity(), s.firstID, s.lastID,
-		s.prefix)
+	t.Logf("testing node %s at %s as %s; VMIDs %d-%d, names %s-* and %s*", s.node, s.API.Endpoint().Host, s.API.Identity(),
+		s.firstID, s.lastID, s.prefix, s.shortPrefix)
 
 	var passed, failed, skipped int
 	for _, scenario := range scenarios {
@@ -111,8 +122,9 @@ func connect(t *testing.T) *session {
 	c, err := cluster.Open(cluster.Config{}, os.Getenv)
 	must(t, err)
 	t.Cleanup(c.Close)
+	random := strings.ToLower(rand.Text()[:8])
 	s := &session{
-		settings: settings, Cluster: c, prefix: "pulumi-live-" + strings.ToLower(rand.Text()[:8]), storages: map[string]pve.Storage{},
+		settings: settings, Cluster: c, prefix: "pulumi-live-" + random, shortPrefix: "pl" + random[:5], storages: map[string]pve.Storage{},
 	}
 
 	nodes, err := c.API.Nodes(t.Context())
@@ -142,17 +154,19 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func (s *session) read(path string, out any) (staged string, err error) {
-	envelope, err := s.API.GetEnvelope(context.Background(), path, nil, out)
+func (s *session) read(path string, params pve.Params, out any) (staged string, err error) {
+	envelope, err := s.API.GetEnvelope(context.Background(), path, params, out)
 	return envelope.Changes, err
 }
 
-// refuseWhatIsInUse counts a disk or a permission without a guest too, as it could go with a test guest of that id.
+// refuseWhatIsInUse counts a disk, a permission or a backup job without a guest too, as it could go with a test guest of that id.
 func (s *session) refuseWhatIsInUse(t *testing.T, before snapshot) {
 	var used []string
 	for name, object := range before {
-		if vmid, _ := strconv.Atoi(cmp.Or(object["vmid"], strings.TrimPrefix(object["path"], "/vms/"))); s.inRange(vmid) {
-			used = append(used, name)
+		for id := range strings.SplitSeq(cmp.Or(object["vmid"], object["exclude"], strings.TrimPrefix(object["path"], "/vms/")), ",") {
+			if vmid, _ := strconv.Atoi(id); s.inRange(vmid) {
+				used = append(used, name)
+			}
 		}
 	}
 	// Listings hide the guests that the login may not see.
@@ -183,7 +197,7 @@ func (s *session) catchSignals() {
 			if !s.interrupted.Swap(true) {
 				fmt.Println("\nfinishing the current step, then cleaning up; press Ctrl-C again to quit without")
 			} else if received == os.Interrupt {
-				fmt.Printf("\nnot cleaned up: look on node %s for guests, files, accounts, pools and a bridge marked %s\n", s.node, s.prefix)
+				fmt.Printf("\nnot cleaned up: look on node %s and in the datacenter for what is marked %s or %s\n", s.node, s.prefix, s.shortPrefix)
 				os.Exit(130)
 			}
 		}

@@ -35,6 +35,9 @@ type liveRun struct {
 	usedBridge bool
 	// usedConfig lists where the scenario may have made config objects.
 	usedConfig []collection
+	// usedFirewalls lists the firewalls that were empty, and that the scenario may have filled.
+	usedFirewalls []string
+	usedSDN       bool
 }
 
 func newLiveRun(t *testing.T, s *session) *liveRun {
@@ -49,6 +52,13 @@ func newLiveRun(t *testing.T, s *session) *liveRun {
 }
 
 func (l *liveRun) name(suffix string) string { return l.prefix + "-" + suffix }
+
+// shortName takes one letter.
+func (l *liveRun) shortName(suffix string) string { return l.shortPrefix + suffix }
+
+func (l *liveRun) isOwn(name string) bool {
+	return strings.HasPrefix(name, l.prefix) || strings.HasPrefix(name, l.shortPrefix)
+}
 
 func (l *liveRun) nextID() int {
 	require.Less(l, l.usedIDs, idsNeeded, "the scenario needs more VMIDs than are known to be free")
@@ -69,6 +79,13 @@ func (l *liveRun) needSetting(value, name, what string) {
 	l.Helper()
 	if value == "" {
 		l.Skipf("set %s%s to %s", variablePrefix, name, what)
+	}
+}
+
+func (l *liveRun) needSwitch(on bool, name, condition string) {
+	l.Helper()
+	if !on {
+		l.Skipf("%s%s is off; set it to yes if %s", variablePrefix, name, condition)
 	}
 }
 
@@ -224,6 +241,26 @@ func (m *managed) destroy() {
 	m.run.Helper()
 	m.run.step("destroy " + m.typeName + " " + m.name)
 	m.Destroy()
+}
+
+// rebuild is `pulumi up --replace`, with the option that a fixed id needs.
+func (m *managed) rebuild() {
+	m.run.Helper()
+	m.run.step("rebuild " + m.typeName + " " + m.name)
+	m.ForceReplace, m.DeleteBeforeReplace = true, true
+	result := m.Up(m.program)
+	m.ForceReplace = false
+	require.Equal(m.run, providertest.Replace, result.Action)
+	m.RequireSettled(m.program)
+}
+
+// requireKept checks that a delete is refused for the reason, and changes nothing.
+func (m *managed) requireKept(reason string) {
+	m.run.Helper()
+	m.run.step("refuse to delete " + m.typeName + " " + m.name)
+	_, err := m.TryDestroy()
+	require.ErrorContains(m.run, err, reason)
+	m.RequireSettled(m.program)
 }
 
 func (m *managed) path(parts ...any) string {

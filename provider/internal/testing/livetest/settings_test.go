@@ -20,11 +20,12 @@ var volumeIDPattern = regexp.MustCompile(`^[a-zA-Z][\w.-]+:(import|vztmpl)/[^/]+
 
 type settings struct {
 	node, diskStorage, secondStorage, fileStorage string
-	bridge, newBridge                             string
+	bridge, newBridge, directory                  string
 	firstID, lastID                               int
 	// image and template are local paths or volume ids.
 	image, template, url               string
 	kvm, runVMs, runCTs, withAgent, ha bool
+	firewall, sdn                      bool
 }
 
 // reader collects every problem, so that one run names them all.
@@ -52,6 +53,9 @@ func readSettings() (settings, error) {
 		runVMs:        r.flag("RUN_VMS", true),
 		runCTs:        r.flag("RUN_CONTAINERS", true),
 		ha:            r.flag("HA", false),
+		firewall:      r.flag("FIREWALL", false),
+		sdn:           r.flag("SDN", false),
+		directory:     r.text("DIRECTORY"),
 		withAgent:     r.flag("AGENT", false),
 	}
 	s.firstID, s.lastID = r.idRange("VMIDS")

@@ -18,6 +18,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -71,7 +72,7 @@ func (r *simulatedRun) setOptionalSettings() {
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	r.T.Cleanup(web.Close)
 	r.set("IMAGE", filepath.Join(dir, "Cloud Image.img"), "TEMPLATE", filepath.Join(dir, "debian.tar.gz"),
-		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99", "HA", "yes")
+		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99", "HA", "yes", "SDN", "yes", "DIRECTORY", "/srv")
 	ssh, err := r.SSHEnv()
 	require.NoError(r.T, err)
 	maps.Copy(r.env, ssh)
@@ -120,7 +121,9 @@ func (r *simulatedRun) runUntil(scenarios string, act func(cue string, suite *os
 // snapshot reads the simulator as root, without the provider's client.
 func (r *simulatedRun) snapshot() snapshot {
 	r.AwaitTasks()
-	objects, err := takeSnapshot(func(path string, out any) (string, error) { return "", r.Call(http.MethodGet, path, nil, out) }, r.place)
+	objects, err := takeSnapshot(func(path string, params pve.Params, out any) (string, error) {
+		return "", r.Call(http.MethodGet, path, pvesim.Params(params), out)
+	}, r.place)
 	require.NoError(r.T, err)
 	assert.False(r.T, r.HasStagedNetwork(r.place.node))
 	return objects
@@ -128,11 +131,14 @@ func (r *simulatedRun) snapshot() snapshot {
 
 // ownTarget matches a write to a guest in the range, to the new bridge, or to a file with the run's name or of a guest in the range,
 // or to one of the hidden files in which the provider counts who manages a file.
-var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/((qemu|lxc)(/990\d(/.*)? .*| .*vmid=990\d.*)|network(/vmbr99 .*| .*iface=vmbr99.*| )|` +
+var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/(vzdump .*vmid=990\d.*|(qemu|lxc)(/990\d(/.*)? .*| .*vmid=990\d.*)|` +
+	`network(/vmbr99 .*| .*iface=vmbr99.*| )|` +
 	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-|\.pulumi-[0-9a-f]{20}).*)$`)
 
-// ownConfig matches a write to a config object with the run's name, or to HA's settings for a guest in the range.
-var ownConfig = regexp.MustCompile(`^\w+ /(access|pools|cluster/ha).*(pulumi-live-\w{8}|vm(:|%3A|-)990\d)`)
+// ownConfig matches a write to a config object with the run's name, to HA's settings for a guest in the range,
+// or to the SDN as a whole.
+var ownConfig = regexp.MustCompile(`^\w+ /((access|pools|storage|cluster/(ha|firewall|sdn|backup)).*` +
+	`(pulumi-live-\w{8}|\bpl\w{5}[gvz]\b|vm(:|%3A|-)990\d)|cluster/sdn(/lock)? )`)
 
 func (r *simulatedRun) assertOnlyOwnWrites() {
 	for _, request := range r.Requests() {
@@ -158,12 +164,35 @@ func TestSuitePassesAndLeavesNoTrace(t *testing.T) {
 			before := r.snapshot()
 			output, passed := r.run("")
 			require.True(t, passed)
-			assert.Contains(t, output, fmt.Sprintf("%d passed, 0 failed, 0 skipped", len(scenarios)))
+			assert.Contains(t, output, fmt.Sprintf("%d passed, 0 failed, 1 skipped", len(scenarios)-1))
+			assert.Contains(t, output, "_FIREWALL is off")
 			assert.NotContains(t, output, ": not ")
 			assert.Empty(t, before.differences(r.snapshot()))
 			r.assertOnlyOwnWrites()
 		})
 	}
+}
+
+// The firewall's trial takes 15 seconds, so it runs once and beside the rest.
+func TestHostFirewallPassesAndLeavesNoTrace(t *testing.T) {
+	r := newSimulatedRun(t, pvesim.Options{})
+	r.set("FIREWALL", "yes")
+	before := r.snapshot()
+	output, passed := r.run("firewall-host")
+	require.True(t, passed)
+	assert.Contains(t, output, "1 passed")
+	assert.Empty(t, before.differences(r.snapshot()))
+}
+
+func TestSomeoneElsesFirewallAndStagedSDNAreLeftAlone(t *testing.T) {
+	r := newSimulatedRun(t, pvesim.Options{})
+	r.set("FIREWALL", "yes", "SDN", "yes")
+	r.Do(t, http.MethodPost, "/cluster/firewall/rules", pvesim.Params{"type": "in", "action": "DROP"})
+	r.Do(t, http.MethodPost, "/cluster/sdn/zones", pvesim.Params{"type": "simple", "zone": "theirs"})
+	output, _ := r.run("firewall-host|sdn")
+	assert.Contains(t, output, "/cluster/firewall has options or rules")
+	assert.Contains(t, output, "staged changes live: [theirs]")
+	assert.Empty(t, r.Writes())
 }
 
 func TestWhatTheSettingsDoNotAllowIsSkippedWithAReason(t *testing.T) {
@@ -173,12 +202,12 @@ func TestWhatTheSettingsDoNotAllowIsSkippedWithAReason(t *testing.T) {
 	require.True(t, passed)
 	for _, reason := range []string{
 		"snippets need SSH", "_URL to", "_SECOND_STORAGE to", "_RUN_VMS is off", "_IMAGE to",
-		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to", "_HA is off",
+		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to", "_HA is off", "_FIREWALL is off", "_SDN is off", "_DIRECTORY to",
 	} {
 		assert.Contains(t, output, reason)
 	}
 	for _, write := range r.Writes() {
-		assert.NotRegexp(t, "/status/start|/network", write)
+		assert.NotRegexp(t, "/status/start|/network|/sdn|/cluster/firewall/(options|rules)", write)
 	}
 }
 
@@ -223,12 +252,14 @@ func TestBadSettingsAreRefusedBeforeAnyWrite(t *testing.T) {
 		"already has vmbr0":               {"NEW_BRIDGE", "vmbr0"},
 		"in use by guest 9899":            {"VMIDS", "9800-9909"},
 		"by permission /vms/666":          {"VMIDS", "600-699"},
+		"by backup job nightly":           {"VMIDS", "500-599"},
 		"by volume local-lvm:vm-777-disk": {"VMIDS", "700-799"},
 	} {
 		t.Run(want, func(t *testing.T) {
 			r := newSimulatedRun(t, pvesim.Options{})
 			r.Do(t, http.MethodPost, "/nodes/pve1/storage/local-lvm/content", pvesim.Params{"vmid": 777, "filename": "vm-777-disk-0", "size": "4M"})
 			r.Do(t, http.MethodPut, "/access/acl", pvesim.Params{"path": "/vms/666", "roles": "PVEAuditor", "users": "pulumi@pve"})
+			r.Do(t, http.MethodPost, "/cluster/backup", pvesim.Params{"id": "nightly", "vmid": "100,555", "schedule": "02:00", "storage": "local"})
 			r.set(setting...)
 			output, passed := r.run("")
 			assert.False(t, passed)
@@ -258,6 +289,10 @@ func TestFailedScenarioIsCleanedUp(t *testing.T) {
 		"file is not freed":  {"^container$", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/content/*"}},
 		"import fails":       {"import-vm", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "GET", Path: "*/qemu/9900/config"}},
 		"role stays":         {"access", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "DELETE", Path: "/access/roles/*", Count: 2}},
+		"group stays":        {"firewall-guest", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "DELETE", Path: "*/groups/*"}},
+		"set stays":          {"^firewall$", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "DELETE", Path: "*/ipset/*", Count: 2}},
+		"subnet stays":       {"sdn", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "DELETE", Path: "*/subnets/*", Count: 2}},
+		"backup stays":       {"restore-vm", pvesim.Fault{Kind: pvesim.Respond, Status: 400, Method: "GET", Path: "*/vzdump/extractconfig"}},
 		"bridge stays":       {"bridge", pvesim.Fault{Kind: pvesim.Respond, Method: "DELETE", Path: "*/network/vmbr99", Count: 2}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -13,14 +13,17 @@ import (
 type snapshot map[string]pve.Values
 
 // readFunc decodes a path's data, and returns the staged changes that a node's network listing carries beside it.
-type readFunc func(path string, out any) (staged string, err error)
+type readFunc func(path string, params pve.Params, out any) (staged string, err error)
 
 type listing struct {
 	kind, path string
+	params     pve.Params
 	// key names a row. A row without these fields is passed over.
 	key []string
 	// fields is what is compared; nil is everything but the noise.
 	fields, noise []string
+	// unordered has the fields that are lists in no fixed order.
+	unordered []string
 }
 
 func (s settings) storageIDs() []string {
@@ -30,18 +33,28 @@ func (s settings) storageIDs() []string {
 }
 
 func (s settings) listings() []listing {
+	// A digest covers its whole file, which Proxmox may write back in another order.
+	digest, pending := []string{"digest"}, pve.Params{"pending": true}
 	listings := []listing{
 		{kind: "guest", path: "/cluster/resources", key: []string{"vmid"}, fields: []string{"vmid", "type", "node", "pool"}},
 		{kind: "power of VM", path: pve.Path("nodes", s.node, "qemu"), key: []string{"vmid"}, fields: []string{"status"}},
 		{kind: "power of container", path: pve.Path("nodes", s.node, "lxc"), key: []string{"vmid"}, fields: []string{"status"}},
 		{kind: "interface", path: pve.Path("nodes", s.node, "network"), key: []string{"iface"}, noise: []string{"priority", "active"}},
-		{kind: "storage", path: "/storage", key: []string{"storage"}, fields: []string{"digest"}},
+		{kind: "storage", path: "/storage", key: []string{"storage"}, noise: digest, unordered: []string{"content", "nodes"}},
 		{kind: "pool", path: "/pools", key: []string{"poolid"}},
 		{kind: "user", path: "/access/users", key: []string{"userid"}, fields: []string{"enable", "expire"}},
 		{kind: "group", path: "/access/groups", key: []string{"groupid"}, noise: []string{"users"}},
 		{kind: "role", path: "/access/roles", key: []string{"roleid"}},
-		{kind: "HA resource", path: "/cluster/ha/resources", key: []string{"sid"}, noise: []string{"digest"}},
+		{kind: "HA resource", path: "/cluster/ha/resources", key: []string{"sid"}, noise: digest},
 		{kind: "permission", path: "/access/acl", key: []string{"path", "ugid", "roleid"}},
+		{kind: "firewall alias", path: aliases.path, key: []string{aliases.key}, noise: digest},
+		{kind: "IP set", path: ipSets.path, key: []string{ipSets.key}, noise: digest},
+		{kind: "firewall group", path: firewallGroups.path, key: []string{firewallGroups.key}, noise: digest},
+		{kind: "rule of the cluster", path: clusterFirewall + "/rules", key: []string{"pos"}, noise: digest},
+		{kind: "rule of the node", path: s.nodeFirewall() + "/rules", key: []string{"pos"}, noise: digest},
+		{kind: "zone", path: zones.path, params: pending, key: []string{zones.key}, fields: []string{"type", "state"}},
+		{kind: "vnet", path: vnets.path, params: pending, key: []string{vnets.key}, fields: []string{"zone", "tag", "state"}},
+		{kind: "backup job", path: backupJobs.path, key: []string{backupJobs.key}, fields: []string{"enabled", "schedule", "vmid", "exclude"}},
 	}
 	for _, id := range s.storageIDs() {
 		listings = append(listings, listing{
@@ -55,7 +68,7 @@ func takeSnapshot(read readFunc, s settings) (snapshot, error) {
 	objects := snapshot{}
 	for _, l := range s.listings() {
 		var rows []pve.Values
-		staged, err := read(l.path, &rows)
+		staged, err := read(l.path, l.params, &rows)
 		if err != nil && !pve.IsForbidden(err) {
 			return nil, err
 		}
@@ -66,12 +79,20 @@ func takeSnapshot(read readFunc, s settings) (snapshot, error) {
 			objects.add(l, row)
 		}
 	}
+	for _, base := range []string{clusterFirewall, s.nodeFirewall()} {
+		var options pve.Values
+		if _, err := read(base+"/options", nil, &options); err != nil && !pve.IsForbidden(err) {
+			return nil, err
+		}
+		delete(options, "digest")
+		objects["options of "+base] = options
+	}
 	for name, guest := range objects {
 		if !strings.HasPrefix(name, "guest ") || guest["node"] != s.node {
 			continue
 		}
 		var config pve.Values
-		if _, err := read(pve.Path("nodes", s.node, guest["type"], guest["vmid"], "config"), &config); err != nil {
+		if _, err := read(pve.Path("nodes", s.node, guest["type"], guest["vmid"], "config"), nil, &config); err != nil {
 			return nil, err
 		}
 		// The digest covers the whole config file, with pending changes and snapshots.
@@ -93,6 +114,9 @@ func (s snapshot) add(l listing, row pve.Values) {
 	maps.DeleteFunc(row, func(field, _ string) bool {
 		return slices.Contains(l.noise, field) || l.fields != nil && !slices.Contains(l.fields, field)
 	})
+	for _, field := range l.unordered {
+		row[field] = strings.Join(slices.Sorted(strings.SplitSeq(row[field], ",")), ",")
+	}
 	s[name] = row
 }
 
