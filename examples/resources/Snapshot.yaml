@@ -4,7 +4,8 @@ resources:
     properties:
       node: pve1
       vmId: 240
-      clone: { name: ubuntu-template }
+      disks:
+        scsi0: { storage: ceph, size: 8G }
   beforeUpgrade:
     type: proxmox:Snapshot
     properties:
@@ -12,6 +13,7 @@ resources:
       name: before-upgrade
       description: The last release, with its data
 ---
+importId: 240/before-upgrade
 privilege: VM.Snapshot
 path: /nodes/pve1/qemu/240/snapshot
 stored: { name: before-upgrade, description: "The last release, with its data", vmstate: 0 }

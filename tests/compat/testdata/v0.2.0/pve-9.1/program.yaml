@@ -405,8 +405,10 @@ resources:
   payroll:
     type: proxmox:VirtualMachine
     properties:
-      clone:
-        name: ubuntu-template
+      disks:
+        scsi0:
+          size: 8G
+          storage: ceph
       node: pve1
       vmId: 240
   pbs:
