@@ -147,6 +147,9 @@ func (d *draft) noteDetached(at settings.Place) {
 	})
 	switch {
 	case changesSlot:
+	case d.Owns(volume) && d.Creating:
+		// Proxmox has yet to name the copy that a clone or a restore makes.
+		d.plan.Note("%s is detached, and its copy is kept as an unused disk until you remove it in Proxmox or destroy the guest", at.Key)
 	case d.Owns(volume):
 		d.plan.Note("%s is detached, and its volume %s is kept as an unused disk until you remove it in Proxmox or destroy the guest",
 			at.Key, volume.ID)

@@ -79,3 +79,27 @@ func TestRestoredVMGetsItsVolumeBackAsItIsNow(t *testing.T) {
 		s.RequireSettled(program)
 	})
 }
+
+func TestVolumeInABackupComesBackAsItIsNowOrAsItWas(t *testing.T) {
+	t.Parallel()
+	onKind(t, "VirtualMachine", func(s *subject) {
+		volume := s.Lab.Resource("Volume", "data").Up(props{"node": "pve1", "storage": "ceph", "size": "2G"}).Outputs.Text("volumeId")
+		program := with(s.withData(props{"volumeId": volume}), toNAS)
+		s.Up(program)
+		s.Lab.WriteDisk(s.t, 300, s.dat, "as it was")
+		s.Destroy()
+		archive := s.newestBackup()
+		s.Lab.WriteVolume(s.t, "pve1", volume, "as it is now")
+
+		result := s.Up(restoring(program, archive))
+		assert.Contains(s.t, result.Preview.Warnings, s.dat+" is detached, and its copy is kept as an unused disk")
+		assert.Equal(s.t, "as it is now", s.Lab.ReadDisk(s.t, 300, s.dat))
+		assert.Contains(s.t, s.Config(), "unused0")
+		s.Destroy()
+
+		program = restoring(s.withData(props{}), archive)
+		s.Up(program)
+		assert.Equal(s.t, "as it was", s.Lab.ReadDisk(s.t, 300, s.dat))
+		s.RequireSettled(program)
+	})
+}
