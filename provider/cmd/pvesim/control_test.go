@@ -53,7 +53,8 @@ func (c controlled) api(method, path, body string) int {
 
 func TestFaultIsInjectedCountedAndEnded(t *testing.T) {
 	c := underControl(t, pvesim.Options{})
-	assert.JSONEq(t, `{"id": 1}`, c.control("POST", "/faults", `{"kind": "respond", "status": 503, "path": "/version", "skip": 1, "count": -1}`))
+	fault := `{"kind": "respond", "status": 503, "path": "/version", "skip": 1, "count": -1}`
+	assert.JSONEq(t, `{"id": 1}`, c.control("POST", "/faults", fault))
 	assert.Equal(t, 200, c.api("GET", "/version", ""))
 	assert.Equal(t, 503, c.api("GET", "/version", ""))
 	assert.JSONEq(t, `{"hits": 1}`, c.control("GET", "/faults/1", ""))

@@ -38,9 +38,11 @@ func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.VMID, "The guest's id, from 100 to 999999999. Declaring another id replaces the guest. Default: a free id.")
 	a.Describe(&c.Clone, "Makes the guest a copy of a template or another guest. What the program does not declare is inherited. "+
 		"Used at creation only.")
-	a.Describe(&c.Restore, "Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. "+
+	a.Describe(&c.Restore, "Makes the guest from a backup, with its own UUID and MAC addresses. "+
+		"What the program does not declare is inherited. "+
 		"It never overwrites a guest. Used at creation only.")
-	a.Describe(&c.BackupBeforeDelete, "Stops the guest and backs it up before it is destroyed or replaced. If that fails, nothing is deleted. "+
+	a.Describe(&c.BackupBeforeDelete, "Stops the guest and backs it up before it is destroyed or replaced. "+
+		"If that fails, nothing is deleted. "+
 		"Default: no backup.")
 	a.Describe(&c.Description, "Notes shown in the web interface, as Markdown, up to 8 KiB. Default: none.")
 	a.Describe(&c.Tags, "The guest's tags. Their order and case do not matter. Default: none.")

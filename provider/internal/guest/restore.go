@@ -307,7 +307,8 @@ func (j *Job) checkRestored(checks *preflight.Checker, restored *Guest) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		j.checkMappingUse(checks, key, config[key])
-		if family := settings.Family(key); (family == "hostpci" || family == "usb") && j.driver.RootOnly(Write{Key: key, New: config[key]}, config) {
+		family := settings.Family(key)
+		if (family == "hostpci" || family == "usb") && j.driver.RootOnly(Write{Key: key, New: config[key]}, config) {
 			checks.RootOnly(key+", a device of the node that the backup has", false)
 		}
 	}

@@ -17,7 +17,8 @@ import (
 
 const longestDescription = 8192
 
-var snapshotName = settings.NewPattern(`[a-zA-Z][\w-]{1,39}`, "a snapshot's name", "use a letter followed by 1 to 39 letters, digits, - or _")
+var snapshotName = settings.NewPattern(`[a-zA-Z][\w-]{1,39}`, "a snapshot's name",
+	"use a letter followed by 1 to 39 letters, digits, - or _")
 
 // Snapshot is the resource.
 type Snapshot struct {

@@ -82,7 +82,9 @@ func (l *lock) try(ctx context.Context) error {
 }
 
 func (l *lock) free(ctx context.Context, params pve.Params) error {
-	return l.api.Run(ctx, pve.Call{Method: http.MethodDelete, Path: lockPath, Params: params, Repeatable: true, What: "get the SDN's lock free"})
+	return l.api.Run(ctx, pve.Call{
+		Method: http.MethodDelete, Path: lockPath, Params: params, Repeatable: true, What: "get the SDN's lock free",
+	})
 }
 
 // releasing gives the parameters that make an apply or a rollback release the lock, which by default they do not.

@@ -73,7 +73,7 @@ func (s storageFile) lock(ctx context.Context) (unlock func(), err error) {
 	if s.definition.Shared {
 		return s.API.Lock(ctx, s.volumeID)
 	}
-	return s.API.Lock(ctx, s.location.String())
+	return s.API.Lock(ctx, s.String())
 }
 
 // checkStorage fails unless the storage can take the file.
