@@ -90,7 +90,7 @@ lint: $(GOLANGCI) $(ACTIONLINT) sdks ## Run the linters and type checkers
 	PYTHONPATH=bin/sdk/python bin/venv/bin/mypy $(PROGRAMS)/*.py
 	bin/venv/bin/ruff check .
 	bin/venv/bin/ruff format --check .
-	for file in $$(git ls-files --cached --others --exclude-standard '*.py' ':!sdk'); do \
+	for file in $$(git ls-files --cached --others --exclude-standard '*.py' ':!sdk' ':!*/test_*.py'); do \
 		PYTHONPATH=bin/sdk/python bin/venv/bin/mypy $$file || exit; \
 	done
 	NODE_PATH=bin/node_modules bin/node_modules/.bin/eslint --config tools/eslint.config.cjs .

@@ -5,7 +5,6 @@ import subprocess
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import pulumi
 import pulumi_proxmox_native as proxmox
@@ -25,10 +24,10 @@ def cluster() -> Iterator[Cluster]:
         simulator.terminate()
 
 
-def control(cluster: Cluster, method: str, path: str, **body: object) -> Any:
+def control(cluster: Cluster, method: str, path: str, /, **body: object) -> dict[str, object]:
     request = urllib.request.Request(cluster["PVESIM_CONTROL"] + path, json.dumps(body).encode(), method=method)
     with urllib.request.urlopen(request) as response:
-        return json.load(response)
+        return dict(json.load(response))
 
 
 @pytest.fixture
