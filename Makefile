@@ -58,13 +58,13 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 	@$(if $(usable_pulumi),,$(MAKE) -s bin/pulumi)
 	@go run ./tests/demo
 
-# The fault sweep and the largest fleet are too slow under the race detector. Smaller tests take the same code through it.
-HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones'
+# These are too slow under the race detector. Smaller tests take the same code through it.
+HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones|^TestConformance|^TestUpConverges|^TestSuitePasses'
 
 test: build tools sdks ## Run every test
 	@test -d "$$PROXMOX_API_DIR" || echo "PROXMOX_API_DIR names no directory: requests are not checked against Proxmox's schemas, and no recording is replayed."
 	go test -race -skip $(HEAVY) ./provider/...
-	go test -run $(HEAVY) ./provider/internal/testing/faultsweep ./provider/internal/guest
+	go test -run $(HEAVY) ./provider/internal/testing/... ./provider/internal/guest
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags

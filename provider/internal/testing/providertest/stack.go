@@ -177,6 +177,8 @@ type Result struct {
 	Preview *Result
 
 	onMessage func(string)
+	lock      sync.Mutex
+	finished  bool
 }
 
 // Once returns an OnMessage that acts at the first message that matches a pattern. The call that
@@ -192,16 +194,25 @@ func Once(pattern string, act func()) func(string) {
 }
 
 func (r *Result) listen(ctx context.Context) context.Context {
-	var lock sync.Mutex
 	return lifecycle.WithLog(ctx, func(severity lifecycle.Severity, message string) {
 		if r.onMessage != nil {
 			r.onMessage(message)
 		}
-		lock.Lock()
-		defer lock.Unlock()
+		r.lock.Lock()
+		defer r.lock.Unlock()
+		if r.finished {
+			return
+		}
 		r.Messages += message + "\n"
 		if severity == lifecycle.Warning {
 			r.Warnings += message + "\n"
 		}
 	})
+}
+
+// finish makes the result safe to read. A request that an interrupted call shares with others goes on, and may still log.
+func (r *Result) finish() {
+	r.lock.Lock()
+	defer r.lock.Unlock()
+	r.finished = true
 }

@@ -32,6 +32,7 @@ func (r *Resource) perform(verb func(*step) error) (*Result, error) {
 		Resource: r, ctx: result.listen(r.stack.Context), server: server,
 		urn: r.stack.urn(token(r.typeName), r.name), result: result,
 	})
+	result.finish()
 	result.Outputs = r.Outputs
 	if r.stack.shared == nil {
 		r.stack.shutDown(server)
