@@ -101,10 +101,10 @@ func everythingOn(t *testing.T, sim *pvesim.Sim) []string {
 	return all
 }
 
-// warningsIn leaves out the engine's remark on where it found the YAML host.
+// warningsIn leaves out the engine's remark on where it found a language host.
 func warningsIn(output string) []string {
 	return slices.DeleteFunc(regexp.MustCompile(`warning: .*`).FindAllString(output, -1), func(warning string) bool {
-		return strings.Contains(warning, "using pulumi-language-yaml from $PATH")
+		return strings.Contains(warning, "using pulumi-language-") && strings.Contains(warning, " from $PATH")
 	})
 }
 

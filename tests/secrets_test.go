@@ -68,6 +68,11 @@ const secretiveProgram = `config:
   UserPassword: {type: string, secret: true}
   VmPassword: {type: string, secret: true}
   ContainerPassword: {type: string, secret: true}
+  CephFsKeyring: {type: string, secret: true}
+  RbdKeyring: {type: string, secret: true}
+  CifsPassword: {type: string, secret: true}
+  PbsPassword: {type: string, secret: true}
+  PbsKey: {type: string, secret: true}
 resources:
   login:
     type: pulumi:providers:proxmox
@@ -91,6 +96,22 @@ resources:
   snippet:
     type: proxmox:File
     properties: {node: pve1, storage: local, contentType: snippets, fileName: a.yaml, content: "${VmPassword}"}
+  cephfs:
+    type: proxmox:CephFsStorage
+    properties: {name: cephfs, monitors: [127.0.0.1], keyring: "${CephFsKeyring}"}
+    options: {dependsOn: ["${pbs}"]}
+  rbd:
+    type: proxmox:RbdStorage
+    properties: {name: rbd, pool: rbd, monitors: [127.0.0.1], keyring: "${RbdKeyring}"}
+    options: {dependsOn: ["${pbs}"]}
+  cifs:
+    type: proxmox:CifsStorage
+    properties: {name: cifs, server: 127.0.0.1, share: pve, username: app, password: "${CifsPassword}"}
+    options: {dependsOn: ["${pbs}"]}
+  pbs:
+    type: proxmox:PbsStorage
+    properties: {name: pbs, server: 127.0.0.1, datastore: main, username: app@pbs, password: "${PbsPassword}",
+      encryptionKey: {fn::toJSON: "${PbsKey}"}}
 outputs: {token: "${token.value}"}`
 
 func lockedKey(t *testing.T, passphrase string) string {
@@ -117,6 +138,11 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 		"User.password":                     {"UserPassword", "planted-user"},
 		"VirtualMachine.cloudInit.password": {"VmPassword", "planted-vm"},
 		"Container.password":                {"ContainerPassword", "planted-container"},
+		"CephFsStorage.keyring":             {"CephFsKeyring", "planted-cephfs"},
+		"RbdStorage.keyring":                {"RbdKeyring", "[client.admin]\n\tkey = planted-rbd\n"},
+		"CifsStorage.password":              {"CifsPassword", "planted-cifs"},
+		"PbsStorage.password":               {"PbsPassword", "planted-pbs"},
+		"PbsStorage.encryptionKey":          {"PbsKey", `{"data":"planted-key"}`},
 	}
 	require.ElementsMatch(t, secretInputs(t), slices.Collect(maps.Keys(planted)), "plant each secret input in this test")
 	sim.AddUser(t, pvesim.User{ID: "admin@pve", Password: planted["config.password"].value})
@@ -145,6 +171,7 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	echo("/access/users", "planted-user planted-login")
 	echo("/nodes/pve1/lxc", "planted-container planted-header "+sim.APIToken())
 	echo("*/status/start", "planted-vm planted-ssh")
+	echo("/storage", "planted-pbs")
 	failed, err := stack.Try("up", append(verbose, "--continue-on-error")...)
 	require.ErrorContains(t, err, "refused [secret]")
 	said["failed up"], said["state after the failure"] = failed.Text, stack.Pulumi("stack", "export")
@@ -158,6 +185,7 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	}
 	needles["config.apiToken"] = secretOf(sim.APIToken())
 	needles["config.ssh.privateKey"] = strings.Split(needles["config.ssh.privateKey"], "\n")[3]
+	needles["RbdStorage.keyring"], needles["PbsStorage.encryptionKey"] = "planted-rbd", "planted-key"
 	for where, text := range said {
 		for line := range strings.Lines(text) {
 			for path, needle := range needles {

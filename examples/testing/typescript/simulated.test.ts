@@ -1,5 +1,5 @@
 // Deploys the program to a simulated cluster through the real engine and provider.
-import assert from "node:assert/strict";
+import { strict as assert } from "node:assert";
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
