@@ -108,10 +108,18 @@ func (o operation) runWithFault(t *testing.T, want *baseline, at point, f fault,
 		if f.losesState && !saved {
 			*tr.resource = recorded
 		}
+		// An outage that begins with the last request of a run that succeeds lasts through its shutdown.
+		saved = saved || err == nil && f.lasting && !f.losesState
+		keptSeed := strings.Contains(tr.warnings, "but is kept")
 		// A fault at shutdown comes after the state was saved. It may leave a mark, which goes with a refresh.
 		if err != nil || f.losesState || saved && !f.riddenOut {
 			refreshable = tr.resource.ID != "" && !saved
 			tr.secondRun(f, refresh || saved)
+		}
+		// An old seed ISO whose users could not be listed stays, with a warning, until the VM's next update.
+		if keptSeed {
+			tr.resource.Apply(with(tr.to, props{"allowRestart": false}))
+			tr.resource.Apply(tr.to)
 		}
 		tr.verify(want)
 	})
