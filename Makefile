@@ -59,12 +59,14 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 	@go run ./tests/demo
 
 # These are too slow under the race detector. Smaller tests take the same code through it.
-HEAVY := '^TestEveryFailedRequest|^TestTwoStacksOfClones|^TestConformance|^TestUpConverges|^TestSuitePasses'
+SWEEPS := EveryFailedRequest|PanicFailsOnly|FailoverCarries|KilledCreateIsPickedUp|Conformance|SuitePasses
+HEAVY  := '^Test($(SWEEPS)|UpConverges|AnySequenceOfPrograms|TwoStacksOfClones|LargeSet)'
 
+test: export GOGC = 400
 test: build tools sdks ## Run every test
 	@test -d "$$PROXMOX_API_DIR" || echo "PROXMOX_API_DIR names no directory: requests are not checked against Proxmox's schemas, and no recording is replayed."
 	go test -race -skip $(HEAVY) ./provider/...
-	go test -run $(HEAVY) ./provider/internal/testing/... ./provider/internal/guest
+	go test -run $(HEAVY) $$(grep -rlE $(subst ^,^func ,$(HEAVY)) ./provider | xargs -n1 dirname | sort -u)
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags

@@ -28,10 +28,11 @@ type fault struct {
 }
 
 var faults = []fault{
-	{name: "refused", send: once(pvesim.Refused)},
+	// On a read, this fault and 596 are retried just as 595 is.
+	{name: "refused", send: once(pvesim.Refused), writesOnly: true},
 	{name: "reply-lost", send: once(pvesim.ReplyLost), writesOnly: true, riddenOut: true},
 	{name: "595", send: once(pvesim.NotDelivered), riddenOut: true},
-	{name: "596", send: once(pvesim.ProxyTimeout), riddenOut: true},
+	{name: "596", send: once(pvesim.ProxyTimeout), writesOnly: true, riddenOut: true},
 	{name: "lock-timeout", send: once(pvesim.LockTimeout), writesOnly: true, riddenOut: true},
 	{name: "no-worker", send: once(pvesim.NoWorker), writesOnly: true, riddenOut: true},
 	{name: "500", send: once(pvesim.Respond)},
