@@ -160,8 +160,11 @@ func (d *driver) deleteUnused(ctx context.Context, j *guest.Job, counts func(sto
 			if missing, _ := storage.IsMissing(ctx, j.API, node, volumeID); missing {
 				return true
 			}
-			pve.Report(ctx).Warn(fmt.Sprintf("%s on node %s is no longer needed by %s, but is kept: %v", volumeID, node, j, err))
-			return false
+			// Any other error fails the step, so that the next run looks again.
+			if pve.IsForbidden(err) || j.IsNodeDown(ctx, err) {
+				pve.Report(ctx).Warn(fmt.Sprintf("%s on node %s is no longer needed by %s, but is kept: %v", volumeID, node, j, err))
+				return false
+			}
 		}
 		if err == nil {
 			err = storage.DeleteVolume(ctx, j.API, node, volumeID)

@@ -80,6 +80,9 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 	switch {
 	case f.writesOnly && at.isRead(), f.tasksOnly && !want.startsTask[at.request]:
 		return false
+	case f.riddenOut && at.isRead() && at.nth > 1:
+		// The client repeats a read by itself, so once for each path is enough.
+		return false
 	case f.firstWriteOnly:
 		return at == want.points[slices.IndexFunc(want.points, func(p point) bool { return !p.isRead() })]
 	case f.guestCreatesOnly:
@@ -110,16 +113,10 @@ func (o operation) runWithFault(t *testing.T, want *baseline, at point, f fault,
 		}
 		// An outage that begins with the last request of a run that succeeds lasts through its shutdown.
 		saved = saved || err == nil && f.lasting && !f.losesState
-		keptSeed := strings.Contains(tr.warnings, "but is kept")
 		// A fault at shutdown comes after the state was saved. It may leave a mark, which goes with a refresh.
 		if err != nil || f.losesState || saved && !f.riddenOut {
 			refreshable = tr.resource.ID != "" && !saved
 			tr.secondRun(f, refresh || saved)
-		}
-		// An old seed ISO whose users could not be listed stays, with a warning, until the VM's next update.
-		if keptSeed {
-			tr.resource.Apply(with(tr.to, props{"allowRestart": false}))
-			tr.resource.Apply(tr.to)
 		}
 		tr.verify(want)
 	})
