@@ -58,15 +58,15 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 	@$(if $(usable_pulumi),,$(MAKE) -s bin/pulumi)
 	@go run ./tests/demo
 
-# These are too slow under the race detector. Smaller tests take the same code through it.
-SWEEPS := EveryFailedRequest|PanicFailsOnly|FailoverCarries|KilledCreateIsPickedUp|Conformance|SuitePasses
-HEAVY  := '^Test($(SWEEPS)|UpConverges|AnySequenceOfPrograms|TwoStacksOfClones|LargeSet)'
+# The race detector is ten times slower, so it gets the packages that share state between resources, less their sweeps.
+RACE  := pve cluster lifecycle guest section nodessh resources/network resources/sdn testing/faultsweep
+HEAVY := '^Test(EveryFailedRequest|PanicFailsOnly|FailoverCarries|KilledCreateIsPickedUp|TwoStacksOfClones)'
 
 test: export GOGC = 400
 test: build tools sdks ## Run every test
 	@test -d "$$PROXMOX_API_DIR" || echo "PROXMOX_API_DIR names no directory: requests are not checked against Proxmox's schemas, and no recording is replayed."
-	go test -race -skip $(HEAVY) ./provider/...
-	go test -run $(HEAVY) $$(grep -rlE $(subst ^,^func ,$(HEAVY)) ./provider | xargs -n1 dirname | sort -u)
+	go test ./provider/...
+	go test -race -skip $(HEAVY) $(RACE:%=./provider/internal/%) ./provider/pvesim
 	go test -count=1 -timeout 30m ./tests/... ./examples/...
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
