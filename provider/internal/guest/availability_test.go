@@ -438,3 +438,16 @@ func TestInlineUserDataOfAnHAVMLivesOnSharedStorage(t *testing.T) {
 		assert.Empty(t, isos("nas"))
 	})
 }
+
+func TestGuestsAreKeptApartOnAClustersFirstUseOfHA(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		for _, id := range []int{201, 202} {
+			s.Lab.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": id})
+		}
+		for _, id := range []string{"vm:201", "vm:202"} {
+			s.Lab.Do(t, "POST", "/cluster/ha/resources", pvesim.Params{"sid": id, "state": "stopped"})
+		}
+		s.Lab.Resource("HaRule", "apart").Apply(props{"name": "apart", "vmIds": []any{201, 202}, "affinity": "apart"})
+		assert.Len(t, s.placements(), 1)
+	})
+}

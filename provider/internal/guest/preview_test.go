@@ -237,3 +237,82 @@ func TestPreviewReadsDoNotGrowWithTheNumberOfNewGuests(t *testing.T) {
 		assert.Equal(t, readsFor(3), readsFor(24))
 	})
 }
+
+func TestTakenIDPointsARenamedResourceToAliases(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program(props{"vmId": 200}))
+		result, err := s.Lab.Resource(s.kind, "renamed").TryUp(s.program(props{"vmId": 200}))
+		assert.Contains(t, result.Preview.Warnings, "aliases")
+		assert.ErrorContains(t, err, "aliases")
+	})
+}
+
+func TestPreviewKnowsTheNodesHardware(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.RequireRefused(s.program(props{"cpu": props{"type": "hots"}}), `no CPU type "hots"`, `"host"`)
+		for want, change := range map[string]props{
+			"cannot start a VM with 64":         {"cpu": props{"cores": 32, "sockets": 2}},
+			`pci mapping "nope" does not exist`: {"pciDevices": props{"hostpci0": props{"mapping": "nope"}}},
+		} {
+			s.RequireRefused(s.program(change), want)
+			assert.Contains(t, s.Preview(s.program(change, props{"started": false})).Warnings, want)
+		}
+
+		s.Up(s.program(props{"started": false}))
+		s.Set(pvesim.Params{"sockets": 4, "cores": 16})
+		assert.Empty(t, s.Preview(s.program(props{"started": false, "description": "untouched"})).Warnings)
+		s.RequireRefused(s.program(props{"started": true}), "cannot start a VM with 64")
+	})
+}
+
+func TestPreviewWarnsOfAFileOnAnotherNodeAndOfAMissingRole(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.Lab.Stack.Run(func() {
+			s.Lab.Resource("Download", "image").Preview(props{"node": "pve1", "storage": "local", "url": "https://files.example.test/os.qcow2"})
+			disk := s.mainDisk(props{"storage": "ceph", "importFrom": "local:import/os.qcow2"})
+			assert.Contains(t, s.Preview(s.program(disk, props{"node": "pve2"})).Warnings, "it is put on pve1")
+		})
+		const snippet = "local:snippets/user.yaml"
+		s.Lab.StoreFile(t, "pve1", snippet, []byte("#cloud-config\n"))
+		program := s.program(props{"cloudInit": props{"userDataVolumeId": snippet}})
+		assert.Empty(t, s.Up(program).Preview.Warnings)
+		assert.Contains(t, s.Preview(providertest.With(program, props{"node": "pve2"})).Warnings, snippet+" does not exist on node pve2")
+
+		grant := s.Lab.Resource("Acl", "grant").Preview(props{"path": "/vms", "role": "PVEVMUsr", "user": "pulumi@pve"})
+		assert.Contains(t, grant.Warnings, `role "PVEVMUsr" does not exist; the nearest is "PVEVMUser"`)
+	})
+}
+
+func TestPrivilegeVerdictIsTheSameWhateverWasPreviewedBefore(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{"/": {"Sys.Audit", "Datastore.Audit"}})
+		s.Lab.Stack.Run(func() {
+			_, _ = s.Lab.Resource("Group", "ops").TryPreview(props{"name": "ops"})
+			s.RequireRefused(s.program(), "lacks VM.Allocate")
+		})
+	})
+}
+
+func TestGrantsByVLANAreEnoughForTrunks(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		const bridge = "/sdn/zones/localnetwork/vmbr0/"
+		s.Lab.Stack.Config["apiToken"] = s.Lab.NewToken(t, pvesim.Grants{
+			"/vms": guestPrivileges(), "/storage/ceph": {"Datastore.AllocateSpace"}, "/storage/local-lvm": {"Datastore.Audit"},
+			bridge + "10": {"SDN.Use"}, bridge + "20": {"SDN.Use"},
+		})
+		program := func(trunks ...any) props {
+			return s.program(props{
+				"networks": props{"net0": props{"bridge": "vmbr0", "trunks": trunks}}, "cloudInit": props{"storage": "local-lvm"},
+			})
+		}
+		s.RequireRefused(program("10", "30"), bridge+"30")
+		s.Up(program("10", "20"))
+	})
+}
+
+func TestNumberForFreeTextIsWarnedOf(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		assert.Contains(t, s.Preview(s.program(props{"tags": []any{24.10}})).Warnings, "tags: a number was given for text")
+		assert.Empty(t, s.Preview(s.program(s.mainDisk(props{"storage": "ceph", "size": 2}), props{"shutdownTimeout": 90})).Warnings)
+	})
+}

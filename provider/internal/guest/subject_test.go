@@ -2,9 +2,11 @@ package guest_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
@@ -117,4 +119,58 @@ func (s *subject) requireDestroyed() {
 	s.Destroy()
 	require.NotContains(s.Lab.T, s.Lab.Guests(), id)
 	require.Empty(s.Lab.T, s.Lab.List(s.Lab.T, "/cluster/ha/resources", nil))
+}
+
+func onVM(t *testing.T, test func(*testing.T, *subject)) {
+	withSubject(t, "VirtualMachine", pvesim.V9, test)
+}
+
+func onContainer(t *testing.T, test func(*testing.T, *subject)) {
+	withSubject(t, "Container", pvesim.V9, test)
+}
+
+func (s *subject) addStorage(id string, storageType pvesim.StorageType, nodes ...string) {
+	s.Lab.AddStorage(s.Lab.T, pvesim.Storage{ID: id, Type: storageType, Nodes: nodes})
+}
+
+func (s *subject) addBridge(node, name string) {
+	s.Lab.Do(s.Lab.T, "POST", "/nodes/"+node+"/network", pvesim.Params{"iface": name, "type": "bridge", "autostart": 1})
+	s.Lab.Do(s.Lab.T, "PUT", "/nodes/"+node+"/network", nil)
+}
+
+func (s *subject) snapshot(name string) {
+	s.Lab.Do(s.Lab.T, "POST", s.Path("/snapshot"), pvesim.Params{"snapname": name})
+}
+
+// mainDisk declares the guest's first volume.
+func (s *subject) mainDisk(disk props) props {
+	return byKind(s, props{"disks": props{"scsi0": disk}}, props{"rootfs": disk})
+}
+
+func (s *subject) mainSlot() string { return byKind(s, "scsi0", "rootfs") }
+
+func (s *subject) requireNothingPending() {
+	s.Lab.T.Helper()
+	for _, row := range s.Lab.List(s.Lab.T, s.Path("/pending"), nil) {
+		require.Empty(s.Lab.T, row["pending"]+row["delete"], "%s is pending", row["key"])
+	}
+}
+
+// requireRefusedUntouched checks that both the preview and an update without one refuse, and that nothing is written.
+func (s *subject) requireRefusedUntouched(program props, texts ...string) {
+	s.Lab.T.Helper()
+	assert.Empty(s.Lab.T, s.Lab.WritesDuring(func() {
+		s.RequireRefused(program, texts...)
+		_, err := s.TryApply(program)
+		require.ErrorContains(s.Lab.T, err, texts[0])
+	}))
+}
+
+func (s *subject) count(request string) int {
+	return strings.Count(strings.Join(s.Lab.Writes(), "\n"), request)
+}
+
+// ubuntu declares a VM with an installed system, which lets go of devices when it is asked to.
+func ubuntu(changes props) props {
+	return providertest.With(props{"node": "pve1", "clone": props{"vmId": providertest.TemplateID}}, changes)
 }

@@ -165,3 +165,135 @@ func TestHibernatedVMIsRefusedInPreview(t *testing.T) {
 		s.requireRefusedUntouched(ubuntu(props{"memory": 4096}), "is hibernated")
 	})
 }
+
+func TestRefusedNICChangeLeavesTheGuestOnItsNetwork(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		program := func(nic props) props {
+			return byKind(s, ubuntu(props{"networks": props{"net0": nic}}), s.program(props{"networks": props{"net0": nic}}))
+		}
+		s.Up(program(props{"bridge": "vmbr0"}))
+		config := s.Config()
+		for _, nic := range []props{{"bridge": "vmbr9"}, {"bridge": "vmbr9", "macAddress": "BC:24:11:00:00:09"}} {
+			_, err := s.TryUp(providertest.With(program(nic), s.needsRestart()))
+			require.ErrorContains(t, err, "vmbr9")
+			require.NotContains(t, err.Error(), "could not be put back")
+			assert.Contains(t, strings.SplitN(err.Error(), "\n", 2)[0], "vmbr9")
+			s.requireNothingPending()
+			assert.Equal(t, config, s.Config())
+			assert.Equal(t, 1, s.Boots())
+			if !s.IsContainer() {
+				assert.Equal(t, "vmbr0", s.Lab.VMBridge(t, s.VMID(), "net0"))
+			}
+		}
+		s.Up(program(props{"bridge": "vmbr0"}))
+		s.RequireSettled(program(props{"bridge": "vmbr0"}))
+	})
+}
+
+func TestGuestThatDoesNotStartWithAChangeRunsWithoutIt(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.addBridge("pve1", "vmbr5")
+		s.Up(s.program(props{"networks": nicOn("vmbr5")}))
+		config := s.Config()
+		// Only the start finds out that the node has too few CPUs, or lacks the bridge.
+		_, err := s.TryApply(s.program(props{"networks": nicOn("vmbr5")}, byKind(s, props{"cpu": props{"cores": 512}}, props{"node": "pve2"})))
+		require.Error(t, err)
+		assert.Equal(t, "pve1 running ", s.state())
+		assert.Equal(t, config, s.Config())
+	})
+}
+
+func TestDiskOptionThatStopsTheStartIsTakenBack(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.Up(s.program())
+		config := s.Config()
+		s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/status/start", Count: 2})
+		result, err := s.TryUp(s.program(s.mainDisk(props{"storage": "ceph", "size": "2G", "cache": "writeback"})))
+		require.Error(t, err)
+		assert.Contains(t, result.Warnings, "runs with its earlier settings")
+		assert.Equal(t, "pve1 running ", s.state())
+		assert.Equal(t, config, s.Config())
+	})
+}
+
+func TestFailedStepLeavesTheGuestRunningWithNothingPending(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program())
+		volumes := s.Lab.Volumes()
+		moved := s.program(s.diskOn("local-lvm"), s.needsRestart())
+		if !s.IsContainer() {
+			moved["disks"].(props)["sata1"] = props{"storage": "ceph", "size": "1G"}
+		}
+		for path, program := range map[string]props{"*/move_*": moved, "*/template": s.program(props{"template": true})} {
+			s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: path})
+			_, err := s.TryUp(program)
+			require.Error(t, err, path)
+			assert.Equal(t, "pve1 running ", s.state(), path)
+			s.requireNothingPending()
+			assert.Equal(t, volumes, s.Lab.Volumes())
+		}
+	})
+}
+
+func TestTakingBackAFailedConversionKeepsTheGuest(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program())
+		id, volumes := s.ID, s.Lab.Volumes()
+		s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/template"})
+		_, err := s.TryUp(s.program(props{"template": true}))
+		require.Error(t, err)
+
+		assert.Equal(t, providertest.Update, s.Up(s.program()).Action)
+		assert.Equal(t, id, s.ID)
+		assert.Equal(t, volumes, s.Lab.Volumes())
+		s.RequireSettled(s.program())
+	})
+}
+
+func TestConversionThatFailedLateIsNotTakenBackInSilence(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		s.Up(s.program(props{"started": false}))
+		s.Lab.Inject(pvesim.Fault{Kind: pvesim.TaskFails, Path: "*/template"})
+		_, err := s.TryUp(s.program(props{"template": true, "onBoot": true}))
+		require.Error(t, err)
+		s.Lab.Do(t, "POST", "/nodes/pve1/"+byKind(s, "qemu/", "lxc/")+s.ID+"/template", nil)
+
+		_, err = s.TryUp(s.program())
+		require.ErrorContains(t, err, "did turn")
+		s.Up(s.program(props{"template": true}))
+		assert.Equal(t, providertest.Replace, s.Preview(s.program()).Action)
+	})
+}
+
+func TestDeviceThatTheGuestKeepsStaysPendingWithoutRestarts(t *testing.T) {
+	onVM(t, func(t *testing.T, s *subject) {
+		s.Lab.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{IgnoresUnplug: true})
+		s.Up(s.program(props{"allowRestart": false}))
+		config := s.Config()
+		s.Up(s.program(props{"allowRestart": false, "networks": nil}))
+		assert.Contains(t, s.Outputs.Get("pendingChanges"), "net0")
+
+		s.Up(s.program(props{"allowRestart": false}))
+		s.requireNothingPending()
+		assert.Equal(t, config, s.Config(), "the NIC has its MAC address and its place in the boot order")
+	})
+}
+
+func TestUndoingAPendingRemovalKeepsTheData(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, s *subject) {
+		slot, data := byKind(s, "sata1", "mp0"), props{"storage": "ceph", "size": "5G"}
+		without, with := s.program(props{"allowRestart": false}), s.program(props{"allowRestart": false})
+		if s.IsContainer() {
+			with["mounts"] = props{slot: providertest.With(data, props{"path": "/data"})}
+		} else {
+			with["disks"].(props)[slot] = data
+		}
+		s.Up(with)
+		kept := s.Data(slot)
+		s.Up(without)
+		s.Up(with)
+		s.requireNothingPending()
+		s.Reboot()
+		assert.Equal(t, kept, s.Data(slot))
+	})
+}
