@@ -57,9 +57,7 @@ func testContainer(l *liveRun) {
 }
 
 func testContainerPower(l *liveRun) {
-	if !l.runCTs {
-		l.Skipf("%sRUN_CONTAINERS is off", variablePrefix)
-	}
+	l.needSwitch(l.runCTs, "RUN_CONTAINERS", "containers may be started")
 	ct := l.create("Container", "ct", l.container("ct", l.osTemplate(), props{"started": true}))
 	require.Equal(l, "running", ct.status()["status"])
 

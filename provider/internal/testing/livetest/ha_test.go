@@ -13,9 +13,7 @@ import (
 
 // testHA keeps its guest in the state ignored, so that HA neither starts nor moves it.
 func testHA(l *liveRun) {
-	if !l.ha {
-		l.Skipf("%sHA is off, as a cluster's first HA resource arms a watchdog", variablePrefix)
-	}
+	l.needSwitch(l.ha, "HA", "a watchdog may be armed, as a cluster's first HA resource does")
 	l.needGuests("images")
 	l.needPrivileges("/", "Sys.Audit", "Sys.Console")
 	version, err := l.API.Version(context.Background())
@@ -39,7 +37,7 @@ func testHA(l *liveRun) {
 	}
 	l.usedConfig = append(l.usedConfig, collection)
 	placement := l.create(typeName, "nodes", program)
-	path := collection.path + pve.Path(placement.ID)
+	path := collection.at(placement.ID)
 	assert.Subset(l, l.get(path, nil), pve.Values{"nodes": l.node + ":1", strictKey: "1", "comment": "a: b; c=d"})
 
 	placement.update("change the priority, and drop the rest", props{"nodes": props{l.node: 5}, "strict": nil, "comment": nil})

@@ -38,9 +38,7 @@ func (l *liveRun) disk(size string) props { return props{"storage": l.diskStorag
 
 func (l *liveRun) needRunningVMs() {
 	l.Helper()
-	if !l.runVMs {
-		l.Skipf("%sRUN_VMS is off", variablePrefix)
-	}
+	l.needSwitch(l.runVMs, "RUN_VMS", "VMs may be started")
 }
 
 func volumeIn(value string) string {
