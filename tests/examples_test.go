@@ -103,9 +103,8 @@ func everythingOn(t *testing.T, sim *pvesim.Sim) []string {
 
 // warningsIn leaves out the engine's remark on where it found a language host.
 func warningsIn(output string) []string {
-	return slices.DeleteFunc(regexp.MustCompile(`warning: .*`).FindAllString(output, -1), func(warning string) bool {
-		return strings.Contains(warning, "using pulumi-language-") && strings.Contains(warning, " from $PATH")
-	})
+	hostOnPath := regexp.MustCompile(`using pulumi-language-(yaml|python) from \$PATH`)
+	return slices.DeleteFunc(regexp.MustCompile(`warning: .*`).FindAllString(output, -1), hostOnPath.MatchString)
 }
 
 // settleAndDestroy checks that a refresh and a preview find nothing to do, and that destroy leaves the cluster as it was.

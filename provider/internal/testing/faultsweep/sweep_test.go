@@ -111,8 +111,9 @@ func (o operation) runWithFault(t *testing.T, want *baseline, at point, f fault,
 		if f.losesState && !saved {
 			*tr.resource = recorded
 		}
-		// An outage that begins with the last request of a run that succeeds lasts through its shutdown.
-		saved = saved || err == nil && f.lasting && !f.losesState
+		// An outage that begins with the last request of a create that succeeds lasts through its shutdown.
+		isOutage := f.lasting && !f.interrupts && !f.losesState
+		saved = saved || err == nil && isOutage && o.from == nil
 		// A fault at shutdown comes after the state was saved. It may leave a mark, which goes with a refresh.
 		if err != nil || f.losesState || saved && !f.riddenOut {
 			refreshable = tr.resource.ID != "" && !saved
