@@ -39,11 +39,9 @@ func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.Clone, "Makes the guest a copy of a template or another guest. What the program does not declare is inherited. "+
 		"Used at creation only.")
 	a.Describe(&c.Restore, "Makes the guest from a backup, with its own UUID and MAC addresses. "+
-		"What the program does not declare is inherited. "+
-		"It never overwrites a guest. Used at creation only.")
+		"What the program does not declare is inherited. It never overwrites a guest. Used at creation only.")
 	a.Describe(&c.BackupBeforeDelete, "Stops the guest and backs it up before it is destroyed or replaced. "+
-		"If that fails, nothing is deleted. "+
-		"Default: no backup.")
+		"If that fails, nothing is deleted. Default: no backup.")
 	a.Describe(&c.Description, "Notes shown in the web interface, as Markdown, up to 8 KiB. Default: none.")
 	a.Describe(&c.Tags, "The guest's tags. Their order and case do not matter. Default: none.")
 	a.Describe(&c.Pool, "The resource pool that the guest belongs to. Default: none.")
