@@ -2,6 +2,7 @@ package pvesim
 
 import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 )
 
@@ -32,7 +33,7 @@ func (s *Sim) SetContainerBehavior(vmid int, behavior ContainerBehavior) {
 
 // SetMissingHostPaths names the directories and devices that the nodes lack, for bind mounts and passthrough.
 func (s *Sim) SetMissingHostPaths(paths ...string) {
-	s.cluster.Do(func() { core.Extension[lxcapi.Host](s.cluster).MissingPaths = paths })
+	s.cluster.Do(func() { hostapi.StateOf(s.cluster).MissingPaths = paths })
 }
 
 // ContainerFacts is what the API does not tell about a container.

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/pki"
 )
 
@@ -36,6 +37,7 @@ func (s *Sim) certificates() (certificates *pki.Certificates) {
 	return certificates
 }
 
-func (s *Sim) webCertificate(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	return &s.certificates().Web, nil
+func (s *Sim) webCertificate(node *core.Node) (certificate *tls.Certificate) {
+	s.cluster.Do(func() { certificate = s.cluster.WebCertificate(node) })
+	return certificate
 }

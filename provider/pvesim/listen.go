@@ -2,6 +2,7 @@ package pvesim
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -36,13 +37,37 @@ func (s *Sim) listen(address string) error {
 			Handler: s.server.Handler(node), IdleTimeout: idleTimeout, ReadHeaderTimeout: headerTimeout,
 			ErrorLog: log.New(withoutHandshakeErrors{log.Writer()}, "pvesim: ", 0),
 		}
-		config := &tls.Config{GetCertificate: s.webCertificate, MinVersion: tls.VersionTLS12}
+		s.closeAfterReload(server, node)
+		config := &tls.Config{
+			GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return s.webCertificate(node), nil },
+			// A resumed session would hide a new certificate.
+			MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true,
+		}
 		go func() { _ = server.Serve(tls.NewListener(nodeListener{listener, s.cluster, node}, config)) }()
 		s.closers = append(s.closers, server)
 		s.endpoints[node.Name] = "https://" + listener.Addr().String()
 		address = net.JoinHostPort(host, "0")
 	}
 	return nil
+}
+
+// closeAfterReload has a connection from before the proxy's reload answer one more request, as the proxy's old workers do.
+func (s *Sim) closeAfterReload(server *http.Server, node *core.Node) {
+	type openedAt struct{}
+	starts := func() (count int) {
+		s.cluster.Do(func() { count = node.ProxyStarts })
+		return count
+	}
+	server.ConnContext = func(ctx context.Context, _ net.Conn) context.Context {
+		return context.WithValue(ctx, openedAt{}, starts())
+	}
+	handler := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Context().Value(openedAt{}) != starts() {
+			w.Header().Set("Connection", "close")
+		}
+		handler.ServeHTTP(w, r)
+	})
 }
 
 // withoutHandshakeErrors keeps clients that reject the certificate out of the log.

@@ -9,9 +9,11 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/firewallapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/haapi"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/jobsapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/lxcapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/notifyapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemu"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sdnapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/storageapi"
@@ -21,6 +23,8 @@ import (
 var modules = []api.Module{
 	clusterapi.Module,
 	accessapi.Module,
+	hostapi.Module,
+	notifyapi.Module,
 	haapi.Module,
 	storageapi.Module,
 	networkapi.Module,

@@ -20,9 +20,11 @@ var (
 	// noise matches values that differ between runs and mean nothing later.
 	noise = regexp.MustCompile(`ctime=\d+|fe80::[0-9a-f:]+|creation-qemu=[\d.]+|\$5\$[^\s"]+|\.tmp(?:_dwnl|_dcom)?\.\d+|pveupload-\w+|` +
 		`[A-Z][a-z]{2} [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d \d{4}|` +
-		`(?m:^(?:---|\+\+\+) .*$)`)
+		`(?m:^(?:---|\+\+\+) .*$)|files failed - \d+`)
+	// sourceLine is where Perl says that it died.
+	sourceLine = regexp.MustCompile(` at /usr/share/perl5/\S+ line \d+\.`)
 	// varyingKey matches times, process ids, usage figures and secrets.
-	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|snaptime|timestamp|uptime|cpu|mem|memhost|swap|disk|` +
+	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|snaptime|timestamp|time|localtime|uptime|cpu|mem|memhost|swap|disk|` +
 		`netin|netout|diskread|diskwrite|pressure.*|used|used_fraction|avail|statistics|ssl_fingerprint|ticket|CSRFPreventionToken|repoid)$`)
 	unorderedList = regexp.MustCompile(`\.(?:content|privs|groups|users|resources)$`)
 	unusedKey     = regexp.MustCompile(`^unused\d+$`)
@@ -75,6 +77,10 @@ func varies(key string, want, got map[string]any) bool {
 	// A guest's configuration has keys named like usage figures.
 	if (key == "cpu" || key == "swap") && (want["digest"] != nil || got["digest"] != nil) {
 		return false
+	}
+	// Each host makes its own certificates, and an uploaded one is a stand-in with another key.
+	if file := want["filename"]; want["pem"] != nil && key != "filename" {
+		return file != "pveproxy-ssl.pem" || key == "pem" || key == "fingerprint"
 	}
 	hardware := want["type"] == "node" || want["type"] == "storage" || want["storage"] != nil
 	return varyingKey.MatchString(key) || want[key] == "<redacted>" ||
@@ -153,7 +159,7 @@ func scalar(at string, value any) string {
 	if n, isNumber := value.(float64); isNumber {
 		return strconv.FormatFloat(n, 'f', -1, 64)
 	}
-	text := noise.ReplaceAllString(fmt.Sprint(value), "~")
+	text := noise.ReplaceAllString(sourceLine.ReplaceAllString(fmt.Sprint(value), ""), "~")
 	if unorderedList.MatchString(at) {
 		return strings.Join(slices.Sorted(strings.SplitSeq(text, ",")), ",")
 	}

@@ -20,8 +20,14 @@ const (
 var skippedSteps = map[string][]skip{
 	"backup-job-guests": {{[]int{16, 20}, "next-run", noNextRun}},
 	"mapping-pci-usb": {
-		{[]int{7}, "checks", "simulated nodes have every device that is mapped for them"},
 		{[]int{11}, "option 'map'", "the refusal is worded as on other endpoints"},
+	},
+	"realm-ldap-ad": {{[]int{13}, "option 'base_dn'", "the refusal is worded as on other endpoints"}},
+	"realm-sync": {
+		{[]int{13}, "LAB SHIM", "the recorded wording is that of a stand-in for Proxmox's parser"}, {[]int{14}, "next-run", noNextRun},
+	},
+	"agent-exec-files": {
+		{[]int{10}, "", "the recorded agent never answered for a missing program; the simulator refuses it at once, as other agents do"},
 	},
 	"backup-job-lifecycle": {{[]int{7, 24}, "next-run", noNextRun}},
 	"backup-job-validation": {
@@ -38,6 +44,7 @@ var skippedSteps = map[string][]skip{
 	"storage-content":         {{[]int{4}, "body.data.total", labCapacity}},
 	"storagedef-block":        {{[]int{2}, "body.data.total", labCapacity}},
 	"storagedef-dir":          {{[]int{5}, "body.data.total", labCapacity}},
+	"node-certificates":       {{[]int{15}, "body.data.", labVersion}},
 	"auth-bad-token":          {{[]int{0}, "body.data.", labVersion}},
 	"auth-privsep-token":      {{[]int{2}, "body.data.", labVersion}},
 	"auth-ticket-csrf":        {{[]int{4}, "body.data.", labVersion}},

@@ -60,26 +60,11 @@ func (a answer) failed() bool {
 	return a.Status != 200 || (a.Task != nil && a.Task.ExitStatus != "OK")
 }
 
-// secondSet names the recordings of the second set whose endpoints are simulated.
-var secondSet = strings.Fields(`fw-aliases fw-clone-destroy fw-cluster-options fw-concurrent fw-groups fw-guest-options fw-guest-scopes
-	fw-ipset-entries fw-ipsets fw-privileges fw-rules-fields fw-rules-invalid fw-rules-order fw-rules-references
-	storagedef-block storagedef-dir storagedef-in-use storagedef-network storagedef-options
-	storagedef-privileges-concurrent
-	snapshot-ct-lifecycle snapshot-ct-privileges snapshot-vm-disks snapshot-vm-lifecycle
-	snapshot-vm-running snapshot-vm-template-destroy backup-ct-restore-prune backup-job-guests backup-job-lifecycle
-	backup-job-validation backup-privileges backup-replication backup-vm-restore sdn-nic-hotplug-refused
-	sdn-apply-side-effects sdn-evpn-controllers sdn-guest-nic sdn-ipam-dhcp sdn-ipams-dns sdn-lock-rollback sdn-pending-apply
-	sdn-privileges sdn-subnets sdn-vnets sdn-zone-simple sdn-zone-types
-	mapping-pci-usb`)
-
 func loadRecordings(t *testing.T) map[string][]*step {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(apiDir(t), "recordings", "*.json"))
+	files, err := filepath.Glob(filepath.Join(apiDir(t), "recordings*", "*.json"))
 	require.NoError(t, err)
 	require.NotEmpty(t, files)
-	for _, name := range secondSet {
-		files = append(files, filepath.Join(apiDir(t), "recordings-2", name+".json"))
-	}
 	recordings := map[string][]*step{}
 	for _, file := range files {
 		data, err := os.ReadFile(file)
@@ -129,6 +114,8 @@ type replay struct {
 	varying *varyingValues
 	// unawaited holds the steps whose tasks are still to be compared.
 	unawaited map[*step]answer
+	// pids pairs the recorded processes of a guest with the simulated ones.
+	pids map[any]any
 }
 
 var usualDurations = map[string]time.Duration{"cleanup": 500 * time.Millisecond}
@@ -141,9 +128,10 @@ func newReplay(t *testing.T, name string, steps []*step) *replay {
 	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, sim.Close()) })
-	r := &replay{t: t, name: name, steps: steps, sim: sim, varying: newVaryingValues(), unawaited: map[*step]answer{}}
+	r := &replay{t: t, name: name, steps: steps, sim: sim, varying: newVaryingValues(), unawaited: map[*step]answer{}, pids: map[any]any{}}
 	r.client = newReplayClient(t, sim, r.varying)
 	r.learnChecksums()
+	r.prepareHost()
 	return r
 }
 
@@ -168,6 +156,10 @@ func (r *replay) prepare(s *step) {
 	if s.WaitedBefore > 0 {
 		time.Sleep(time.Duration(s.WaitedBefore * float64(time.Second)))
 		r.sim.RefreshStats()
+	}
+	var asked struct{ PID float64 }
+	if strings.HasSuffix(s.Path, "/exec-status") && json.Unmarshal(s.Params, &asked) == nil && r.pids[asked.PID] != nil {
+		s.Params, _ = json.Marshal(map[string]any{"pid": r.pids[asked.PID]})
 	}
 	if s.NotAwaited {
 		r.sim.SetTaskDuration(strings.Split(s.upid(), ":")[5], time.Minute)
@@ -243,6 +235,9 @@ func (r *replay) awaitTask(s *step, got answer) {
 func (r *replay) compareAnswer(s *step, got answer) []string {
 	if s.Status != got.Status {
 		return []string{difference("status", s.answer, got)}
+	}
+	if recorded, isObject := s.Body["data"].(map[string]any); isObject && strings.HasSuffix(s.Path, "/exec") {
+		r.pids[recorded["pid"]] = got.Body["data"].(map[string]any)["pid"]
 	}
 	want, have := maps.Clone(s.Body), maps.Clone(got.Body)
 	// Outside the recording about them, statistics may describe a guest of an earlier scenario.

@@ -23,6 +23,8 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	roleRoutes(r)
 	aclRoutes(r)
 	poolRoutes(r)
+	realmRoutes(r)
+	syncRoutes(r)
 }}
 
 const namePattern = `[A-Za-z][A-Za-z0-9.\-_]+`

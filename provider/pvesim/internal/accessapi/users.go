@@ -61,8 +61,8 @@ func listUsers(r *api.Request) (any, error) {
 		}
 		entry := describeUser(user)
 		entry["userid"] = id
-		if realm := realmOf(id); realm == "pam" || realm == "pve" {
-			entry["realm-type"] = realm
+		if realm := realmsOf(r.Cluster)[realmOf(id)]; realm != nil {
+			entry["realm-type"] = realm["type"]
 		}
 		if r.Params.Bool("full") {
 			entry["groups"], entry["tokens"] = strings.Join(user.Groups.Sorted(), ","), tokenList(user)

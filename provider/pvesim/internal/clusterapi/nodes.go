@@ -21,18 +21,14 @@ func nodeRoutes(r *api.Router) {
 	audit := api.Needs("/nodes/{node}", "Sys.Audit")
 	r.Add("GET /nodes", api.Route{Handle: listNodes})
 	r.Add("GET /nodes/{node}/version", api.Route{Handle: version})
-	r.Add("GET /nodes/{node}/certificates/info", api.Route{Handle: listCertificates})
 	r.Add("GET /nodes/{node}/status", api.Route{Allow: audit, Handle: nodeStatus})
-	r.Add("GET /nodes/{node}/time", api.Route{Allow: audit, Handle: func(*api.Request) (any, error) {
-		return object{"timezone": "UTC", "time": time.Now().Unix(), "localtime": time.Now().Unix()}, nil
-	}})
 }
 
 func listNodes(r *api.Request) (any, error) {
 	var list []object
 	for _, node := range r.Cluster.Nodes {
 		entry := nodeEntry(r, node)
-		entry["ssl_fingerprint"] = pki.Fingerprint(r.Cluster.Certificates.Web.Leaf)
+		entry["ssl_fingerprint"] = pki.Fingerprint(r.Cluster.WebCertificate(node).Leaf)
 		list = append(list, entry)
 	}
 	return list, nil

@@ -6,7 +6,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"reflect"
 	"sync"
@@ -67,6 +69,10 @@ type Node struct {
 	// NoKVM marks a node that can only emulate CPUs.
 	NoKVM bool
 	Down  bool
+	// Custom is the certificate that was uploaded or ordered, and Served the one that the proxy loaded. Nil means the cluster's own.
+	Custom, Served *tls.Certificate
+	// ProxyStarts counts the reloads of the proxy.
+	ProxyStarts int
 	// Vnets holds the vnets that are up.
 	Vnets map[string]Vnet
 	// Tasks lists the node's tasks, oldest first.
@@ -174,6 +180,14 @@ func (c *Cluster) Node(name string) *Node {
 	}
 	return nil
 }
+
+// WebCertificate is the one that a node shows to a new connection.
+func (c *Cluster) WebCertificate(node *Node) *tls.Certificate {
+	return cmp.Or(node.Served, &c.Certificates.Web)
+}
+
+// ClosedPort is the port on which nothing listens. The simulator connects to no server, and takes any other port for open.
+const ClosedPort = "9"
 
 // Name is what a cluster of several nodes calls itself.
 const Name = "pvesim"

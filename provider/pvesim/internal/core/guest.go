@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
@@ -173,9 +174,15 @@ func (c *Cluster) SortedGuests() []*Guest {
 	return slices.SortedFunc(maps.Values(c.Guests), func(a, b *Guest) int { return a.VMID - b.VMID })
 }
 
-// RandomMAC returns an address with Proxmox's prefix.
-func RandomMAC() string {
-	var tail [3]byte
-	_, _ = rand.Read(tail[:])
-	return fmt.Sprintf("BC:24:11:%02X:%02X:%02X", tail[0], tail[1], tail[2])
+// DefaultMACPrefix is Proxmox's own.
+const DefaultMACPrefix = "BC:24:11"
+
+// RandomMAC returns an address with the datacenter's prefix.
+func (c *Cluster) RandomMAC() string { return RandomMAC(c.Options.Or("mac_prefix", DefaultMACPrefix)) }
+
+// RandomMAC returns an address with a prefix.
+func RandomMAC(prefix string) string {
+	var random [6]byte
+	_, _ = rand.Read(random[:])
+	return strings.ToUpper(prefix) + strings.ReplaceAll(fmt.Sprintf("% X", random), " ", ":")[len(prefix):]
 }

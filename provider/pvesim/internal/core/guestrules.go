@@ -120,10 +120,17 @@ func (p *Proc) RequireTags(vmid int, before, after string) error {
 	for _, tag := range slices.Concat(old, wanted) {
 		changed := slices.Contains(old, tag) != slices.Contains(wanted, tag)
 		if changed && !p.Cluster.isFreeTag(tag) {
-			return p.Require("/", "Sys.Modify")
+			return p.requireForTag(tag)
 		}
 	}
 	return nil
+}
+
+func (p *Proc) requireForTag(tag string) error {
+	if p.Can("/", "Sys.Modify") {
+		return nil
+	}
+	return Forbidden("/, Sys.Modify for modifying tag '" + tag + "'")
 }
 
 func (c *Cluster) isFreeTag(tag string) bool {

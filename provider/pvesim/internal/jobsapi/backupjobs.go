@@ -44,7 +44,7 @@ func backupOptions(version core.Version) params.Schema {
 func backupJobs(version core.Version) sections.Endpoint {
 	id := params.Format(params.ConfigID).MaxLen(50)
 	options := backupOptions(version).With(params.Schema{
-		"schedule": scheduleSpec, "enabled": params.Bool(), "comment": params.String().MaxLen(512), "repeat-missed": params.Bool(),
+		"schedule": params.Schedule, "enabled": params.Bool(), "comment": params.String().MaxLen(512), "repeat-missed": params.Bool(),
 		"starttime": params.String().Pattern(`\d{1,2}:\d{1,2}`), "dow": params.ListOf(nil).Requires("starttime"),
 	})
 	describe := func(r *api.Request, id string, entry object) {

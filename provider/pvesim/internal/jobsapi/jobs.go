@@ -19,25 +19,9 @@ var Module = api.Module{Routes: func(r *api.Router) {
 	coverageRoutes(r)
 	replicationStatusRoutes(r)
 	r.Add("GET /cluster/jobs/schedule-analyze", api.Route{
-		Params: params.Schema{"schedule": scheduleSpec.Required(), "iterations": params.Int().Min(1), "starttime": params.Int()},
+		Params: params.Schema{"schedule": params.Schedule.Required(), "iterations": params.Int().Min(1), "starttime": params.Int()},
 		Handle: func(*api.Request) (any, error) {
 			return nil, core.HTTPError(http.StatusNotImplemented, "the schedule is valid, but the times of its runs are not simulated")
 		},
 	})
 }}
-
-const (
-	weekday  = `(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*`
-	weekdays = weekday + `(?:(?:,|\.\.)` + weekday + `)*`
-	date     = `(?:[\d*,./]+-)?[\d*,./]+-[\d*,./]+`
-	hour     = `(?:\*|[01]?\d|2[0-3])`
-	minute   = `(?:\*|[0-5]?\d)`
-	hours    = hour + `(?:(?:,|\.\.)` + hour + `|/\d+)*`
-	minutes  = minute + `(?:(?:,|\.\.)` + minute + `|/\d+)*`
-	clock    = hours + `:` + minutes + `(?::` + minutes + `)?|` + minutes
-	interval = `minutely|hourly|daily|weekly|monthly|yearly|annually|quarterly|semi-?annually`
-)
-
-var scheduleSpec = params.Format(params.Matching(
-	`(?i)(?:`+interval+`|(?:`+weekdays+`(?: +|$))?(?:`+date+`(?: +|$))?(?:`+clock+`)?)(?: +UTC)?`,
-	"invalid calendar event '%s' - unable to parse calendar event")).MaxLen(128)

@@ -40,7 +40,7 @@ func replicationJobs(version core.Version) sections.Endpoint {
 		IDSpec: params.Format(params.Matching(`[1-9]\d{2,8}-\d{1,9}`, "invalid replication job id '%s'")),
 		File:   func(c *core.Cluster) sections.File { return c.ReplicationJobs },
 		Options: params.Schema{
-			"comment": params.String().MaxLen(4096), "disable": params.Bool(), "rate": params.Number().Min(1), "schedule": scheduleSpec,
+			"comment": params.String().MaxLen(4096), "disable": params.Bool(), "rate": params.Number().Min(1), "schedule": params.Schedule,
 			"source": params.Format(params.NodeName), "remove_job": params.Enum("local", "full"),
 		},
 		Fixed:        params.Schema{"type": params.Enum("local").Required(), "target": params.Format(params.NodeName).Required()},

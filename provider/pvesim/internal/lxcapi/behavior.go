@@ -1,10 +1,6 @@
 package lxcapi
 
 import (
-	"path"
-	"slices"
-	"strings"
-
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
 )
 
@@ -18,10 +14,9 @@ type Behavior struct {
 	Addresses       [][]string
 }
 
-// Host holds what tests decide about containers and the nodes' file systems.
+// Host holds what tests decide about containers.
 type Host struct {
-	Behaviors    map[int]Behavior
-	MissingPaths []string
+	Behaviors map[int]Behavior
 }
 
 func behaviorOf(c *core.Cluster, vmid int) Behavior {
@@ -30,16 +25,6 @@ func behaviorOf(c *core.Cluster, vmid int) Behavior {
 		return behavior
 	}
 	return all[Everyone]
-}
-
-// recordedPaths is what exists on the recorded preset's node. On other presets every path exists until a test removes it.
-var recordedPaths = strings.Fields(`/etc /home /media /mnt /opt /root /srv /srv/bind /srv/data /srv/data2 /tmp /var /var/lib/vz
-	/dev/full /dev/fuse /dev/loop0 /dev/net/tun /dev/null /dev/random /dev/urandom /dev/zero`)
-
-func hostHas(c *core.Cluster, file string) bool {
-	file = path.Clean(file)
-	return !slices.Contains(core.Extension[Host](c).MissingPaths, file) &&
-		(c.Preset != core.PresetRecorded || slices.Contains(recordedPaths, file))
 }
 
 // counters counts what happened to a container.

@@ -176,7 +176,7 @@ func (c cloning) inherit() {
 	maps.DeleteFunc(config, func(key, _ string) bool {
 		return isMount(key) || slices.Contains([]string{"unused", "template", "parent", "snaptime"}, family(key))
 	})
-	renewMACs(config)
+	renewMACs(c.Cluster, config)
 	for _, key := range []string{"hostname", "description"} {
 		if value := c.Params[key]; value != "" {
 			config[key] = stored(c.Cluster, key, value)

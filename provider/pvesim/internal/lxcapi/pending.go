@@ -75,7 +75,7 @@ func setKey(p *core.Proc, g *core.Guest, key string) (err error) {
 		keepUnused(g.Config, sourceOf(g.Config, key))
 	case "net":
 		nic := options(key, value)
-		nic["type"], nic["hwaddr"] = "veth", nic.Or("hwaddr", core.RandomMAC())
+		nic["type"], nic["hwaddr"] = "veth", nic.Or("hwaddr", p.Cluster.RandomMAC())
 		if g.Running {
 			err = checkPluggable(p, nic)
 		}

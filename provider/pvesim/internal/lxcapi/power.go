@@ -5,6 +5,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
@@ -100,7 +101,7 @@ func startFailure(p *core.Proc, g *core.Guest) string {
 		}
 	}
 	for _, key := range slots(g.Config, "dev") {
-		if !hostHas(p.Cluster, options(key, g.Config[key])["path"]) {
+		if !hostapi.HasPath(p.Cluster, options(key, g.Config[key])["path"]) {
 			return hookFailed
 		}
 	}

@@ -157,7 +157,7 @@ func (c creation) merge(t *core.Task, g *core.Guest, config params.Values, backu
 		config["unprivileged"] = "1"
 	}
 	if c.Params.Bool("unique") {
-		renewMACs(config)
+		renewMACs(c.Cluster, config)
 		// The backup's NICs, with new addresses, then win over those in the request.
 		for _, key := range slots(config, "net") {
 			delete(c.settings, key)
@@ -179,10 +179,10 @@ func (c creation) merge(t *core.Task, g *core.Guest, config params.Values, backu
 	return nil
 }
 
-func renewMACs(config params.Values) {
+func renewMACs(c *core.Cluster, config params.Values) {
 	for _, key := range slots(config, "net") {
 		nic := options(key, config[key])
-		nic["hwaddr"] = core.RandomMAC()
+		nic["hwaddr"] = c.RandomMAC()
 		config[key] = printOptions(key, nic)
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/networkapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
@@ -139,7 +140,7 @@ func checkSettable(p *core.Proc, g *core.Guest, key, value string) error {
 		switch path := options(key, value)["path"]; {
 		case path == "":
 			return core.Errorf("Path has to be defined")
-		case !hostHas(p.Cluster, path):
+		case !hostapi.HasPath(p.Cluster, path):
 			return core.Errorf("Device %s does not exist", path)
 		}
 	}

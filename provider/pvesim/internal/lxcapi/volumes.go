@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
@@ -154,7 +155,7 @@ func checkMountable(c *core.Cluster, node, source string) error {
 		_, err := c.Volume(node, source)
 		return err
 	}
-	if !hostHas(c, source) {
+	if !hostapi.HasPath(c, source) {
 		return core.Errorf("directory '%s' does not exist", source)
 	}
 	return nil

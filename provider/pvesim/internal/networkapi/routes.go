@@ -47,8 +47,13 @@ func routes(r *api.Router) {
 		Params: params.Schema{"search": params.String().Required(), "dns1": server, "dns2": server, "dns3": server},
 		Allow:  modify,
 		Handle: func(r *api.Request) (any, error) {
-			r.Params.Take("node")
-			hostFor(r).dns = maps.Clone(r.Params)
+			// The file has no gaps between its servers, and only its first search domain is read.
+			search, _, _ := strings.Cut(r.Params["search"], " ")
+			dns := map[string]string{"search": search}
+			for i, server := range strings.Fields(r.Params["dns1"] + " " + r.Params["dns2"] + " " + r.Params["dns3"]) {
+				dns[fmt.Sprint("dns", i+1)] = server
+			}
+			hostFor(r).dns = dns
 			return nil, nil
 		},
 	})

@@ -3,6 +3,7 @@
 package nodefs
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -45,11 +46,11 @@ const (
 
 // File is a file or directory. It implements fs.FileInfo.
 type File struct {
-	name     string
-	mode     fs.FileMode
-	modified time.Time
-	owner    string
-	content  *payload.File
+	name         string
+	mode         fs.FileMode
+	modified     time.Time
+	owner, group string
+	content      *payload.File
 }
 
 func (f *File) Name() string       { return f.name }
@@ -58,6 +59,9 @@ func (f *File) Mode() fs.FileMode  { return f.mode }
 func (f *File) ModTime() time.Time { return f.modified }
 func (f *File) IsDir() bool        { return f.mode.IsDir() }
 func (f *File) Sys() any           { return nil }
+
+// Owners returns the file's user and group.
+func (f *File) Owners() (user, group string) { return f.owner, cmp.Or(f.group, "root") }
 
 // SHA256 is the hash of the content in hex.
 func (f *File) SHA256() string { return f.content.Sum("sha256") }

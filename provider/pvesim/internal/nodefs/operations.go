@@ -1,6 +1,7 @@
 package nodefs
 
 import (
+	"cmp"
 	"io/fs"
 	"path"
 	"time"
@@ -117,6 +118,21 @@ func (t Tree) Chmod(file string, mode fs.FileMode) error {
 			return ErrNotPermitted
 		}
 		f.mode = f.mode.Type() | mode.Perm()
+		return t.put(file, *f)
+	})
+}
+
+// Chown gives a file to any user and group. An empty one stays as it is.
+func (t Tree) Chown(file, owner, group string) error {
+	return t.do(file, func(file string) error {
+		f := t.find(file)
+		switch {
+		case f == nil:
+			return ErrNotExist
+		case t.User != "root":
+			return ErrNotPermitted
+		}
+		f.owner, f.group = cmp.Or(owner, f.owner), cmp.Or(group, f.group)
 		return t.put(file, *f)
 	})
 }

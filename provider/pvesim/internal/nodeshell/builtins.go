@@ -49,19 +49,27 @@ func init() {
 
 		"cat": {"", 0, cat}, "tee": {"a", 0, tee}, "ls": {"1A", 0, ls}, "grep": {"qvxFE", 1, grep}, "sha256sum": {"", 0, sha256sum},
 		"mkdir": {"p", 1, mkdir}, "rm": {"fr", 1, rm}, "mv": {"fT", 2, mv}, "cp": {"fT", 2, cp}, "chmod": {"", 2, chmod},
-		"readlink": {"f", 1, readlink},
+		"readlink": {"f", 1, readlink}, "chown": {"", 2, chown}, "stat": {"Lc", 2, stat}, "head": {"c", 1, head},
+
+		"sleep": {"", 1, sleep}, "kill": {raw, 2, kill}, "timeout": {"k", 3, timeout},
 
 		"pvesh": {raw, 2, pvesh}, "qm": {raw, 2, qm}, "pct": {raw, 2, pct},
 	}
 }
 
-func (sh *shell) exec(argv []string) int {
-	name := argv[0]
-	if slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, path.Dir(name)) {
-		name = path.Base(name)
+var nodeOnly, guestOnly = []string{"pvesh", "qm", "pct"}, []string{"sleep", "kill", "timeout"}
+
+func programName(command string) string {
+	if slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, path.Dir(command)) {
+		return path.Base(command)
 	}
+	return command
+}
+
+func (sh *shell) exec(argv []string) int {
+	name := programName(argv[0])
 	p, known := programs[name]
-	if !known {
+	if !known || sh.process != nil && slices.Contains(nodeOnly, name) || sh.process == nil && slices.Contains(guestOnly, name) {
 		return sh.fail(statusNotFound, "%s: %s: command not found", sh.args[0], argv[0])
 	}
 	in := invocation{operands: argv[1:]}

@@ -200,3 +200,37 @@ func chmod(sh *shell, in invocation) int {
 	names := slices.DeleteFunc(slices.Clone(in.operands[1:]), func(name string) bool { return name == "--" })
 	return sh.each("chmod", names, func(name string) error { return sh.tree.Chmod(sh.path(name), fs.FileMode(mode)) })
 }
+
+func chown(sh *shell, in invocation) int {
+	owner, group, _ := strings.Cut(in.operands[0], ":")
+	return sh.each("chown", in.operands[1:], func(name string) error { return sh.tree.Chown(sh.path(name), owner, group) })
+}
+
+// stat knows the mode, the size and the owners. It takes an owner's name and number for the same, except root's.
+func stat(sh *shell, in invocation) int {
+	return sh.each("stat", in.operands[1:], func(name string) error {
+		file, err := sh.tree.Stat(sh.path(name))
+		if err != nil {
+			return err
+		}
+		owner, group := file.Owners()
+		number := strings.NewReplacer("root", "0").Replace
+		sh.println(strings.NewReplacer("%a", fmt.Sprintf("%o", file.Mode().Perm()), "%s", fmt.Sprint(file.Size()),
+			"%U", owner, "%G", group, "%u", number(owner), "%g", number(group)).Replace(in.operands[0]))
+		return nil
+	})
+}
+
+func head(sh *shell, in invocation) int {
+	count, err := strconv.ParseInt(in.operands[0], 10, 64)
+	if err != nil || !in.has('c') {
+		return sh.fail(statusMisuse, "head: the simulator knows only -c with a number")
+	}
+	return sh.each("head", orStdin(in.operands[1:]), func(name string) error {
+		source, err := sh.input(name)
+		if err == nil {
+			_, err = io.Copy(sh.Out, io.LimitReader(source, count))
+		}
+		return err
+	})
+}

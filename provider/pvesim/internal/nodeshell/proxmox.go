@@ -42,8 +42,13 @@ func pvesh(sh *shell, in invocation) int {
 	return 0
 }
 
-func qm(sh *shell, in invocation) int  { return sh.guestTool("qm", core.QEMU, in.operands) }
-func pct(sh *shell, in invocation) int { return sh.guestTool("pct", core.LXC, in.operands) }
+func qm(sh *shell, in invocation) int { return sh.guestTool("qm", core.QEMU, in.operands) }
+func pct(sh *shell, in invocation) int {
+	if in.operands[0] == "exec" {
+		return sh.execInContainer(in.operands[1], in.operands[2:])
+	}
+	return sh.guestTool("pct", core.LXC, in.operands)
+}
 
 var guestCommands = map[string]struct{ method, path string }{
 	"set": {http.MethodPut, "/config"}, "config": {http.MethodGet, "/config"}, "status": {http.MethodGet, "/status/current"},

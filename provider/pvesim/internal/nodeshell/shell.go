@@ -40,6 +40,8 @@ type shell struct {
 	server *api.Server
 	tree   nodefs.Tree
 	depth  int
+	// process is set in a guest, where there is no server.
+	process *Process
 
 	args      []string // $0 first
 	variables map[string]string
@@ -55,11 +57,16 @@ type shell struct {
 // Run interprets a script as a user of a node, and returns its exit status.
 func Run(ctx context.Context, server *api.Server, node, user, script string, streams Streams) int {
 	tree := nodefs.Tree{Cluster: server.Cluster, Node: node, User: user}
-	sh := &shell{
-		Streams: streams, ctx: ctx, server: server, tree: tree, args: []string{"bash"}, dir: tree.Home(), umask: 0o022,
-		variables: map[string]string{"HOME": tree.Home(), "USER": user},
-	}
+	sh := newShell(ctx, tree, streams)
+	sh.server = server
 	return sh.source(script)
+}
+
+func newShell(ctx context.Context, tree nodefs.Tree, streams Streams) *shell {
+	return &shell{
+		Streams: streams, ctx: ctx, tree: tree, args: []string{"bash"}, dir: tree.Home(), umask: 0o022,
+		variables: map[string]string{"HOME": tree.Home(), "USER": tree.User},
+	}
 }
 
 func (sh *shell) subshell() *shell {
@@ -249,6 +256,8 @@ func (sh *shell) Get(name string) expand.Variable {
 		value, set = strconv.Itoa(len(sh.args)-1), true
 	case name == "?":
 		value, set = strconv.Itoa(sh.status), true
+	case name == "$":
+		value, set = ownPID, true
 	case name == "PWD":
 		value, set = sh.dir, true
 	case strings.HasPrefix(name, "HOME "): // ~user, which would otherwise be looked up on the host

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"strconv"
+	"strings"
 )
 
 // Schema lists the parameters of a route or the keys of a property string.
@@ -37,6 +38,15 @@ func Slots(prefix string, count int, spec Spec) Schema {
 		slots[prefix+strconv.Itoa(i)] = spec
 	}
 	return slots
+}
+
+// Each gives one spec to several names, which are separated by blanks.
+func Each(names string, spec Spec) Schema {
+	schema := Schema{}
+	for _, name := range strings.Fields(names) {
+		schema[name] = spec
+	}
+	return schema
 }
 
 // Spec describes one value. It is optional unless Required is called.
@@ -130,6 +140,9 @@ func (s Spec) Keys() Schema { return s.props }
 
 // Typed converts stored text to what the API answers: a number for numeric and boolean specs, else the text.
 func (s Spec) Typed(text string) any {
+	if s.kind == "array" {
+		return strings.Split(text, "\x00")
+	}
 	if s.kind == "integer" || s.kind == "boolean" || s.kind == "number" {
 		if n, err := strconv.ParseInt(text, 10, 64); err == nil {
 			return n

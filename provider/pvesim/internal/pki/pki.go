@@ -87,3 +87,18 @@ func PEM(certificate *x509.Certificate) string {
 func Fingerprint(certificate *x509.Certificate) string {
 	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(certificate.Raw)), " ", ":")
 }
+
+// Issue returns a certificate for DNS names from a CA that nobody trusts.
+func Issue(names []string) (*tls.Certificate, error) {
+	public, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	leaf, err := sign(&x509.Certificate{
+		Subject: pkix.Name{CommonName: names[0]}, DNSNames: names, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().AddDate(0, 0, 90),
+	}, &x509.Certificate{Subject: pkix.Name{CommonName: "Simulated CA"}}, public, key)
+	if err != nil {
+		return nil, err
+	}
+	return &tls.Certificate{Certificate: [][]byte{leaf.Raw}, PrivateKey: key, Leaf: leaf}, nil
+}

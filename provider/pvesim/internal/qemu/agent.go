@@ -1,6 +1,7 @@
 package qemu
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/nodeshell"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 )
 
@@ -48,6 +50,8 @@ func agentRoutes(r *api.Router) {
 	if r.Version.AtLeast(9, 0) {
 		read = read.With(params.Schema{"count": integer.Range(1, 16<<20), "decode": flag, "offset": natural})
 	}
+	write := params.Schema{"file": text.Required(), "content": text.MaxLen(61440).Required(), "encode": flag}
+	add("POST", "file-write", "FileWrite", write, actor.writeGuestFile)
 	add("GET", "file-read", "FileRead", read, actor.readGuestFile)
 }
 
@@ -84,23 +88,26 @@ func (a actor) networkReply(v vm) any {
 	return json.RawMessage(replies[min(v.system.replies, len(replies))-1])
 }
 
-// exec starts one of the programs that a simulated guest has: cloud-init and cat, directly or through sh -c.
+// exec starts cloud-init, or a program of the guest's shell.
 func (a actor) exec(v vm, request params.Values) (any, error) {
 	argv := request.Array("command")
+	stdin, err := asBytes(request["input-data"])
+	if err != nil {
+		return nil, err
+	}
+	words := argv
 	if program := path.Base(argv[0]); (program == "sh" || program == "bash") && len(argv) == 3 && argv[1] == "-c" {
-		argv = append(strings.Fields(argv[2]), "")
+		words = append(strings.Fields(argv[2]), "", "")
 	}
 	var process func() object
-	switch program := path.Base(argv[0]); {
-	case program == "cloud-init" && slices.Contains(argv, "status") && !a.behavior(v).NoCloudInit:
-		process = func() object { return a.cloudInitStatus(v, argv) }
-	case program == "cat" && len(argv) > 1:
-		process = func() object {
-			if content, exists := a.guestFile(v, argv[1]); exists {
-				return exited(0, "out-data", content)
-			}
-			return exited(1, "err-data", "cat: "+argv[1]+": No such file or directory\n")
-		}
+	switch program := path.Base(words[0]); {
+	case program == "cloud-init" && slices.Contains(words, "status") && !a.behavior(v).NoCloudInit:
+		process = func() object { return a.cloudInitStatus(v, words) }
+	case program == "cat" && len(words) > 1 && a.hasFile(v, words[1]):
+		content, _ := a.guestFile(v, words[1])
+		process = func() object { return exited(0, "out-data", content) }
+	case nodeshell.HasProgram(argv[0]):
+		process = a.report(nodeshell.SystemOf(a.Cluster, v.Guest).Run(argv, bytes.NewReader(stdin)))
 	default:
 		return nil, core.Errorf("Agent error: Guest agent command failed, error was "+
 			"'Failed to execute child process \"%s\" (No such file or directory)'", argv[0])
@@ -109,15 +116,65 @@ func (a actor) exec(v vm, request params.Values) (any, error) {
 	return object{"pid": firstGuestPID + len(v.system.processes) - 1}, nil
 }
 
+// asBytes takes each character for a byte, as the server does when it encodes text for the agent.
+func asBytes(text string) (data []byte, err error) {
+	for _, r := range text {
+		if r > 0xff {
+			return nil, core.Errorf("Wide character in subroutine entry")
+		}
+		data = append(data, byte(r))
+	}
+	return data, nil
+}
+
+// report returns the function that describes a process once it has ended. Output is given with a character for each byte.
+func (a actor) report(p *nodeshell.Process) func() object {
+	started := a.Cluster.Now()
+	return func() object {
+		if a.Cluster.Since(started) < p.Duration {
+			return nil
+		}
+		result := object{"exited": 1, "exitcode": p.Status}
+		if p.Signal != 0 {
+			result = object{"exited": 1, "signal": p.Signal}
+		}
+		for stream, output := range map[string]string{"out": p.Out.String(), "err": p.Err.String()} {
+			if output != "" {
+				result[stream+"-data"], result[stream+"-truncated"] = params.ReadAsBytes(output), 0
+			}
+		}
+		return result
+	}
+}
+
+func (a actor) writeGuestFile(v vm, request params.Values) (any, error) {
+	data, err := asBytes(request["content"])
+	if !request.BoolOr("encode", true) {
+		data, err = base64.StdEncoding.DecodeString(request["content"])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := nodeshell.SystemOf(a.Cluster, v.Guest).Files.Write(request["file"], data, 0o644); err != nil {
+		return nil, core.Errorf("Agent error: failed to open file '%s' (mode: 'wb'): %v", request["file"], err)
+	}
+	return nil, nil
+}
+
+func (a actor) hasFile(v vm, name string) bool {
+	_, exists := a.guestFile(v, name)
+	return exists
+}
+
 func exited(code int, stream, output string) object {
 	return object{"exited": 1, "exitcode": code, stream: output, strings.Replace(stream, "data", "truncated", 1): 0}
 }
 
-// execStatus reports on a process. As with a real agent, its end can be read only once.
+// execStatus reports on a process. As with a real agent, its end can be read only once, and the refusal lacks the number.
 func execStatus(_ actor, v vm, request params.Values) (any, error) {
 	processes, i := v.system.processes, request.Int("pid")-firstGuestPID
 	if i < 0 || i >= len(processes) || processes[i] == nil {
-		return nil, core.Errorf("Agent error: PID %d does not exist", request.Int("pid"))
+		return nil, core.Errorf("Agent error: PID ld does not exist")
 	}
 	result := processes[i]()
 	if result == nil {
@@ -134,7 +191,7 @@ func (a actor) readGuestFile(v vm, request params.Values) (any, error) {
 	}
 	content = content[min(request.Int("offset"), len(content)):]
 	part := content[:min(request.IntOr("count", len(content)), len(content))]
-	answer := object{"content": part, "bytes-read": len(part)}
+	answer := object{"content": params.ReadAsBytes(part), "bytes-read": len(part)}
 	if !request.BoolOr("decode", true) {
 		answer["content"] = base64.StdEncoding.EncodeToString([]byte(part))
 	}
@@ -145,6 +202,9 @@ func (a actor) readGuestFile(v vm, request params.Values) (any, error) {
 }
 
 func (a actor) guestFile(v vm, name string) (content string, exists bool) {
+	if written, err := nodeshell.SystemOf(a.Cluster, v.Guest).Files.Read(name); err == nil {
+		return string(written), true
+	}
 	behavior := a.behavior(v)
 	content, exists = behavior.Files[name]
 	if exists {

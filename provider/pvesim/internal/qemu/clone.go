@@ -171,7 +171,7 @@ func (c *cloning) planDisks(a actor) error {
 }
 
 // inherited returns the clone's configuration without its disks.
-func (c *cloning) inherited() params.Values {
+func (c *cloning) inherited(cluster *core.Cluster) params.Values {
 	config := params.Values{}
 	for key, value := range c.source {
 		switch {
@@ -180,7 +180,7 @@ func (c *cloning) inherited() params.Values {
 			config[key] = value
 		}
 	}
-	renewIdentifiers(qemuconf.Config(config), true)
+	renewIdentifiers(cluster, qemuconf.Config(config), true)
 	config["name"] = cmp.Or(c.request["name"], "Copy-of-VM-"+cmp.Or(c.source["name"], strconv.Itoa(c.vmid)))
 	config["description"] = cmp.Or(c.request["description"], config["description"])
 	config["lock"] = "clone"
@@ -213,7 +213,7 @@ func (c *cloning) run(a actor) error {
 
 // fill gives the clone its disks. Its configuration shows, still locked, from the first disk on.
 func (c *cloning) fill(maker *diskMaker, v vm) error {
-	config, remaining := c.inherited(), 1.0
+	config, remaining := c.inherited(maker.Cluster), 1.0
 	for _, job := range c.disks {
 		build := maker.linkDisk
 		if c.copies(job.drive) {

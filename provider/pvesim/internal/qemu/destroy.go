@@ -10,7 +10,7 @@ import (
 
 func destroyRoutes(r *api.Router) {
 	r.Add("DELETE "+vmPath, api.Route{
-		Params: each("destroy-unreferenced-disks purge skiplock", flag), Allow: onVM("VM.Allocate"), Handle: destroy,
+		Params: params.Each("destroy-unreferenced-disks purge skiplock", flag), Allow: onVM("VM.Allocate"), Handle: destroy,
 	})
 }
 

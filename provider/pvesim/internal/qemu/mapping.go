@@ -6,6 +6,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/api"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/core"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/hostapi"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/params"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/qemuconf"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim/internal/sections"
@@ -26,6 +27,38 @@ func mappingsOf(c *core.Cluster) mappings {
 
 func (m mappings) covers(kind, id, node string) bool {
 	return slices.ContainsFunc(m[kind][id].Array("map"), func(entry string) bool { return params.Split(entry, "")["node"] == node })
+}
+
+// checkOn compares a mapping's entries for a node with that node's hardware.
+func (m mappings) checkOn(c *core.Cluster, kind, id, node string) error {
+	for _, text := range m[kind][id].Array("map") {
+		if entry := params.Split(text, ""); entry["node"] == node && kind != "dir" {
+			if err := hostapi.CheckDevice(c, kind, id, entry, m[kind][id].Bool("mdev")); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+var directoryPath = params.Matching(`/[^;,=()]+`,
+	"Value does not look like a valid absolute path. These symbols are currently not allowed in path: ;,=()")
+
+func checkDirectories(r *api.Request) error {
+	count := map[string]int{}
+	for _, text := range r.Params.Array("map") {
+		entry := params.Split(text, "")
+		count[entry["node"]]++
+		if entry["node"] == r.Node.Name && !hostapi.HasPath(r.Cluster, entry["path"]) {
+			return core.Errorf("Path %s does not exist", entry["path"])
+		}
+	}
+	for node, times := range count {
+		if times > 1 {
+			return core.Errorf("Node '%s' is specified %d times.", node, times)
+		}
+	}
+	return nil
 }
 
 // mappingOf returns the mapping that a key of a VM uses. The id is empty if there is none.
@@ -52,11 +85,11 @@ func mappingRoutes(r *api.Router) {
 			"path": text.Pattern(pciPath + `(;` + pciPath + `)*`).Required(), "iommugroup": integer, "subsystem-id": deviceID,
 		}),
 		"usb": device.With(params.Schema{"path": text.Pattern(`\d+-\d+(\.\d+)*`)}),
-		"dir": {"node": nodeName.Required(), "path": text.Pattern(`/[^;,=()]+`).Required()},
+		"dir": {"node": nodeName.Required(), "path": params.Format(directoryPath).Required()},
 	} {
 		options := params.Schema{"description": description, "map": params.Array().Required()}
 		if kind == "pci" {
-			options = options.With(each("live-migration-capable mdev", flag))
+			options = options.With(params.Each("live-migration-capable mdev", flag))
 		}
 		mappingEndpoint(kind, options, params.Props(entry)).AddTo(r)
 	}
@@ -86,6 +119,9 @@ func mappingEndpoint(kind string, options params.Schema, device params.Spec) sec
 					return core.BadParam(name, "%s", problem)
 				}
 			}
+			if kind == "dir" {
+				return checkDirectories(r)
+			}
 			return nil
 		},
 		Item: func(r *api.Request, id string, entry object) {
@@ -96,6 +132,9 @@ func mappingEndpoint(kind string, options params.Schema, device params.Spec) sec
 			describe(r, id, entry)
 			if node := r.Params["check-node"]; node != "" && mappingsOf(r.Cluster).covers(kind, id, node) {
 				entry["checks"] = []object{}
+				if err := mappingsOf(r.Cluster).checkOn(r.Cluster, kind, id, node); err != nil {
+					entry["checks"] = []object{{"severity": "error", "message": "Invalid configuration: " + err.Error() + "\n"}}
+				}
 			} else if node != "" {
 				entry["checks"] = []object{{"severity": "warning", "message": "No mapping for node " + node + "."}}
 			}

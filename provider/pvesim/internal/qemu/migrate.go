@@ -17,7 +17,7 @@ import (
 )
 
 func migrateRoutes(r *api.Router) {
-	specs := each("force online with-local-disks", flag).With(params.Schema{
+	specs := params.Each("force online with-local-disks", flag).With(params.Schema{
 		"target": nodeName.Required(), "bwlimit": natural, "migration_network": text, "migration_type": enum("secure insecure"),
 		"targetstorage": params.ListOf(params.Matching(`1|(?i)[a-z][a-z0-9\-_.]*[a-z0-9](:[a-z][a-z0-9\-_.]*[a-z0-9])?`,
 			"entry '%s' contains invalid ID")),

@@ -80,7 +80,7 @@ func addTemplate(c *core.Cluster) error {
 		"name": "ubuntu-template", "tags": "template", "template": "1", "ostype": "l26", "agent": "enabled=1",
 		"cores": "1", "memory": "1024", "scsihw": "virtio-scsi-pci", "serial0": "socket", "vga": "serial0",
 		"scsi0": disk.ID() + ",size=3G", "ide2": seed.ID() + ",media=cdrom", "boot": "order=scsi0",
-		"net0":    "virtio=" + core.RandomMAC() + ",bridge=vmbr0",
+		"net0":    "virtio=" + c.RandomMAC() + ",bridge=vmbr0",
 		"smbios1": "uuid=" + uuid.NewString(), "vmgenid": uuid.NewString(), "meta": creationMeta(c.Version),
 	}
 	return nil

@@ -128,7 +128,7 @@ func handWrittenSpecs(known params.Schema) func(*core.Cluster) params.Schema {
 			if !listed {
 				extra[key] = text
 			} else if spec.Keys() != nil {
-				extra[key] = params.Props(each(strings.Join(options, " "), text).With(spec.Keys()))
+				extra[key] = params.Props(params.Each(strings.Join(options, " "), text).With(spec.Keys()))
 			}
 		}
 		return extra

@@ -21,7 +21,7 @@ const (
 )
 
 func powerRoutes(r *api.Router, config params.Schema) {
-	start := each("force-cpu nets-host-mtu stateuri targetstorage migration_network", text).With(params.Schema{
+	start := params.Each("force-cpu nets-host-mtu stateuri targetstorage migration_network", text).With(params.Schema{
 		"machine": config["machine"], "migratedfrom": nodeName, "migration_type": enum("secure insecure"), "timeout": natural,
 	})
 	if r.Version.AtLeast(9, 0) {
@@ -143,6 +143,10 @@ func (a actor) updateAddresses(v vm) {
 func (a actor) checkDevice(key, value string) error {
 	if kind, id := mappingOf(key, value); id != "" && !mappingsOf(a.Cluster).covers(kind, id, a.Node.Name) {
 		return core.Errorf("%s mapping not found for '%s'", mappingLabels[kind], id)
+	} else if id != "" {
+		if err := mappingsOf(a.Cluster).checkOn(a.Cluster, kind, id, a.Node.Name); err != nil {
+			return core.Errorf("%s mapping invalid (hardware probably changed): %v", mappingLabels[kind], err)
+		}
 	}
 	bridge := qemuconf.ParseNIC(value)["bridge"]
 	if qemuconf.Family(key) == "net" && bridge != "" && !a.Cluster.BridgeUp(a.Node.Name, bridge) {

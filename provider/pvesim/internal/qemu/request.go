@@ -48,7 +48,7 @@ func (a actor) rewriteDevices(config qemuconf.Config) error {
 		switch {
 		case qemuconf.Family(key) == "net":
 			nic := qemuconf.ParseNIC(value)
-			nic["macaddr"] = cmp.Or(nic["macaddr"], core.RandomMAC())
+			nic["macaddr"] = cmp.Or(nic["macaddr"], a.Cluster.RandomMAC())
 			config[key] = qemuconf.FormatNIC(nic)
 		case qemuconf.IsDrive(key):
 			drive := config.Drive(key)

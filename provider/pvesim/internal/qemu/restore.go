@@ -106,7 +106,7 @@ func (a actor) unpack(v vm, archive *core.Volume, overrides qemuconf.Config, req
 		maker.rollBack()
 		return err
 	}
-	renewIdentifiers(config, request.Bool("unique"))
+	renewIdentifiers(a.Cluster, config, request.Bool("unique"))
 	maps.Copy(config, overrides)
 	v.Config = params.Values(config)
 	a.rescan(v)
@@ -189,7 +189,7 @@ func (m *diskMaker) restoreDrive(config qemuconf.Config, drive qemuconf.Drive, s
 }
 
 // renewIdentifiers always changes the generation id. MACs and the SMBIOS UUID change only if the copy is to be unique.
-func renewIdentifiers(config qemuconf.Config, unique bool) {
+func renewIdentifiers(c *core.Cluster, config qemuconf.Config, unique bool) {
 	if config.Has("vmgenid") && config["vmgenid"] != "0" {
 		config["vmgenid"] = uuid.NewString()
 	}
@@ -198,7 +198,7 @@ func renewIdentifiers(config qemuconf.Config, unique bool) {
 	}
 	for _, slot := range config.Slots("net") {
 		nic := qemuconf.ParseNIC(config[slot])
-		nic["macaddr"] = core.RandomMAC()
+		nic["macaddr"] = c.RandomMAC()
 		config[slot] = qemuconf.FormatNIC(nic)
 	}
 	if !config.Has("smbios1") {

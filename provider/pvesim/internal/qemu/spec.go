@@ -34,15 +34,6 @@ var (
 
 func enum(values string) params.Spec { return params.Enum(strings.Fields(values)...) }
 
-// each gives several keys the same spec.
-func each(keys string, spec params.Spec) params.Schema {
-	schema := params.Schema{}
-	for key := range strings.FieldsSeq(keys) {
-		schema[key] = spec
-	}
-	return schema
-}
-
 // configSpecs lists the keys of a VM's configuration that the API lets a client write.
 func configSpecs(version core.Version) params.Schema {
 	return generalSpecs().With(
@@ -51,7 +42,7 @@ func configSpecs(version core.Version) params.Schema {
 }
 
 func generalSpecs() params.Schema {
-	return each("autostart freeze localtime onboot protection reboot tdf template", flag).With(params.Schema{
+	return params.Each("autostart freeze localtime onboot protection reboot tdf template", flag).With(params.Schema{
 		"args":             text,
 		"description":      text.MaxLen(8192),
 		"hookscript":       volumeID,
@@ -82,7 +73,7 @@ func checkHotplug(features string) error {
 }
 
 func processorSpecs(version core.Version) params.Schema {
-	specs := each("keephugepages kvm numa", flag).With(each("cores smp sockets vcpus", integer.Min(1)), params.Schema{
+	specs := params.Each("keephugepages kvm numa", flag).With(params.Each("cores smp sockets vcpus", integer.Min(1)), params.Schema{
 		"affinity":  params.Format(params.Matching(`\s*\d+(-\d+)?\s*(,\s*\d+(-\d+)?\s*)*`, "invalid range: %s")),
 		"arch":      enum("x86_64 aarch64"),
 		"balloon":   natural,
@@ -92,7 +83,7 @@ func processorSpecs(version core.Version) params.Schema {
 		"hugepages": enum("any 2 1024"),
 		"memory":    params.Props(params.Schema{"current": integer.Min(16).Required().DefaultKey()}),
 		"shares":    integer.Range(0, 50000),
-		"amd-sev": params.Props(each("allow-smt kernel-hashes no-debug no-key-sharing", flag).With(params.Schema{
+		"amd-sev": params.Props(params.Each("allow-smt kernel-hashes no-debug no-key-sharing", flag).With(params.Schema{
 			"type": enum("std es snp").Required().DefaultKey(),
 		})),
 	}, params.Slots("numa", 8, params.Props(params.Schema{
@@ -120,10 +111,10 @@ func boardSpecs(version core.Version) params.Schema {
 			`pc|q35|pc(-i440fx|-q35)?-\d+(\.\d+)+(\+pve\d+)?(\.pxe)?|virt(-\d+(\.\d+)+)?(\+pve\d+)?`),
 	}
 	if version.AtLeast(9, 0) {
-		agent = agent.With(each("freeze-fs-on-backup guest-fsfreeze", params.Alias("freeze-fs")), each("freeze-fs", flag))
+		agent = agent.With(params.Each("freeze-fs-on-backup guest-fsfreeze", params.Alias("freeze-fs")), params.Each("freeze-fs", flag))
 		machine["aw-bits"] = params.Number().Range(32, 64)
 	}
-	smbios := each("family manufacturer product serial sku version", text.Pattern(`[A-Za-z0-9+/]+={0,2}`))
+	smbios := params.Each("family manufacturer product serial sku version", text.Pattern(`[A-Za-z0-9+/]+={0,2}`))
 	return params.Schema{
 		"acpi": flag, "agent": params.Props(agent), "bios": enum("seabios ovmf"), "machine": params.Props(machine),
 		"boot": params.Props(params.Schema{
@@ -176,8 +167,8 @@ func peripheralSpecs() params.Schema {
 }
 
 func passthroughSpecs() params.Schema {
-	pci := each("legacy-igd pcie rombar x-vga", flag).With(
-		each("device-id sub-device-id sub-vendor-id vendor-id", text.Pattern(`0x[0-9a-fA-F]{4}`)),
+	pci := params.Each("legacy-igd pcie rombar x-vga", flag).With(
+		params.Each("device-id sub-device-id sub-vendor-id vendor-id", text.Pattern(`0x[0-9a-fA-F]{4}`)),
 		params.Schema{
 			"host": text.Pattern(pciDevice + `(;` + pciDevice + `)*`).DefaultKey(), "mapping": configID,
 			"driver": enum("vfio keep"), "mdev": text.Pattern(`[^/.:]+`), "romfile": text.Pattern(`[^,;]+`),
@@ -186,7 +177,7 @@ func passthroughSpecs() params.Schema {
 		"host":    text.Pattern(`(0x)?[0-9A-Fa-f]{4}:(0x)?[0-9A-Fa-f]{4}|\d+-\d+(\.\d+)*|(?i:spice)`).DefaultKey(),
 		"mapping": configID, "usb3": flag,
 	}
-	virtiofs := each("direct-io expose-acl expose-xattr", flag).With(params.Schema{
+	virtiofs := params.Each("direct-io expose-acl expose-xattr", flag).With(params.Schema{
 		"dirid": configID.Required().DefaultKey(), "cache": enum("auto always metadata never"),
 	})
 	return params.Slots("hostpci", 16, params.Props(pci)).With(
@@ -210,8 +201,8 @@ func networkSpecs() params.Schema {
 }
 
 func cloudInitSpecs() params.Schema {
-	return each("cipassword ciuser searchdomain", text).With(params.Schema{
-		"cicustom":   params.Props(each("meta network user vendor", volumeID)),
+	return params.Each("cipassword ciuser searchdomain", text).With(params.Schema{
+		"cicustom":   params.Props(params.Each("meta network user vendor", volumeID)),
 		"citype":     enum("configdrive2 nocloud opennebula"),
 		"ciupgrade":  flag,
 		"nameserver": params.ListOf(params.Address),

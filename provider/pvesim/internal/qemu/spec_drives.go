@@ -31,7 +31,7 @@ func driveSpecs(version core.Version) params.Schema {
 	disk := diskOptions(version).With(format)
 	emulated := disk.With(params.Schema{"ssd": flag, "wwn": text.Pattern(`0x[0-9a-fA-F]{16}`)})
 	ide := params.Props(emulated.With(params.Schema{"model": params.Format(params.URLEncoded).MaxLen(120)}))
-	scsi := emulated.With(each("iothread ro scsiblock", flag), params.Schema{
+	scsi := emulated.With(params.Each("iothread ro scsiblock", flag), params.Schema{
 		"queues": integer.Min(2), "product": text.Pattern(`[A-Za-z0-9\-_\s]{0,16}`), "vendor": text.Pattern(`[A-Za-z0-9\-_\s]{0,8}`),
 	})
 	tpm := volumeOptions.With(params.Schema{"version": enum("v1.2 v2.0")})
@@ -47,7 +47,7 @@ func driveSpecs(version core.Version) params.Schema {
 		params.Slots("ide", 4, ide),
 		params.Slots("sata", 6, params.Props(emulated)),
 		params.Slots("scsi", 31, params.Props(scsi)),
-		params.Slots("virtio", 16, params.Props(disk.With(each("iothread ro", flag)))),
+		params.Slots("virtio", 16, params.Props(disk.With(params.Each("iothread ro", flag)))),
 		params.Slots("unused", 256, params.Props(params.Schema{
 			"file": volumeID.Required().DefaultKey(), "volume": params.Alias("file"),
 		})))
@@ -55,7 +55,7 @@ func driveSpecs(version core.Version) params.Schema {
 
 // diskOptions are those that every bus has.
 func diskOptions(version core.Version) params.Schema {
-	options := volumeOptions.With(each("backup detect_zeroes replicate shared snapshot", flag), params.Schema{
+	options := volumeOptions.With(params.Each("backup detect_zeroes replicate shared snapshot", flag), params.Schema{
 		"aio": enum("native threads io_uring"), "cache": enum("none writethrough writeback unsafe directsync"),
 		"discard": enum("ignore on"), "media": enum("cdrom disk"), "serial": params.Format(params.URLEncoded).MaxLen(60),
 		"rerror": enum("ignore report stop"), "werror": enum("enospc ignore report stop"),
@@ -73,5 +73,5 @@ func diskOptions(version core.Version) params.Schema {
 	if version.AtLeast(9, 0) {
 		return options
 	}
-	return options.With(each("cyls heads secs", integer), params.Schema{"trans": enum("none lba auto")})
+	return options.With(params.Each("cyls heads secs", integer), params.Schema{"trans": enum("none lba auto")})
 }

@@ -70,7 +70,7 @@ func TestConfigKeysOptionsAndEnumsAreThosePublished(t *testing.T) {
 			var paths []publishedPath
 			require.NoError(t, json.Unmarshal(data, &paths))
 			published := publishedConfig(paths)
-			specs := configSpecs(version).With(updateControls, each("node vmid", text))
+			specs := configSpecs(version).With(updateControls, params.Each("node vmid", text))
 
 			for name, spec := range published {
 				name = strings.Replace(name, "[n]", "0", 1)

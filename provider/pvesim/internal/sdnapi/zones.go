@@ -128,6 +128,6 @@ func prepareEvpnZone(config core.SDNConfig, id string, zone params.Values) error
 			return diedAt(source, 368, "vrf-vxlan %s is already declared in %s", zone["vrf-vxlan"], other)
 		}
 	}
-	zone["mac"] = zone.Or("mac", core.RandomMAC())
+	zone["mac"] = zone.Or("mac", core.RandomMAC(core.DefaultMACPrefix))
 	return nil
 }

@@ -32,13 +32,21 @@ type Endpoint struct {
 	Fixed params.Schema
 	// Types holds further options by the value of the type parameter, which an update then needs too.
 	Types map[string]params.Schema
+	// Union is like Types for an API that takes the options of all types, and refuses another type's in its handler.
+	Union map[string]params.Schema
+	// Hidden options are stored and never answered. An update must repeat those in Repeated.
+	Hidden, Repeated []string
+	// PostToItem creates at the item's path.
+	PostToItem bool
 	// Filters are the list's parameters, and DeleteParams those of a deletion.
 	Filters, DeleteParams params.Schema
 	// HasDigest and HasDelete say whether an update takes the parameters digest and delete.
 	HasDigest, HasDelete bool
 
-	// A nil permission allows every login, except that MayUpdate defaults to MayWrite.
-	MayList, MayRead, MayWrite, MayUpdate api.Permission
+	// A nil permission allows every login, except that MayUpdate and MayDelete default to MayWrite.
+	MayList, MayRead, MayWrite, MayUpdate, MayDelete api.Permission
+	// PublicList serves the list without a login.
+	PublicList bool
 	Messages
 
 	// Check runs first, and its error is answered as it is. The action is index, create, read, update or delete.
@@ -76,6 +84,12 @@ func (e Endpoint) AddTo(r *api.Router) {
 			update.Variants[name] = options.Optional()
 		}
 	}
+	for _, options := range e.Union {
+		create.Params, update.Params = create.Params.With(options.Optional()), update.Params.With(options.Optional())
+	}
+	for _, key := range e.Repeated {
+		update.Params[key] = update.Params[key].Required()
+	}
 	if e.MayUpdate != nil {
 		update.Allow = e.MayUpdate
 	}
@@ -87,13 +101,19 @@ func (e Endpoint) AddTo(r *api.Router) {
 	}
 	create.Handle = e.writing("create", e.CreateFailed, e.create)
 	update.Handle = e.writing("update", e.UpdateFailed, e.update)
-	r.Add("GET "+e.Path, api.Route{Params: e.Filters, Allow: e.MayList, Handle: e.checked("index", e.list)})
-	r.Add("POST "+e.Path, create)
+	r.Add("GET "+e.Path, api.Route{Params: e.Filters, Allow: e.MayList, Public: e.PublicList, Handle: e.checked("index", e.list)})
+	if e.PostToItem {
+		r.Add("POST "+item, create)
+	} else {
+		r.Add("POST "+e.Path, create)
+	}
 	r.Add("GET "+item, api.Route{Params: id, Allow: e.MayRead, Handle: e.checked("read", e.read)})
 	r.Add("PUT "+item, update)
-	r.Add("DELETE "+item, api.Route{
-		Params: id.With(e.DeleteParams), Allow: e.MayWrite, Handle: e.writing("delete", e.DeleteFailed, e.remove),
-	})
+	remove := api.Route{Params: id.With(e.DeleteParams), Allow: e.MayWrite, Handle: e.writing("delete", e.DeleteFailed, e.remove)}
+	if e.MayDelete != nil {
+		remove.Allow = e.MayDelete
+	}
+	r.Add("DELETE "+item, remove)
 }
 
 func (e Endpoint) checked(action string, handle api.Handler) api.Handler {
@@ -125,13 +145,16 @@ func failure(message, id string) error {
 }
 
 func (e Endpoint) optionsOf(section params.Values) params.Schema {
-	return e.Options.With(e.Types[section["type"]])
+	return e.Options.With(e.Types[section["type"]], e.Union[section["type"]])
 }
 
 func (e Endpoint) entry(id string, section params.Values, digest string) Entry {
 	entry := Describe(section, e.optionsOf(section).With(e.Fixed), Entry{e.ID: id})
 	if e.HasDigest {
 		entry["digest"] = digest
+	}
+	for _, key := range e.Hidden {
+		delete(entry, key)
 	}
 	return entry
 }
@@ -184,6 +207,9 @@ func (e Endpoint) update(r *api.Request, file File, id string) error {
 
 func (e Endpoint) store(r *api.Request, file File, id string, old params.Values) error {
 	section, err := Edit(r.Params, file, old, e.optionsOf(old))
+	if err == nil && e.Union != nil {
+		err = e.checkType(r.Params, section)
+	}
 	if err == nil && e.Prepare != nil {
 		err = e.Prepare(r, id, section)
 	}
@@ -191,6 +217,23 @@ func (e Endpoint) store(r *api.Request, file File, id string, old params.Values)
 		file[id] = section
 	}
 	return err
+}
+
+func (e Endpoint) checkType(request, section params.Values) error {
+	own := e.optionsOf(section)
+	for _, options := range e.Union {
+		for key := range options {
+			if _, known := own[key]; !known && request.Has(key) {
+				return core.Errorf("unexpected property '%s'", key)
+			}
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(own)) {
+		if own[key].IsRequired() && !section.Has(key) {
+			return core.Errorf("missing value for required option '%s'", key)
+		}
+	}
+	return nil
 }
 
 func (e Endpoint) remove(r *api.Request, file File, id string) error {

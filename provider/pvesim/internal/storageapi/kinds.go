@@ -85,14 +85,14 @@ var (
 		"value '%s' is not a valid ZFS blocksize. Must be a power of 2 between 512B and 16MiB (e.g., 4k, 8k, 16k, 64k, 1m).")
 
 	// createKeys are those that no type can change, so an update does not know them.
-	createKeys = each("datastore share target", params.String()).With(params.Schema{
+	createKeys = params.Each("datastore share target", params.String()).With(params.Schema{
 		"path": absolutePath, "export": absolutePath, "vgname": lvmName, "thinpool": lvmName, "portal": params.Format(portal),
 		"base": params.Format(params.Matching(`(?i)[a-z][a-z0-9\-_.]*[a-z0-9]:.+`, "unable to parse volume ID '%s'")),
 	})
 	changeableKeys = params.Schema{
 		"content": params.ListOf(contentType), "nodes": params.ListOf(params.NodeName), "monhost": params.ListOf(portal),
 		"content-dirs": params.ListOf(params.Matching(`[a-z]+=[^.]*(?:\.?[^.]+)+`, "invalid override '%s'")),
-		"bwlimit":      params.Props(each("clone default migration move restore", params.Number().Min(0))),
+		"bwlimit":      params.Props(params.Each("clone default migration move restore", params.Number().Min(0))),
 		"format":       params.Enum("raw", "qcow2", "subvol", "vmdk"), "preallocation": params.Enum("off", "metadata", "falloc", "full"),
 		"smbversion":    params.Enum("default", "2.0", "2.1", "3", "3.0", "3.11"),
 		"fingerprint":   params.String().Pattern(`([A-Fa-f0-9]{2}:){31}[A-Fa-f0-9]{2}`),
@@ -101,20 +101,12 @@ var (
 		"mountpoint": absolutePath, "subdir": absolutePath, "blocksize": params.Format(zfsBlockSize),
 		"saferemove-stepsize": params.Int().Check(params.Matching(`1|2|4|8|16|32`, "value '%s' is not one of 1, 2, 4, 8, 16, 32")),
 	}.With(
-		each("data-pool is_mountpoint namespace options pool saferemove_throughput username", params.String()),
-		each("encryption-key keyring master-pubkey", params.String()),
-		each("domain password", params.String().MaxLen(256)),
-		each("create-base-path create-subdirs disable fuse krbd mkdir saferemove shared sparse tagged_only "+volumeChain, params.Bool()),
+		params.Each("data-pool is_mountpoint namespace options pool saferemove_throughput username", params.String()),
+		params.Each("encryption-key keyring master-pubkey", params.String()),
+		params.Each("domain password", params.String().MaxLen(256)),
+		params.Each("create-base-path create-subdirs disable fuse krbd mkdir saferemove shared sparse tagged_only "+volumeChain, params.Bool()),
 	)
 )
-
-func each(keys string, spec params.Spec) params.Schema {
-	schema := params.Schema{}
-	for _, key := range words(keys) {
-		schema[key] = spec
-	}
-	return schema
-}
 
 // keysMissingIn lists the options that a release does not have.
 func keysMissingIn(version core.Version) []string {
