@@ -15,7 +15,7 @@ import (
 const Name = "proxmox"
 
 // Version is the one version number of the plugin and its SDKs.
-var Version = "0.2.0"
+var Version = "0.3.0"
 
 // New builds a provider. Providers share no state.
 func New() (p.Provider, error) {
@@ -34,7 +34,8 @@ func modules() map[tokens.ModuleName]tokens.ModuleName {
 	flat := map[tokens.ModuleName]tokens.ModuleName{}
 	packages := []tokens.ModuleName{
 		"access", "cluster", "container", "firewall", "fwconfig", "guest", "guestha", "ha", "inventory", "jobs", "network",
-		"recovery", "sdn", "storage", "storagedef", "vm",
+		"recovery", "sdn", "storage", "storagedef", "vm", "certificates", "diskpools", "hardware", "lookup", "notifications", "options",
+		"realms", "rollout", "inguest",
 	}
 	for _, name := range packages {
 		flat[name] = "index"

@@ -17,6 +17,7 @@ resources:
       group: ${operators.name}
       propagate: false
 ---
+testedOn: daemons
 privilege: Permissions.Modify
 path: /access/acl
 stored: { path: /storage, roleid: PVEAuditor, type: group, ugid: operators, propagate: 0 }

@@ -14,6 +14,7 @@ resources:
 outputs:
   apiToken: ${deployments.value} # a secret, in the form that proxmox:apiToken takes
 ---
+testedOn: daemons
 privilege: User.Modify
 path: /access/users/builder@pve/token/deployments
 stored: { comment: For the build server, privsep: 0, expire: 2000000000 }

@@ -15,6 +15,7 @@ resources:
       vmIds: ["${wiki.vmId}"]
       retention: { keepDaily: 7, keepMonthly: 6 }
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/backup/nightly
 stored: { schedule: "02:00", storage: local, vmid: 241, prune-backups: { keep-daily: 7, keep-monthly: 6 } }

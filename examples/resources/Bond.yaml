@@ -9,6 +9,7 @@ resources:
       hashPolicy: layer3+4
       comment: To the core switch
 ---
+testedOn: simulator
 importId: pve2/bond0
 privilege: Sys.Modify
 path: /nodes/pve2/network/bond0

@@ -9,6 +9,7 @@ resources:
       vlanIds: ["10", "20-30"]
       comment: LAN
 ---
+testedOn: daemons
 importId: pve1/vmbr1
 privilege: Sys.Modify
 refreshNeeds: Sys.Audit

@@ -5,6 +5,7 @@ resources:
       name: cephfs
       contentTypes: [vztmpl, backup]
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/cephfs
 stored: { type: cephfs, content: "vztmpl,backup" }

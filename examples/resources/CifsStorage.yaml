@@ -8,6 +8,7 @@ resources:
       username: proxmox
       password: change-this-password
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/office
 stored: { type: cifs, server: files.example.com, share: pve, username: proxmox, password: null }

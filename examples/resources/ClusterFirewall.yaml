@@ -13,6 +13,7 @@ resources:
         - { direction: in, action: ACCEPT, source: "${admins.reference}", protocol: tcp, destinationPort: "22,8006" }
         - { direction: in, action: ACCEPT, macro: Ping }
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/firewall/options
 stored: { enable: 1 }

@@ -20,6 +20,7 @@ resources:
       features: { nesting: true }
       onBoot: true
 ---
+testedOn: daemons
 importId: "202"
 privilege: VM.Allocate
 path: /nodes/pve1/lxc/202/config

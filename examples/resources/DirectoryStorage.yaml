@@ -7,6 +7,7 @@ resources:
       contentTypes: [backup]
       retention: { keepLast: 3, keepWeekly: 4 }
 ---
+testedOn: daemons
 privilege: Datastore.Allocate
 path: /storage/backups
 stored: { type: dir, path: /srv/backups, content: backup, prune-backups: "keep-last=3,keep-weekly=4" }

@@ -8,6 +8,7 @@ resources:
       fileName: noble.qcow2
       checksum: 834af9cd766d1fd86eca156db7dff34c3713fbbc7f5507a3269be2a72d2d1820
 ---
+testedOn: daemons
 importId: pve1/local:import/noble.qcow2
 privilege: Datastore.AllocateTemplate
 path: /nodes/pve1/storage/local/content

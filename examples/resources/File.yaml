@@ -10,6 +10,7 @@ resources:
         #cloud-config
         packages: [qemu-guest-agent]
 ---
+testedOn: daemons
 importId: pve1/local:snippets/vendor.yaml
 ssh: true
 privilege: Datastore.Allocate

@@ -6,6 +6,7 @@ resources:
       cidr: 192.0.2.0/24
       comment: Second floor
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/firewall/aliases/office
 stored: { cidr: 192.0.2.0/24, comment: Second floor }

@@ -7,6 +7,7 @@ resources:
         - { direction: in, action: DROP, source: 203.0.113.0/24 }
         - { direction: in, action: ACCEPT, macro: HTTPS }
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/firewall/groups/web
 stored: [{ pos: 0, action: DROP, source: 203.0.113.0/24, enable: 1 }, { pos: 1, action: ACCEPT, macro: HTTPS, enable: 1 }]

@@ -6,6 +6,7 @@ resources:
       entries:
         - { cidr: 192.0.2.0/24, comment: Office }
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/firewall/ipset/admins
 stored: [{ cidr: 192.0.2.0/24, comment: Office }]

@@ -5,6 +5,7 @@ resources:
       name: operators
       comment: People on call
 ---
+testedOn: daemons
 privilege: Group.Allocate
 path: /access/groups/operators
 stored: { comment: People on call }

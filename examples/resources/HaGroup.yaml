@@ -7,6 +7,7 @@ resources:
       strict: true
       comment: The nodes with a public uplink
 ---
+testedOn: simulator
 only: "8.4"
 privilege: Sys.Console
 path: /cluster/ha/groups/front

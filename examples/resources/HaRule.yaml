@@ -24,6 +24,7 @@ resources:
       strict: true
       comment: The nodes with fast disks
 ---
+testedOn: daemons
 only: "9.1"
 privilege: Sys.Console
 path: /cluster/ha/rules/databases

@@ -5,6 +5,7 @@ resources:
       name: thick
       volumeGroup: guests
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/thick
 stored: { type: lvm, vgname: guests }

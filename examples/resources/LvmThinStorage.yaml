@@ -6,6 +6,7 @@ resources:
       volumeGroup: nvme
       thinPool: data
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/nvme
 stored: { type: lvmthin, vgname: nvme, thinpool: data }

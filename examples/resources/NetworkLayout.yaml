@@ -11,6 +11,7 @@ resources:
       vlans:
         vmbr1.10: { ipv4: 203.0.113.13/24 }
 ---
+testedOn: recordings
 importId: pve3/bond0,vmbr1,vmbr1.10
 privilege: Sys.Modify
 refreshNeeds: Sys.Audit

@@ -7,6 +7,7 @@ resources:
       export: /export/pve
       mountOptions: [vers=4.2]
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/nas
 stored: { type: nfs, server: nas.example.com, export: /export/pve, options: vers=4.2 }

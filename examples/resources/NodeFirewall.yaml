@@ -20,6 +20,7 @@ resources:
       rules:
         - { direction: in, action: ACCEPT, source: 198.51.100.7, protocol: tcp, destinationPort: "9100", comment: Metrics }
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /nodes/pve2/firewall/rules
 stored: [{ pos: 0, type: in, action: ACCEPT, source: 198.51.100.7, proto: tcp, dport: 9100, comment: Metrics, enable: 1 }]

@@ -8,6 +8,7 @@ resources:
       username: backup@pbs!pve
       password: change-this-password
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/pbs
 stored: { type: pbs, server: pbs.example.com, datastore: main, username: backup@pbs!pve, password: null }

@@ -14,6 +14,7 @@ resources:
       vmIds: ["${sandbox.vmId}"]
       storages: [ceph]
 ---
+testedOn: daemons
 privilege: Pool.Allocate
 path: /pools/development
 stored: { comment: Guests that developers may break, members: [{ vmid: 210 }, { storage: ceph }] }

@@ -5,6 +5,7 @@ resources:
       name: ssd
       pool: ssd
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/ssd
 stored: { type: rbd, pool: ssd }

@@ -19,6 +19,7 @@ resources:
       target: pve2
       schedule: "*/5"
 ---
+testedOn: recordings
 privilege: VM.Replicate
 path: /cluster/replication/242-0
 stored: { guest: 242, target: pve2, schedule: "*/5" }

@@ -5,6 +5,7 @@ resources:
       name: PowerUser
       privileges: [VM.Audit, VM.Console, VM.PowerMgmt]
 ---
+testedOn: daemons
 privilege: Sys.Modify
 path: /access/roles/PowerUser
 stored: { VM.Audit: 1, VM.Console: 1, VM.PowerMgmt: 1 }

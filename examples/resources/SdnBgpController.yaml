@@ -8,6 +8,7 @@ resources:
       peers: [192.0.2.1]
       ebgp: true
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/controllers/bgppve1
 stored: { type: bgp, node: pve1, asn: 65000, peers: 192.0.2.1, ebgp: 1 }

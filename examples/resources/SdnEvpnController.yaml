@@ -6,6 +6,7 @@ resources:
       asn: 65000
       peers: [192.0.2.11, 192.0.2.12, 192.0.2.13]
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/controllers/evpn
 stored: { type: evpn, asn: 65000, peers: "192.0.2.11,192.0.2.12,192.0.2.13" }

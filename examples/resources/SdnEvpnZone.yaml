@@ -13,6 +13,7 @@ resources:
       vrfVni: 10000
       exitNodes: [pve1, pve2]
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/zones/routed
 stored: { type: evpn, controller: evpn, vrf-vxlan: 10000, exitnodes: "pve1,pve2" }

@@ -5,6 +5,7 @@ resources:
       name: mesh
       ipv4Prefix: 10.10.0.0/24
 ---
+testedOn: simulator
 only: "9.1"
 privilege: SDN.Allocate
 path: /cluster/sdn/fabrics/fabric/mesh

@@ -12,6 +12,7 @@ resources:
       ipv4: 10.10.0.1
       interfaces: [{ name: ens1 }, { name: ens2 }]
 ---
+testedOn: simulator
 only: "9.1"
 privilege: SDN.Allocate
 path: /cluster/sdn/fabrics/node/mesh/pve1

@@ -6,6 +6,7 @@ resources:
       area: 0.0.0.0
       ipv4Prefix: 10.20.0.0/24
 ---
+testedOn: simulator
 only: "9.1"
 privilege: SDN.Allocate
 path: /cluster/sdn/fabrics/fabric/backbone

@@ -13,6 +13,7 @@ resources:
       ipv4: 10.20.0.1
       interfaces: [{ name: ens3 }]
 ---
+testedOn: simulator
 only: "9.1"
 privilege: SDN.Allocate
 path: /cluster/sdn/fabrics/node/backbone/pve1

@@ -6,6 +6,7 @@ resources:
       bridge: vmbr0
       serviceVlan: 100
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/zones/customer
 stored: { type: qinq, bridge: vmbr0, tag: 100 }

@@ -6,6 +6,7 @@ resources:
       ipam: pve
       dhcp: true
 ---
+testedOn: daemons
 privilege: SDN.Allocate
 path: /cluster/sdn/zones/lab
 stored: { type: simple, ipam: pve, dhcp: dnsmasq }

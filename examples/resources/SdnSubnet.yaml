@@ -19,6 +19,7 @@ resources:
       dhcpRanges:
         - { start: 198.51.100.100, end: 198.51.100.199 }
 ---
+testedOn: daemons
 privilege: SDN.Allocate
 path: /cluster/sdn/vnets/labnet/subnets/lab-198.51.100.0-24
 stored: { gateway: 198.51.100.1, dhcp-range: [{ start-address: 198.51.100.100, end-address: 198.51.100.199 }] }

@@ -5,6 +5,7 @@ resources:
       name: office
       bridge: vmbr0
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/zones/office
 stored: { type: vlan, bridge: vmbr0 }

@@ -12,6 +12,7 @@ resources:
       tag: 30
       alias: Printers (2nd floor)
 ---
+testedOn: daemons
 privilege: SDN.Allocate
 path: /cluster/sdn/vnets/printers
 stored: { zone: office, tag: 30, alias: Printers (2nd floor) }

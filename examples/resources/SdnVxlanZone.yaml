@@ -5,6 +5,7 @@ resources:
       name: overlay
       peers: [192.0.2.11, 192.0.2.12, 192.0.2.13]
 ---
+testedOn: recordings
 privilege: SDN.Allocate
 path: /cluster/sdn/zones/overlay
 stored: { type: vxlan, peers: "192.0.2.11,192.0.2.12,192.0.2.13", mtu: null, nodes: null }

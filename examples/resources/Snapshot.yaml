@@ -13,6 +13,7 @@ resources:
       name: before-upgrade
       description: The last release, with its data
 ---
+testedOn: daemons
 importId: 240/before-upgrade
 privilege: VM.Snapshot
 path: /nodes/pve1/qemu/240/snapshot

@@ -5,6 +5,7 @@ resources:
       storage: local
       contentType: images
 ---
+testedOn: recordings
 importId: local/images
 privilege: Datastore.Allocate
 path: /storage/local

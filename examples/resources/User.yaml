@@ -14,6 +14,7 @@ resources:
       groups: ["${operators.name}"]
       expiresAt: "2033-05-18T05:33:20+02:00"
 ---
+testedOn: daemons
 privilege: Realm.AllocateUser
 path: /access/users/ada@pve
 stored: { firstname: Ada, lastname: Lovelace, email: ada@example.com, groups: [operators], expire: 2000000000, enable: 1 }

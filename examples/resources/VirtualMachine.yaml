@@ -18,6 +18,7 @@ resources:
 outputs:
   webAddress: ${web.ipv4Address}
 ---
+testedOn: daemons
 importId: "201"
 privilege: VM.Clone
 path: /nodes/pve1/qemu/201/config

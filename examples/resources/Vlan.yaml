@@ -7,6 +7,7 @@ resources:
       ipv4: 198.51.100.11/24
       comment: Migration traffic
 ---
+testedOn: recordings
 importId: pve1/eno4.40
 privilege: Sys.Modify
 path: /nodes/pve1/network/eno4.40

@@ -19,6 +19,7 @@ resources:
       rules:
         - { direction: forward, action: ACCEPT, macro: HTTPS }
 ---
+testedOn: daemons
 privilege: SDN.Allocate
 path: /cluster/sdn/vnets/visitors/firewall/options
 stored: { enable: 1, policy_forward: DROP }

@@ -9,6 +9,7 @@ resources:
     options:
       protect: true
 ---
+testedOn: daemons
 importId: pve1/local-lvm:vm-999999999-records-9730d0e0
 privilege: Datastore.AllocateSpace
 refreshNeeds: VM.Config.Disk

@@ -6,6 +6,7 @@ resources:
       pool: tank/guests
       sparse: true
 ---
+testedOn: recordings
 privilege: Datastore.Allocate
 path: /storage/tank
 stored: { type: zfspool, pool: tank/guests, sparse: 1 }

@@ -16,6 +16,13 @@ import (
 // Dir is where the examples are, from the repository's root.
 const Dir = "examples/resources"
 
+// TestBeds gives the meaning of each value of the note testedOn.
+var TestBeds = map[string]string{
+	"daemons":    "Proxmox's own daemons, and the simulator",
+	"recordings": "the simulator, which replays recordings of Proxmox's own daemons for these endpoints",
+	"simulator":  "only the simulator, which follows Proxmox's schema and source",
+}
+
 // Example is the file of one resource type.
 type Example struct {
 	// Type is the resource type, such as "Pool".
@@ -45,6 +52,9 @@ type Notes struct {
 	Only           string            `yaml:"only"`
 	Warns          string            `yaml:"warns"`
 	SSH            bool              `yaml:"ssh"`
+	Root           bool              `yaml:"root"`
+	Permanent      bool              `yaml:"permanent"`
+	TestedOn       string            `yaml:"testedOn"`
 	ImportID       string            `yaml:"importId"`
 	Privilege      string            `yaml:"privilege"`
 	RefreshNeeds   string            `yaml:"refreshNeeds"`

@@ -200,6 +200,10 @@ export class Container extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly pendingChanges: pulumi.Output<string[]>;
     /**
+     * Has the node chosen, in place of node. Default: see node.
+     */
+    declare public readonly placement: pulumi.Output<outputs.GuestPlacement | undefined>;
+    /**
      * The resource pool that the guest belongs to. Default: none.
      */
     declare public readonly pool: pulumi.Output<string | undefined>;
@@ -211,6 +215,10 @@ export class Container extends pulumi.CustomResource {
      * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
      */
     declare public readonly restore: pulumi.Output<outputs.GuestRestore | undefined>;
+    /**
+     * Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+     */
+    declare public readonly rollout: pulumi.Output<outputs.GuestRollout | undefined>;
     /**
      * The root file system. Needed unless the container is cloned or restored.
      */
@@ -248,7 +256,7 @@ export class Container extends pulumi.CustomResource {
      */
     declare public readonly swap: pulumi.Output<number | undefined>;
     /**
-     * The guest's tags. Their order and case do not matter. Default: none.
+     * The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
      */
     declare public readonly tags: pulumi.Output<string[] | undefined>;
     /**
@@ -324,9 +332,11 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["osTemplate"] = args?.osTemplate;
             resourceInputs["osType"] = args?.osType;
             resourceInputs["password"] = args?.password ? pulumi.secret(args.password) : undefined;
+            resourceInputs["placement"] = args?.placement;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["protection"] = args?.protection;
             resourceInputs["restore"] = args?.restore;
+            resourceInputs["rollout"] = args?.rollout;
             resourceInputs["rootfs"] = args?.rootfs;
             resourceInputs["searchDomains"] = args?.searchDomains;
             resourceInputs["shutdownTimeout"] = args?.shutdownTimeout;
@@ -391,9 +401,11 @@ export class Container extends pulumi.CustomResource {
             resourceInputs["osType"] = undefined /*out*/;
             resourceInputs["password"] = undefined /*out*/;
             resourceInputs["pendingChanges"] = undefined /*out*/;
+            resourceInputs["placement"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["protection"] = undefined /*out*/;
             resourceInputs["restore"] = undefined /*out*/;
+            resourceInputs["rollout"] = undefined /*out*/;
             resourceInputs["rootfs"] = undefined /*out*/;
             resourceInputs["searchDomains"] = undefined /*out*/;
             resourceInputs["shutdownTimeout"] = undefined /*out*/;
@@ -541,6 +553,10 @@ export interface ContainerArgs {
      */
     password?: pulumi.Input<string | undefined>;
     /**
+     * Has the node chosen, in place of node. Default: see node.
+     */
+    placement?: pulumi.Input<inputs.GuestPlacementArgs | undefined>;
+    /**
      * The resource pool that the guest belongs to. Default: none.
      */
     pool?: pulumi.Input<string | undefined>;
@@ -552,6 +568,10 @@ export interface ContainerArgs {
      * Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
      */
     restore?: pulumi.Input<inputs.GuestRestoreArgs | undefined>;
+    /**
+     * Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+     */
+    rollout?: pulumi.Input<inputs.GuestRolloutArgs | undefined>;
     /**
      * The root file system. Needed unless the container is cloned or restored.
      */
@@ -581,7 +601,7 @@ export interface ContainerArgs {
      */
     swap?: pulumi.Input<number | undefined>;
     /**
-     * The guest's tags. Their order and case do not matter. Default: none.
+     * The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
      */
     tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**

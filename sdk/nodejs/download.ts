@@ -80,9 +80,13 @@ export class Download extends pulumi.CustomResource {
      */
     declare public readonly insecure: pulumi.Output<boolean | undefined>;
     /**
-     * The node that gets the file. Changing it replaces the file, unless the storage is shared.
+     * The node whose copy the other outputs describe.
      */
     declare public readonly node: pulumi.Output<string>;
+    /**
+     * The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+     */
+    declare public readonly nodes: pulumi.Output<string[] | undefined>;
     /**
      * A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
      */
@@ -127,9 +131,6 @@ export class Download extends pulumi.CustomResource {
         let resourceInputs: pulumi.Inputs = {};
         opts = opts || {};
         if (!opts.id) {
-            if (args?.node === undefined && !opts.urn) {
-                throw new Error("Missing required property 'node'");
-            }
             if (args?.storage === undefined && !opts.urn) {
                 throw new Error("Missing required property 'storage'");
             }
@@ -140,6 +141,7 @@ export class Download extends pulumi.CustomResource {
             resourceInputs["fileName"] = args?.fileName;
             resourceInputs["insecure"] = args?.insecure;
             resourceInputs["node"] = args?.node;
+            resourceInputs["nodes"] = args?.nodes;
             resourceInputs["ociImage"] = args?.ociImage;
             resourceInputs["overwrite"] = args?.overwrite;
             resourceInputs["storage"] = args?.storage;
@@ -158,6 +160,7 @@ export class Download extends pulumi.CustomResource {
             resourceInputs["fingerprint"] = undefined /*out*/;
             resourceInputs["insecure"] = undefined /*out*/;
             resourceInputs["node"] = undefined /*out*/;
+            resourceInputs["nodes"] = undefined /*out*/;
             resourceInputs["ociImage"] = undefined /*out*/;
             resourceInputs["overwrite"] = undefined /*out*/;
             resourceInputs["owned"] = undefined /*out*/;
@@ -201,9 +204,13 @@ export interface DownloadArgs {
      */
     insecure?: pulumi.Input<boolean | undefined>;
     /**
-     * The node that gets the file. Changing it replaces the file, unless the storage is shared.
+     * The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
      */
-    node: pulumi.Input<string>;
+    node?: pulumi.Input<string | undefined>;
+    /**
+     * The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+     */
+    nodes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
      */

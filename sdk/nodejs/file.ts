@@ -68,9 +68,13 @@ export class File extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly fingerprint: pulumi.Output<string>;
     /**
-     * The node that gets the file. Changing it replaces the file, unless the storage is shared.
+     * The node whose copy the other outputs describe.
      */
     declare public readonly node: pulumi.Output<string>;
+    /**
+     * The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+     */
+    declare public readonly nodes: pulumi.Output<string[] | undefined>;
     /**
      * Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
      */
@@ -121,9 +125,6 @@ export class File extends pulumi.CustomResource {
             if (args?.fileName === undefined && !opts.urn) {
                 throw new Error("Missing required property 'fileName'");
             }
-            if (args?.node === undefined && !opts.urn) {
-                throw new Error("Missing required property 'node'");
-            }
             if (args?.storage === undefined && !opts.urn) {
                 throw new Error("Missing required property 'storage'");
             }
@@ -131,6 +132,7 @@ export class File extends pulumi.CustomResource {
             resourceInputs["contentType"] = args?.contentType;
             resourceInputs["fileName"] = args?.fileName;
             resourceInputs["node"] = args?.node;
+            resourceInputs["nodes"] = args?.nodes;
             resourceInputs["overwrite"] = args?.overwrite;
             resourceInputs["source"] = args?.source;
             resourceInputs["storage"] = args?.storage;
@@ -146,6 +148,7 @@ export class File extends pulumi.CustomResource {
             resourceInputs["fileName"] = undefined /*out*/;
             resourceInputs["fingerprint"] = undefined /*out*/;
             resourceInputs["node"] = undefined /*out*/;
+            resourceInputs["nodes"] = undefined /*out*/;
             resourceInputs["overwrite"] = undefined /*out*/;
             resourceInputs["owned"] = undefined /*out*/;
             resourceInputs["sha256"] = undefined /*out*/;
@@ -177,9 +180,13 @@ export interface FileArgs {
      */
     fileName: pulumi.Input<string>;
     /**
-     * The node that gets the file. Changing it replaces the file, unless the storage is shared.
+     * The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
      */
-    node: pulumi.Input<string>;
+    node?: pulumi.Input<string | undefined>;
+    /**
+     * The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+     */
+    nodes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
      */

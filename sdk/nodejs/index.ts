@@ -10,6 +10,26 @@ export type Acl = import("./acl").Acl;
 export const Acl: typeof import("./acl").Acl = null as any;
 utilities.lazyLoad(exports, ["Acl"], () => require("./acl"));
 
+export { AcmeAccountArgs } from "./acmeAccount";
+export type AcmeAccount = import("./acmeAccount").AcmeAccount;
+export const AcmeAccount: typeof import("./acmeAccount").AcmeAccount = null as any;
+utilities.lazyLoad(exports, ["AcmeAccount"], () => require("./acmeAccount"));
+
+export { AcmeCertificateArgs } from "./acmeCertificate";
+export type AcmeCertificate = import("./acmeCertificate").AcmeCertificate;
+export const AcmeCertificate: typeof import("./acmeCertificate").AcmeCertificate = null as any;
+utilities.lazyLoad(exports, ["AcmeCertificate"], () => require("./acmeCertificate"));
+
+export { AcmeDnsPluginArgs } from "./acmeDnsPlugin";
+export type AcmeDnsPlugin = import("./acmeDnsPlugin").AcmeDnsPlugin;
+export const AcmeDnsPlugin: typeof import("./acmeDnsPlugin").AcmeDnsPlugin = null as any;
+utilities.lazyLoad(exports, ["AcmeDnsPlugin"], () => require("./acmeDnsPlugin"));
+
+export { ActiveDirectoryRealmArgs } from "./activeDirectoryRealm";
+export type ActiveDirectoryRealm = import("./activeDirectoryRealm").ActiveDirectoryRealm;
+export const ActiveDirectoryRealm: typeof import("./activeDirectoryRealm").ActiveDirectoryRealm = null as any;
+utilities.lazyLoad(exports, ["ActiveDirectoryRealm"], () => require("./activeDirectoryRealm"));
+
 export { ApiTokenArgs } from "./apiToken";
 export type ApiToken = import("./apiToken").ApiToken;
 export const ApiToken: typeof import("./apiToken").ApiToken = null as any;
@@ -35,6 +55,11 @@ export type CephFsStorage = import("./cephFsStorage").CephFsStorage;
 export const CephFsStorage: typeof import("./cephFsStorage").CephFsStorage = null as any;
 utilities.lazyLoad(exports, ["CephFsStorage"], () => require("./cephFsStorage"));
 
+export { CephPoolArgs } from "./cephPool";
+export type CephPool = import("./cephPool").CephPool;
+export const CephPool: typeof import("./cephPool").CephPool = null as any;
+utilities.lazyLoad(exports, ["CephPool"], () => require("./cephPool"));
+
 export { CifsStorageArgs } from "./cifsStorage";
 export type CifsStorage = import("./cifsStorage").CifsStorage;
 export const CifsStorage: typeof import("./cifsStorage").CifsStorage = null as any;
@@ -45,10 +70,20 @@ export type ClusterFirewall = import("./clusterFirewall").ClusterFirewall;
 export const ClusterFirewall: typeof import("./clusterFirewall").ClusterFirewall = null as any;
 utilities.lazyLoad(exports, ["ClusterFirewall"], () => require("./clusterFirewall"));
 
+export { ClusterOptionsArgs } from "./clusterOptions";
+export type ClusterOptions = import("./clusterOptions").ClusterOptions;
+export const ClusterOptions: typeof import("./clusterOptions").ClusterOptions = null as any;
+utilities.lazyLoad(exports, ["ClusterOptions"], () => require("./clusterOptions"));
+
 export { ContainerArgs } from "./container";
 export type Container = import("./container").Container;
 export const Container: typeof import("./container").Container = null as any;
 utilities.lazyLoad(exports, ["Container"], () => require("./container"));
+
+export { DirectoryMappingArgs } from "./directoryMapping";
+export type DirectoryMapping = import("./directoryMapping").DirectoryMapping;
+export const DirectoryMapping: typeof import("./directoryMapping").DirectoryMapping = null as any;
+utilities.lazyLoad(exports, ["DirectoryMapping"], () => require("./directoryMapping"));
 
 export { DirectoryStorageArgs } from "./directoryStorage";
 export type DirectoryStorage = import("./directoryStorage").DirectoryStorage;
@@ -105,10 +140,35 @@ export const getFiles: typeof import("./getFiles").getFiles = null as any;
 export const getFilesOutput: typeof import("./getFiles").getFilesOutput = null as any;
 utilities.lazyLoad(exports, ["getFiles","getFilesOutput"], () => require("./getFiles"));
 
+export { GetGroupsArgs, GetGroupsResult } from "./getGroups";
+export const getGroups: typeof import("./getGroups").getGroups = null as any;
+export const getGroupsOutput: typeof import("./getGroups").getGroupsOutput = null as any;
+utilities.lazyLoad(exports, ["getGroups","getGroupsOutput"], () => require("./getGroups"));
+
+export { GetHaStatusArgs, GetHaStatusResult } from "./getHaStatus";
+export const getHaStatus: typeof import("./getHaStatus").getHaStatus = null as any;
+export const getHaStatusOutput: typeof import("./getHaStatus").getHaStatusOutput = null as any;
+utilities.lazyLoad(exports, ["getHaStatus","getHaStatusOutput"], () => require("./getHaStatus"));
+
 export { GetNodesArgs, GetNodesResult } from "./getNodes";
 export const getNodes: typeof import("./getNodes").getNodes = null as any;
 export const getNodesOutput: typeof import("./getNodes").getNodesOutput = null as any;
 utilities.lazyLoad(exports, ["getNodes","getNodesOutput"], () => require("./getNodes"));
+
+export { GetPciDevicesArgs, GetPciDevicesResult, GetPciDevicesOutputArgs } from "./getPciDevices";
+export const getPciDevices: typeof import("./getPciDevices").getPciDevices = null as any;
+export const getPciDevicesOutput: typeof import("./getPciDevices").getPciDevicesOutput = null as any;
+utilities.lazyLoad(exports, ["getPciDevices","getPciDevicesOutput"], () => require("./getPciDevices"));
+
+export { GetPoolsArgs, GetPoolsResult } from "./getPools";
+export const getPools: typeof import("./getPools").getPools = null as any;
+export const getPoolsOutput: typeof import("./getPools").getPoolsOutput = null as any;
+utilities.lazyLoad(exports, ["getPools","getPoolsOutput"], () => require("./getPools"));
+
+export { GetRolesArgs, GetRolesResult } from "./getRoles";
+export const getRoles: typeof import("./getRoles").getRoles = null as any;
+export const getRolesOutput: typeof import("./getRoles").getRolesOutput = null as any;
+utilities.lazyLoad(exports, ["getRoles","getRolesOutput"], () => require("./getRoles"));
 
 export { GetSnapshotsArgs, GetSnapshotsResult, GetSnapshotsOutputArgs } from "./getSnapshots";
 export const getSnapshots: typeof import("./getSnapshots").getSnapshots = null as any;
@@ -119,6 +179,16 @@ export { GetStoragesArgs, GetStoragesResult, GetStoragesOutputArgs } from "./get
 export const getStorages: typeof import("./getStorages").getStorages = null as any;
 export const getStoragesOutput: typeof import("./getStorages").getStoragesOutput = null as any;
 utilities.lazyLoad(exports, ["getStorages","getStoragesOutput"], () => require("./getStorages"));
+
+export { GetUsbDevicesArgs, GetUsbDevicesResult, GetUsbDevicesOutputArgs } from "./getUsbDevices";
+export const getUsbDevices: typeof import("./getUsbDevices").getUsbDevices = null as any;
+export const getUsbDevicesOutput: typeof import("./getUsbDevices").getUsbDevicesOutput = null as any;
+utilities.lazyLoad(exports, ["getUsbDevices","getUsbDevicesOutput"], () => require("./getUsbDevices"));
+
+export { GetUsersArgs, GetUsersResult } from "./getUsers";
+export const getUsers: typeof import("./getUsers").getUsers = null as any;
+export const getUsersOutput: typeof import("./getUsers").getUsersOutput = null as any;
+utilities.lazyLoad(exports, ["getUsers","getUsersOutput"], () => require("./getUsers"));
 
 export { GetVersionArgs, GetVersionResult } from "./getVersion";
 export const getVersion: typeof import("./getVersion").getVersion = null as any;
@@ -135,6 +205,16 @@ export const getVirtualMachines: typeof import("./getVirtualMachines").getVirtua
 export const getVirtualMachinesOutput: typeof import("./getVirtualMachines").getVirtualMachinesOutput = null as any;
 utilities.lazyLoad(exports, ["getVirtualMachines","getVirtualMachinesOutput"], () => require("./getVirtualMachines"));
 
+export { GetVnetsArgs, GetVnetsResult } from "./getVnets";
+export const getVnets: typeof import("./getVnets").getVnets = null as any;
+export const getVnetsOutput: typeof import("./getVnets").getVnetsOutput = null as any;
+utilities.lazyLoad(exports, ["getVnets","getVnetsOutput"], () => require("./getVnets"));
+
+export { GraphiteMetricServerArgs } from "./graphiteMetricServer";
+export type GraphiteMetricServer = import("./graphiteMetricServer").GraphiteMetricServer;
+export const GraphiteMetricServer: typeof import("./graphiteMetricServer").GraphiteMetricServer = null as any;
+utilities.lazyLoad(exports, ["GraphiteMetricServer"], () => require("./graphiteMetricServer"));
+
 export { GroupArgs } from "./group";
 export type Group = import("./group").Group;
 export const Group: typeof import("./group").Group = null as any;
@@ -150,10 +230,20 @@ export type HaRule = import("./haRule").HaRule;
 export const HaRule: typeof import("./haRule").HaRule = null as any;
 utilities.lazyLoad(exports, ["HaRule"], () => require("./haRule"));
 
+export { InfluxDbMetricServerArgs } from "./influxDbMetricServer";
+export type InfluxDbMetricServer = import("./influxDbMetricServer").InfluxDbMetricServer;
+export const InfluxDbMetricServer: typeof import("./influxDbMetricServer").InfluxDbMetricServer = null as any;
+utilities.lazyLoad(exports, ["InfluxDbMetricServer"], () => require("./influxDbMetricServer"));
+
 export { IscsiStorageArgs } from "./iscsiStorage";
 export type IscsiStorage = import("./iscsiStorage").IscsiStorage;
 export const IscsiStorage: typeof import("./iscsiStorage").IscsiStorage = null as any;
 utilities.lazyLoad(exports, ["IscsiStorage"], () => require("./iscsiStorage"));
+
+export { LdapRealmArgs } from "./ldapRealm";
+export type LdapRealm = import("./ldapRealm").LdapRealm;
+export const LdapRealm: typeof import("./ldapRealm").LdapRealm = null as any;
+utilities.lazyLoad(exports, ["LdapRealm"], () => require("./ldapRealm"));
 
 export { LvmStorageArgs } from "./lvmStorage";
 export type LvmStorage = import("./lvmStorage").LvmStorage;
@@ -175,15 +265,85 @@ export type NfsStorage = import("./nfsStorage").NfsStorage;
 export const NfsStorage: typeof import("./nfsStorage").NfsStorage = null as any;
 utilities.lazyLoad(exports, ["NfsStorage"], () => require("./nfsStorage"));
 
+export { NodeAptRepositoryArgs } from "./nodeAptRepository";
+export type NodeAptRepository = import("./nodeAptRepository").NodeAptRepository;
+export const NodeAptRepository: typeof import("./nodeAptRepository").NodeAptRepository = null as any;
+utilities.lazyLoad(exports, ["NodeAptRepository"], () => require("./nodeAptRepository"));
+
+export { NodeCertificateArgs } from "./nodeCertificate";
+export type NodeCertificate = import("./nodeCertificate").NodeCertificate;
+export const NodeCertificate: typeof import("./nodeCertificate").NodeCertificate = null as any;
+utilities.lazyLoad(exports, ["NodeCertificate"], () => require("./nodeCertificate"));
+
+export { NodeDnsArgs } from "./nodeDns";
+export type NodeDns = import("./nodeDns").NodeDns;
+export const NodeDns: typeof import("./nodeDns").NodeDns = null as any;
+utilities.lazyLoad(exports, ["NodeDns"], () => require("./nodeDns"));
+
 export { NodeFirewallArgs } from "./nodeFirewall";
 export type NodeFirewall = import("./nodeFirewall").NodeFirewall;
 export const NodeFirewall: typeof import("./nodeFirewall").NodeFirewall = null as any;
 utilities.lazyLoad(exports, ["NodeFirewall"], () => require("./nodeFirewall"));
 
+export { NodeHostsEntryArgs } from "./nodeHostsEntry";
+export type NodeHostsEntry = import("./nodeHostsEntry").NodeHostsEntry;
+export const NodeHostsEntry: typeof import("./nodeHostsEntry").NodeHostsEntry = null as any;
+utilities.lazyLoad(exports, ["NodeHostsEntry"], () => require("./nodeHostsEntry"));
+
+export { NodeOptionsArgs } from "./nodeOptions";
+export type NodeOptions = import("./nodeOptions").NodeOptions;
+export const NodeOptions: typeof import("./nodeOptions").NodeOptions = null as any;
+utilities.lazyLoad(exports, ["NodeOptions"], () => require("./nodeOptions"));
+
+export { NodeTimeZoneArgs } from "./nodeTimeZone";
+export type NodeTimeZone = import("./nodeTimeZone").NodeTimeZone;
+export const NodeTimeZone: typeof import("./nodeTimeZone").NodeTimeZone = null as any;
+utilities.lazyLoad(exports, ["NodeTimeZone"], () => require("./nodeTimeZone"));
+
+export { NotificationGotifyTargetArgs } from "./notificationGotifyTarget";
+export type NotificationGotifyTarget = import("./notificationGotifyTarget").NotificationGotifyTarget;
+export const NotificationGotifyTarget: typeof import("./notificationGotifyTarget").NotificationGotifyTarget = null as any;
+utilities.lazyLoad(exports, ["NotificationGotifyTarget"], () => require("./notificationGotifyTarget"));
+
+export { NotificationMatcherArgs } from "./notificationMatcher";
+export type NotificationMatcher = import("./notificationMatcher").NotificationMatcher;
+export const NotificationMatcher: typeof import("./notificationMatcher").NotificationMatcher = null as any;
+utilities.lazyLoad(exports, ["NotificationMatcher"], () => require("./notificationMatcher"));
+
+export { NotificationSendmailTargetArgs } from "./notificationSendmailTarget";
+export type NotificationSendmailTarget = import("./notificationSendmailTarget").NotificationSendmailTarget;
+export const NotificationSendmailTarget: typeof import("./notificationSendmailTarget").NotificationSendmailTarget = null as any;
+utilities.lazyLoad(exports, ["NotificationSendmailTarget"], () => require("./notificationSendmailTarget"));
+
+export { NotificationSmtpTargetArgs } from "./notificationSmtpTarget";
+export type NotificationSmtpTarget = import("./notificationSmtpTarget").NotificationSmtpTarget;
+export const NotificationSmtpTarget: typeof import("./notificationSmtpTarget").NotificationSmtpTarget = null as any;
+utilities.lazyLoad(exports, ["NotificationSmtpTarget"], () => require("./notificationSmtpTarget"));
+
+export { NotificationWebhookTargetArgs } from "./notificationWebhookTarget";
+export type NotificationWebhookTarget = import("./notificationWebhookTarget").NotificationWebhookTarget;
+export const NotificationWebhookTarget: typeof import("./notificationWebhookTarget").NotificationWebhookTarget = null as any;
+utilities.lazyLoad(exports, ["NotificationWebhookTarget"], () => require("./notificationWebhookTarget"));
+
+export { OpenIdRealmArgs } from "./openIdRealm";
+export type OpenIdRealm = import("./openIdRealm").OpenIdRealm;
+export const OpenIdRealm: typeof import("./openIdRealm").OpenIdRealm = null as any;
+utilities.lazyLoad(exports, ["OpenIdRealm"], () => require("./openIdRealm"));
+
+export { OpenTelemetryMetricServerArgs } from "./openTelemetryMetricServer";
+export type OpenTelemetryMetricServer = import("./openTelemetryMetricServer").OpenTelemetryMetricServer;
+export const OpenTelemetryMetricServer: typeof import("./openTelemetryMetricServer").OpenTelemetryMetricServer = null as any;
+utilities.lazyLoad(exports, ["OpenTelemetryMetricServer"], () => require("./openTelemetryMetricServer"));
+
 export { PbsStorageArgs } from "./pbsStorage";
 export type PbsStorage = import("./pbsStorage").PbsStorage;
 export const PbsStorage: typeof import("./pbsStorage").PbsStorage = null as any;
 utilities.lazyLoad(exports, ["PbsStorage"], () => require("./pbsStorage"));
+
+export { PciMappingArgs } from "./pciMapping";
+export type PciMapping = import("./pciMapping").PciMapping;
+export const PciMapping: typeof import("./pciMapping").PciMapping = null as any;
+utilities.lazyLoad(exports, ["PciMapping"], () => require("./pciMapping"));
 
 export { PoolArgs } from "./pool";
 export type Pool = import("./pool").Pool;
@@ -199,6 +359,11 @@ export { RbdStorageArgs } from "./rbdStorage";
 export type RbdStorage = import("./rbdStorage").RbdStorage;
 export const RbdStorage: typeof import("./rbdStorage").RbdStorage = null as any;
 utilities.lazyLoad(exports, ["RbdStorage"], () => require("./rbdStorage"));
+
+export { RealmSyncJobArgs } from "./realmSyncJob";
+export type RealmSyncJob = import("./realmSyncJob").RealmSyncJob;
+export const RealmSyncJob: typeof import("./realmSyncJob").RealmSyncJob = null as any;
+utilities.lazyLoad(exports, ["RealmSyncJob"], () => require("./realmSyncJob"));
 
 export { ReplicationJobArgs } from "./replicationJob";
 export type ReplicationJob = import("./replicationJob").ReplicationJob;
@@ -285,6 +450,11 @@ export type StorageContent = import("./storageContent").StorageContent;
 export const StorageContent: typeof import("./storageContent").StorageContent = null as any;
 utilities.lazyLoad(exports, ["StorageContent"], () => require("./storageContent"));
 
+export { UsbMappingArgs } from "./usbMapping";
+export type UsbMapping = import("./usbMapping").UsbMapping;
+export const UsbMapping: typeof import("./usbMapping").UsbMapping = null as any;
+utilities.lazyLoad(exports, ["UsbMapping"], () => require("./usbMapping"));
+
 export { UserArgs } from "./user";
 export type User = import("./user").User;
 export const User: typeof import("./user").User = null as any;
@@ -310,6 +480,11 @@ export type Volume = import("./volume").Volume;
 export const Volume: typeof import("./volume").Volume = null as any;
 utilities.lazyLoad(exports, ["Volume"], () => require("./volume"));
 
+export { ZfsPoolArgs } from "./zfsPool";
+export type ZfsPool = import("./zfsPool").ZfsPool;
+export const ZfsPool: typeof import("./zfsPool").ZfsPool = null as any;
+utilities.lazyLoad(exports, ["ZfsPool"], () => require("./zfsPool"));
+
 export { ZfsStorageArgs } from "./zfsStorage";
 export type ZfsStorage = import("./zfsStorage").ZfsStorage;
 export const ZfsStorage: typeof import("./zfsStorage").ZfsStorage = null as any;
@@ -334,6 +509,14 @@ const _module = {
         switch (type) {
             case "proxmox:index:Acl":
                 return new Acl(name, <any>undefined, { urn })
+            case "proxmox:index:AcmeAccount":
+                return new AcmeAccount(name, <any>undefined, { urn })
+            case "proxmox:index:AcmeCertificate":
+                return new AcmeCertificate(name, <any>undefined, { urn })
+            case "proxmox:index:AcmeDnsPlugin":
+                return new AcmeDnsPlugin(name, <any>undefined, { urn })
+            case "proxmox:index:ActiveDirectoryRealm":
+                return new ActiveDirectoryRealm(name, <any>undefined, { urn })
             case "proxmox:index:ApiToken":
                 return new ApiToken(name, <any>undefined, { urn })
             case "proxmox:index:BackupJob":
@@ -344,12 +527,18 @@ const _module = {
                 return new Bridge(name, <any>undefined, { urn })
             case "proxmox:index:CephFsStorage":
                 return new CephFsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:CephPool":
+                return new CephPool(name, <any>undefined, { urn })
             case "proxmox:index:CifsStorage":
                 return new CifsStorage(name, <any>undefined, { urn })
             case "proxmox:index:ClusterFirewall":
                 return new ClusterFirewall(name, <any>undefined, { urn })
+            case "proxmox:index:ClusterOptions":
+                return new ClusterOptions(name, <any>undefined, { urn })
             case "proxmox:index:Container":
                 return new Container(name, <any>undefined, { urn })
+            case "proxmox:index:DirectoryMapping":
+                return new DirectoryMapping(name, <any>undefined, { urn })
             case "proxmox:index:DirectoryStorage":
                 return new DirectoryStorage(name, <any>undefined, { urn })
             case "proxmox:index:Download":
@@ -362,14 +551,20 @@ const _module = {
                 return new FirewallGroup(name, <any>undefined, { urn })
             case "proxmox:index:FirewallIpSet":
                 return new FirewallIpSet(name, <any>undefined, { urn })
+            case "proxmox:index:GraphiteMetricServer":
+                return new GraphiteMetricServer(name, <any>undefined, { urn })
             case "proxmox:index:Group":
                 return new Group(name, <any>undefined, { urn })
             case "proxmox:index:HaGroup":
                 return new HaGroup(name, <any>undefined, { urn })
             case "proxmox:index:HaRule":
                 return new HaRule(name, <any>undefined, { urn })
+            case "proxmox:index:InfluxDbMetricServer":
+                return new InfluxDbMetricServer(name, <any>undefined, { urn })
             case "proxmox:index:IscsiStorage":
                 return new IscsiStorage(name, <any>undefined, { urn })
+            case "proxmox:index:LdapRealm":
+                return new LdapRealm(name, <any>undefined, { urn })
             case "proxmox:index:LvmStorage":
                 return new LvmStorage(name, <any>undefined, { urn })
             case "proxmox:index:LvmThinStorage":
@@ -378,14 +573,44 @@ const _module = {
                 return new NetworkLayout(name, <any>undefined, { urn })
             case "proxmox:index:NfsStorage":
                 return new NfsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:NodeAptRepository":
+                return new NodeAptRepository(name, <any>undefined, { urn })
+            case "proxmox:index:NodeCertificate":
+                return new NodeCertificate(name, <any>undefined, { urn })
+            case "proxmox:index:NodeDns":
+                return new NodeDns(name, <any>undefined, { urn })
             case "proxmox:index:NodeFirewall":
                 return new NodeFirewall(name, <any>undefined, { urn })
+            case "proxmox:index:NodeHostsEntry":
+                return new NodeHostsEntry(name, <any>undefined, { urn })
+            case "proxmox:index:NodeOptions":
+                return new NodeOptions(name, <any>undefined, { urn })
+            case "proxmox:index:NodeTimeZone":
+                return new NodeTimeZone(name, <any>undefined, { urn })
+            case "proxmox:index:NotificationGotifyTarget":
+                return new NotificationGotifyTarget(name, <any>undefined, { urn })
+            case "proxmox:index:NotificationMatcher":
+                return new NotificationMatcher(name, <any>undefined, { urn })
+            case "proxmox:index:NotificationSendmailTarget":
+                return new NotificationSendmailTarget(name, <any>undefined, { urn })
+            case "proxmox:index:NotificationSmtpTarget":
+                return new NotificationSmtpTarget(name, <any>undefined, { urn })
+            case "proxmox:index:NotificationWebhookTarget":
+                return new NotificationWebhookTarget(name, <any>undefined, { urn })
+            case "proxmox:index:OpenIdRealm":
+                return new OpenIdRealm(name, <any>undefined, { urn })
+            case "proxmox:index:OpenTelemetryMetricServer":
+                return new OpenTelemetryMetricServer(name, <any>undefined, { urn })
             case "proxmox:index:PbsStorage":
                 return new PbsStorage(name, <any>undefined, { urn })
+            case "proxmox:index:PciMapping":
+                return new PciMapping(name, <any>undefined, { urn })
             case "proxmox:index:Pool":
                 return new Pool(name, <any>undefined, { urn })
             case "proxmox:index:RbdStorage":
                 return new RbdStorage(name, <any>undefined, { urn })
+            case "proxmox:index:RealmSyncJob":
+                return new RealmSyncJob(name, <any>undefined, { urn })
             case "proxmox:index:ReplicationJob":
                 return new ReplicationJob(name, <any>undefined, { urn })
             case "proxmox:index:Role":
@@ -420,6 +645,8 @@ const _module = {
                 return new Snapshot(name, <any>undefined, { urn })
             case "proxmox:index:StorageContent":
                 return new StorageContent(name, <any>undefined, { urn })
+            case "proxmox:index:UsbMapping":
+                return new UsbMapping(name, <any>undefined, { urn })
             case "proxmox:index:User":
                 return new User(name, <any>undefined, { urn })
             case "proxmox:index:VirtualMachine":
@@ -430,6 +657,8 @@ const _module = {
                 return new VnetFirewall(name, <any>undefined, { urn })
             case "proxmox:index:Volume":
                 return new Volume(name, <any>undefined, { urn })
+            case "proxmox:index:ZfsPool":
+                return new ZfsPool(name, <any>undefined, { urn })
             case "proxmox:index:ZfsStorage":
                 return new ZfsStorage(name, <any>undefined, { urn })
             default:

@@ -276,6 +276,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      */
     declare public /*out*/ readonly pendingChanges: pulumi.Output<string[]>;
     /**
+     * Has the node chosen, in place of node. Default: see node.
+     */
+    declare public readonly placement: pulumi.Output<outputs.GuestPlacement | undefined>;
+    /**
      * The resource pool that the guest belongs to. Default: none.
      */
     declare public readonly pool: pulumi.Output<string | undefined>;
@@ -295,6 +299,10 @@ export class VirtualMachine extends pulumi.CustomResource {
      * A random number generator fed by the node. Default: none.
      */
     declare public readonly rng: pulumi.Output<outputs.VmRng | undefined>;
+    /**
+     * Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+     */
+    declare public readonly rollout: pulumi.Output<outputs.GuestRollout | undefined>;
     /**
      * The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
      */
@@ -348,7 +356,7 @@ export class VirtualMachine extends pulumi.CustomResource {
      */
     declare public readonly tablet: pulumi.Output<boolean | undefined>;
     /**
-     * The guest's tags. Their order and case do not matter. Default: none.
+     * The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
      */
     declare public readonly tags: pulumi.Output<string[] | undefined>;
     /**
@@ -450,11 +458,13 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["osType"] = args?.osType;
             resourceInputs["parallelPorts"] = args?.parallelPorts;
             resourceInputs["pciDevices"] = args?.pciDevices;
+            resourceInputs["placement"] = args?.placement;
             resourceInputs["pool"] = args?.pool;
             resourceInputs["protection"] = args?.protection;
             resourceInputs["qemuArgs"] = args?.qemuArgs;
             resourceInputs["restore"] = args?.restore;
             resourceInputs["rng"] = args?.rng;
+            resourceInputs["rollout"] = args?.rollout;
             resourceInputs["scsiController"] = args?.scsiController;
             resourceInputs["serialPorts"] = args?.serialPorts;
             resourceInputs["sharedMemory"] = args?.sharedMemory;
@@ -545,11 +555,13 @@ export class VirtualMachine extends pulumi.CustomResource {
             resourceInputs["parallelPorts"] = undefined /*out*/;
             resourceInputs["pciDevices"] = undefined /*out*/;
             resourceInputs["pendingChanges"] = undefined /*out*/;
+            resourceInputs["placement"] = undefined /*out*/;
             resourceInputs["pool"] = undefined /*out*/;
             resourceInputs["protection"] = undefined /*out*/;
             resourceInputs["qemuArgs"] = undefined /*out*/;
             resourceInputs["restore"] = undefined /*out*/;
             resourceInputs["rng"] = undefined /*out*/;
+            resourceInputs["rollout"] = undefined /*out*/;
             resourceInputs["scsiController"] = undefined /*out*/;
             resourceInputs["serialPorts"] = undefined /*out*/;
             resourceInputs["sharedMemory"] = undefined /*out*/;
@@ -773,6 +785,10 @@ export interface VirtualMachineArgs {
      */
     pciDevices?: pulumi.Input<{[key: string]: pulumi.Input<inputs.VmPciDeviceArgs>} | undefined>;
     /**
+     * Has the node chosen, in place of node. Default: see node.
+     */
+    placement?: pulumi.Input<inputs.GuestPlacementArgs | undefined>;
+    /**
      * The resource pool that the guest belongs to. Default: none.
      */
     pool?: pulumi.Input<string | undefined>;
@@ -792,6 +808,10 @@ export interface VirtualMachineArgs {
      * A random number generator fed by the node. Default: none.
      */
     rng?: pulumi.Input<inputs.VmRngArgs | undefined>;
+    /**
+     * Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+     */
+    rollout?: pulumi.Input<inputs.GuestRolloutArgs | undefined>;
     /**
      * The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
      */
@@ -837,7 +857,7 @@ export interface VirtualMachineArgs {
      */
     tablet?: pulumi.Input<boolean | undefined>;
     /**
-     * The guest's tags. Their order and case do not matter. Default: none.
+     * The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
      */
     tags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**

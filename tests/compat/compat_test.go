@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/internal/example"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 	"github.com/proxmox-native/pulumi-proxmox-native/tests/engine"
 )
@@ -70,7 +71,7 @@ func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
 
 func restore(t *testing.T, dir string) (*pvesim.Sim, *engine.Stack) {
 	sim := readJSON[cluster](t, dir, clusterFile).restore(t)
-	stack := engine.YAML(t, environment(t, sim), readText(t, dir, programFile))
+	stack := newStack(t, sim, readText(t, dir, programFile))
 	export, err := filepath.Abs(filepath.Join(dir, exportFile))
 	require.NoError(t, err)
 	stack.Pulumi("stack", "import", "--file", export)
@@ -110,10 +111,16 @@ func TestFixturesOfThisVersionCoverTheProvider(t *testing.T) {
 	assert.True(t, hasFailure, "no fixture has a partly failed resource")
 }
 
-func environment(t *testing.T, sim *pvesim.Sim) map[string]string {
+func newStack(t *testing.T, sim *pvesim.Sim, program string) *engine.Stack {
 	env := engine.WithSSH(t, sim)
 	env["PULUMI_CONFIG_PASSPHRASE"] = passphrase
-	return env
+	stack := engine.YAML(t, env, program)
+	files, err := example.Files()
+	require.NoError(t, err)
+	for name, text := range files {
+		require.NoError(t, os.WriteFile(filepath.Join(stack.Sandbox.Dir(), name), []byte(text), 0o600))
+	}
+	return stack
 }
 
 type schema struct {

@@ -33,6 +33,9 @@ func programOn(t *testing.T, version pvesim.Version) string {
 		}
 		maps.Copy(merged.Outputs, e.Outputs)
 		for _, resource := range e.Resources {
+			if resource.TypeName() == "AcmeAccount" {
+				resource.Options = map[string]any{"provider": "${root}"}
+			}
 			if other, taken := merged.Resources[resource.Name]; taken {
 				other.Name = resource.Name
 				require.Equal(t, other, resource, "%s.yaml shares this name with a different resource; rename one of them", e.Type)

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
-	"github.com/proxmox-native/pulumi-proxmox-native/tests/engine"
 )
 
 var record = flag.Bool("record", false, "write the fixtures of the current version")
@@ -41,7 +40,7 @@ func TestRecord(t *testing.T) {
 
 func recordFixture(t *testing.T, program string, version pvesim.Version, dir string) {
 	sim := pvesim.Test(t, pvesim.Options{Version: version})
-	stack := engine.YAML(t, environment(t, sim), program)
+	stack := newStack(t, sim, program)
 	// One resource at a time makes the order of the requests one that can be repeated.
 	flags := []string{"--parallel", "1"}
 	var byHand []call

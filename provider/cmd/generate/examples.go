@@ -32,7 +32,9 @@ func fenced(language, text string) string {
 	return "```" + language + "\n" + strings.TrimSpace(text) + "\n```"
 }
 
-func referenceSections(e example.Example) string { return fenced("yaml", e.Program) }
+func referenceSections(e example.Example) string {
+	return fenced("yaml", e.Program) + "\n\nRun against: " + example.TestBeds[e.TestedOn] + "."
+}
 
 // registrySections follows the registry's convention: it shows one of the programs between the shortcodes.
 func (p programs) registrySections(e example.Example) string {

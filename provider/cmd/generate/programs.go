@@ -98,7 +98,7 @@ func (l onePackage) LoadPackageV2(context.Context, *schema.PackageDescriptor) (*
 	return l.pkg, nil
 }
 
-// toPCL knows what examples use: resources, options, outputs and ${name.output}.
+// toPCL knows what examples use: resources, options, outputs, ${name.output} and fn::readFile.
 func toPCL(program string) (string, error) {
 	var document struct{ Resources, Outputs yaml.Node }
 	if err := yaml.Unmarshal([]byte(program), &document); err != nil {
@@ -156,6 +156,8 @@ var (
 
 func expression(node *yaml.Node) string {
 	switch {
+	case node.Kind == yaml.MappingNode && len(node.Content) == 2 && node.Content[0].Value == example.ReadFile:
+		return "readFile(" + quote(node.Content[1].Value) + ")"
 	case node.Kind == yaml.MappingNode:
 		return "{\n" + attributes(node) + "}"
 	case node.Kind == yaml.SequenceNode:

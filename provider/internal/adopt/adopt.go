@@ -12,6 +12,7 @@ import (
 )
 
 const usage = `Usage: pulumi-resource-proxmox adopt [--node N] [--pool P] [--tag T] [--stack NAME] [--out FILE]
+       pulumi-resource-proxmox adopt --all [--type TYPE] [--stack NAME] [--out FILE]
        pulumi-resource-proxmox adopt --state FILE [--provider ALIAS] [--out FILE]
 
 Writes a file for ` + "`pulumi import --file`" + `, and lists what it skipped and why. It only reads,
@@ -23,6 +24,10 @@ From the VMs and containers of a live cluster:
   --tag T           Only guests with this tag. Repeat it to require several.
   --stack NAME      Connect with this stack's proxmox:* config. The default is the environment alone.
 
+From all of a live cluster, less what comes with Proxmox:
+  --all             Every object that a resource can stand for. The filters above narrow the guests.
+  --type TYPE       Only this resource type, such as Acl. Repeat it to allow several. It implies --all.
+
 From a Terraform or OpenTofu state of bpg/proxmox or Telmate/proxmox:
   --state FILE      The state, or the output of ` + "`terraform show -json`" + `. "-" is standard input.
   --provider ALIAS  Only resources of the provider with this alias; "default" is the one without.
@@ -32,7 +37,8 @@ From a Terraform or OpenTofu state of bpg/proxmox or Telmate/proxmox:
 
 type options struct {
 	state, provider, stack, out string
-	nodes, pools, tags          []string
+	nodes, pools, tags, types   []string
+	all                         bool
 }
 
 // process is what the command takes from its surroundings.
@@ -81,9 +87,10 @@ func parseFlags(args []string) (options, error) {
 	for name, text := range map[string]*string{"state": &o.state, "provider": &o.provider, "stack": &o.stack, "out": &o.out} {
 		define(name, func(value string) { *text = value })
 	}
-	for name, list := range map[string]*[]string{"node": &o.nodes, "pool": &o.pools, "tag": &o.tags} {
+	for name, list := range map[string]*[]string{"node": &o.nodes, "pool": &o.pools, "tag": &o.tags, "type": &o.types} {
 		define(name, func(value string) { *list = append(*list, strings.Fields(strings.ReplaceAll(value, ",", " "))...) })
 	}
+	flags.BoolVar(&o.all, "all", false, "")
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err
@@ -91,10 +98,13 @@ func parseFlags(args []string) (options, error) {
 		return o, fmt.Errorf("unexpected argument %q; a state file goes after --state", flags.Arg(0))
 	case o.state != "" && (o.stack != "" || len(o.nodes)+len(o.pools)+len(o.tags) > 0):
 		return o, errors.New("--node, --pool, --tag and --stack are for a live cluster, and cannot be combined with --state")
+	case o.state != "" && (o.all || len(o.types) > 0):
+		return o, errors.New("--all and --type are for a live cluster, and cannot be combined with --state")
 	case o.state == "" && o.provider != "":
 		return o, errors.New("--provider needs --state")
 	}
-	return o, nil
+	o.all = o.all || len(o.types) > 0
+	return o, checkTypes(o.types)
 }
 
 func (p process) adopt(ctx context.Context, o options) error {

@@ -63,7 +63,7 @@ func TestStateOfBothProvidersGetsReadableNamesAndNoSecret(t *testing.T) {
 	}, got.listed(t))
 	assert.NotContains(t, got.stdout+got.stderr, "hunter2")
 	for _, want := range []string{
-		"skipped data.proxmox_virtual_environment_nodes.all: a data source", "skipped random_password.root: it belongs to another provider",
+		"skipped data.proxmox_virtual_environment_nodes.all: a data source", "skipped 1 of other providers",
 		"vm.web[1]: it is a deposed object", "vm.web[1] is tainted", "file.dump: files of content type backup",
 		"haresource.web: it comes with its guest", "firewall_rules.web: it comes with its guest",
 	} {
@@ -90,7 +90,7 @@ func TestOutputOfTerraformShowIsReadToo(t *testing.T) {
 	assert.Equal(t, map[string]string{"k8s-0-worker-2": "VirtualMachine 120"}, got.listed(t))
 }
 
-func TestFirewallSDNStoragesAndJobsAreMapped(t *testing.T) {
+func TestConfigObjectsAreMapped(t *testing.T) {
 	var resources []string
 	want := map[string]string{}
 	for i, row := range [][3]string{
@@ -115,6 +115,31 @@ func TestFirewallSDNStoragesAndJobsAreMapped(t *testing.T) {
 		{"storage_pbs", `"id":"pbs"`, "PbsStorage pbs"},
 		{"backup_job", `"id":"nightly"`, "BackupJob nightly"},
 		{"replication", `"id":"100-0"`, "ReplicationJob 100-0"},
+		{"acl", `"id":"/vms?ops@pve!ci?PVEVMUser"`, "Acl /vms:ops@pve!ci:PVEVMUser"},
+		{"user_token", `"id":"ops@pve!ci"`, "ApiToken ops@pve!ci"},
+		{"hagroup", `"id":"fast"`, "HaGroup fast"},
+		{"harule", `"id":"apart"`, "HaRule apart"},
+		{"cluster_options", `"id":"cluster"`, "ClusterOptions cluster"},
+		{"node_config", `"node_name":"pve1"`, "NodeOptions pve1"},
+		{"virtual_environment_dns", `"id":"pve1_dns","node_name":"pve1"`, "NodeDns pve1"},
+		{"virtual_environment_time", `"id":"pve1_time","node_name":"pve1"`, "NodeTimeZone pve1"},
+		{"virtual_environment_certificate", `"node_name":"pve1"`, "NodeCertificate pve1"},
+		{"acme_certificate", `"node_name":"pve2"`, "AcmeCertificate pve2"},
+		{"acme_account", `"name":"staging"`, "AcmeAccount staging"},
+		{"acme_dns_plugin", `"plugin":"cf"`, "AcmeDnsPlugin cf"},
+		{"hardware_mapping_pci", `"name":"gpu"`, "PciMapping gpu"},
+		{"hardware_mapping_usb", `"name":"key"`, "UsbMapping key"},
+		{"hardware_mapping_dir", `"name":"media"`, "DirectoryMapping media"},
+		{"realm_ldap", `"id":"corp"`, "LdapRealm corp"},
+		{"realm_openid", `"id":"sso"`, "OpenIdRealm sso"},
+		{"realm_sync", `"id":"corp"`, ""},
+		{"metrics_server", `"name":"otel","type":"opentelemetry"`, "OpenTelemetryMetricServer otel"},
+		{"ceph_pool", `"id":"pve1/fast","name":"fast"`, "CephPool fast"},
+		{"node_disk_zfs", `"node_name":"pve1","name":"tank"`, "ZfsPool pve1/tank"},
+		{"apt_standard_repository", `"node":"pve1","handle":"ceph-reef-no-subscription"`, "NodeAptRepository pve1/ceph-no-subscription"},
+		{"apt_repository", `"node":"pve1","uris":["https://enterprise.proxmox.com/debian/pve"],"components":["pve-enterprise"]`,
+			"NodeAptRepository pve1/enterprise"},
+		{"apt_repository", `"node":"pve1","uris":["http://deb.debian.org/debian"],"components":["main"]`, ""},
 	} {
 		name := fmt.Sprint("r", i)
 		resources = append(resources, fmt.Sprintf(`{"mode":"managed","type":"proxmox_%s","name":%q,"values":{%s}}`, row[0], name, row[1]))
@@ -126,6 +151,27 @@ func TestFirewallSDNStoragesAndJobsAreMapped(t *testing.T) {
 	assert.Equal(t, want, got.listed(t))
 	assert.Contains(t, got.stderr, "r1: it is imported with proxmox_virtual_environment_cluster_firewall.r0, as one ClusterFirewall")
 	assert.NotContains(t, got.stderr, "no resource for it")
+}
+
+func TestBlocksBecomeResourcesOfTheirOwn(t *testing.T) {
+	got := adoptState(t, `{"format_version":"1.0","values":{"root_module":{"resources":[
+		{"mode":"managed","type":"aws_s3_bucket","name":"state","values":{"acl":"private","name":{"a":1}}},
+		{"mode":"managed","type":"random_id","name":"suffix","values":{}},
+		{"mode":"managed","type":"proxmox_virtual_environment_user","name":"ops",
+			"values":{"id":"ops@pve","acl":[{"path":"/vms","role_id":"PVEVMUser"}]}},
+		{"mode":"managed","type":"proxmox_virtual_environment_hosts","name":"hosts","values":{"node_name":"pve1","entry":[
+			{"address":"127.0.0.1","hostnames":["localhost"]},{"address":"192.0.2.20","hostnames":["nas"]}]}}]}}}`)
+	assert.Equal(t, map[string]string{
+		"ops": "User ops@pve", "ops-PVEVMUser": "Acl /vms:ops@pve:PVEVMUser", "hosts-192-0-2-20": "NodeHostsEntry pve1/192.0.2.20",
+	}, got.listed(t))
+	assert.Contains(t, got.stderr, "skipped 2 of other providers")
+	assert.Contains(t, got.stderr, "the password of User ops@pve, if set, cannot be read back")
+}
+
+func TestEveryTypeHasItsPlaceInTheOrder(t *testing.T) {
+	for _, kind := range adoptedTypes() {
+		assert.GreaterOrEqual(t, rank(kind), 0, kind)
+	}
 }
 
 func TestUnusableFileGetsAMessageThatNamesTheCause(t *testing.T) {

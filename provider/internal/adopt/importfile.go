@@ -15,7 +15,9 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/textfile"
 )
 
-// The resource types, without "proxmox:index:".
+const typePrefix = "proxmox:index:"
+
+// The resource types, without the prefix.
 const (
 	virtualMachine = "VirtualMachine"
 	container      = "Container"
@@ -43,7 +45,7 @@ type importList struct {
 func importFile(resources []resource) ([]byte, error) {
 	var list importList
 	for i, name := range uniqueNames(resources) {
-		spec := importSpec{Type: "proxmox:index:" + resources[i].kind, Name: identifier(name), ID: resources[i].id}
+		spec := importSpec{Type: typePrefix + resources[i].kind, Name: identifier(name), ID: resources[i].id}
 		if spec.Name != name {
 			spec.LogicalName = name
 		}

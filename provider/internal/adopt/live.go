@@ -31,19 +31,26 @@ func (p process) fromCluster(ctx context.Context, o options) (findings, error) {
 	if err != nil {
 		return found, err
 	}
-	if len(guests) == 0 {
+	if len(guests) == 0 && !o.all {
 		return found, fmt.Errorf("the cluster has no guest that %s may see; listing guests needs VM.Audit", c.API.Identity())
 	}
 	if err := o.checkFilters(nodes, guests); err != nil {
 		return found, err
 	}
+	if o.all {
+		return wholeCluster(cluster.With(ctx, c), c.API, o, nodes, guests)
+	}
+	found.addGuests(ctx, c.API, o, nodes, guests)
+	return found, ctx.Err()
+}
+
+func (f *findings) addGuests(ctx context.Context, api *pve.Client, o options, nodes []pve.Node, guests []pve.Guest) {
 	for _, guest := range guests {
 		if o.selects(guest) {
 			online := slices.ContainsFunc(nodes, func(n pve.Node) bool { return n.Name == guest.Node && n.Online })
-			found.addGuest(ctx, c.API, guest, online)
+			f.addGuest(ctx, api, guest, online)
 		}
 	}
-	return found, ctx.Err()
 }
 
 func (o options) selects(guest pve.Guest) bool {

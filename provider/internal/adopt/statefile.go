@@ -37,6 +37,27 @@ type attributes struct {
 	VMID        pve.String `json:"vm_id"`
 	ContainerID pve.String `json:"container_id"`
 	Vnet        pve.String `json:"vnet"`
+
+	Node, Name, Plugin, Handle, Type pve.String
+	URIs, Components                 list[string]
+	ACL                              list[struct {
+		Path pve.String
+		Role pve.String `json:"role_id"`
+	}]
+	Entry list[struct {
+		Address   pve.String
+		Hostnames []string
+	}]
+}
+
+// list is empty where another provider's attribute of the same name has another shape.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, (*[]T)(l)) != nil {
+		*l = nil
+	}
+	return nil
 }
 
 func (i instance) address() string {

@@ -22,33 +22,51 @@ type counterpart struct {
 
 // counterparts is keyed by type without "proxmox_" and bpg's optional "virtual_environment_".
 var counterparts = map[string]counterpart{
-	"vm":                   {virtualMachine, guestID},
-	"vm2":                  {virtualMachine, guestID},
-	"cloned_vm":            {virtualMachine, guestID},
-	"vm_qemu":              {virtualMachine, guestID},
-	"container":            {container, guestID},
-	"lxc":                  {container, guestID},
-	"lxc_guest":            {container, guestID},
-	"file":                 {"File", fileID},
-	"cloud_init_disk":      {"File", fileID},
-	"download_file":        {"Download", fileID},
-	"oci_image":            {"Download", fileID},
-	"storage_iso":          {"Download", fileID},
-	"network_linux_bridge": {"Bridge", interfaceID},
-	"network_linux_vlan":   {"Vlan", interfaceID},
-	"network_linux_bond":   {"Bond", interfaceID},
-	"sdn_subnet":           {"SdnSubnet", subnetID},
-	"cluster_firewall":     clusterFirewall,
-	"node_firewall":        nodeFirewall,
-	"firewall_rules":       clusterFirewall,
-	"firewall_ipset":       {"FirewallIpSet", plainID},
-	"firewall_alias":       {"FirewallAlias", plainID},
+	"vm":                      {virtualMachine, guestID},
+	"vm2":                     {virtualMachine, guestID},
+	"cloned_vm":               {virtualMachine, guestID},
+	"vm_qemu":                 {virtualMachine, guestID},
+	"container":               {container, guestID},
+	"lxc":                     {container, guestID},
+	"lxc_guest":               {container, guestID},
+	"file":                    {"File", fileID},
+	"cloud_init_disk":         {"File", fileID},
+	"download_file":           {"Download", fileID},
+	"oci_image":               {"Download", fileID},
+	"storage_iso":             {"Download", fileID},
+	"network_linux_bridge":    {"Bridge", interfaceID},
+	"network_linux_vlan":      {"Vlan", interfaceID},
+	"network_linux_bond":      {"Bond", interfaceID},
+	"sdn_subnet":              {"SdnSubnet", subnetID},
+	"cluster_firewall":        clusterFirewall,
+	"node_firewall":           nodeFirewall,
+	"firewall_rules":          clusterFirewall,
+	"firewall_ipset":          {"FirewallIpSet", plainID},
+	"firewall_alias":          {"FirewallAlias", plainID},
+	"acl":                     {"Acl", aclID},
+	"hagroup":                 {"HaGroup", plainID},
+	"harule":                  {"HaRule", plainID},
+	"cluster_options":         {"ClusterOptions", clusterID},
+	"node_config":             {"NodeOptions", nodeID},
+	"dns":                     {"NodeDns", nodeID},
+	"time":                    {"NodeTimeZone", nodeID},
+	"certificate":             {"NodeCertificate", nodeID},
+	"acme_certificate":        {"AcmeCertificate", nodeID},
+	"acme_account":            {"AcmeAccount", func(a attributes) string { return cmp.Or(string(a.Name), "default") }},
+	"acme_dns_plugin":         {"AcmeDnsPlugin", func(a attributes) string { return string(a.Plugin) }},
+	"hardware_mapping_pci":    {"PciMapping", nameID},
+	"hardware_mapping_usb":    {"UsbMapping", nameID},
+	"hardware_mapping_dir":    {"DirectoryMapping", nameID},
+	"ceph_pool":               {"CephPool", nameID},
+	"node_disk_zfs":           {"ZfsPool", func(a attributes) string { return onNode(a, string(a.Name)) }},
+	"apt_repository":          {"NodeAptRepository", repositoryID},
+	"apt_standard_repository": {"NodeAptRepository", repositoryID},
 }
 
 // Each of these stands for two of bpg's resources: the options and the rules.
 var (
-	clusterFirewall = counterpart{"ClusterFirewall", func(attributes) string { return "cluster" }}
-	nodeFirewall    = counterpart{"NodeFirewall", func(a attributes) string { return string(a.NodeName) }}
+	clusterFirewall = counterpart{"ClusterFirewall", clusterID}
+	nodeFirewall    = counterpart{"NodeFirewall", nodeID}
 )
 
 // counterpartOf also knows the resources whose spec names a Terraform type.
@@ -70,10 +88,7 @@ var otherwise = map[string]string{
 	"pool_membership": "a guest's pool comes with the guest, as the pool input",
 	"lxc_disk":        "it comes with its container, in mounts",
 	"sdn_applier":     "each SDN resource applies its own changes",
-	"user_token":      "a token's secret cannot be read back; make a new ApiToken",
-	"acl":             "import it by hand as an Acl",
-	"hagroup":         "import it by hand as an HaGroup",
-	"harule":          "import it by hand as an HaRule",
+	"realm_sync":      "it is one run of a sync, which a realm's sync input does",
 }
 
 var (
@@ -82,39 +97,6 @@ var (
 	// A part of an address: a module's name, or the key of its count or for_each.
 	addressPart = regexp.MustCompile(`module\.([^.\[]+)(?:\[("(?:[^"\\]|\\.)*"|\d+)\])?`)
 )
-
-// guestID leaves the node out: the guest may have moved since the state was written.
-func guestID(a attributes) string {
-	if match := guestIDForm.FindStringSubmatch(string(a.ID)); match != nil {
-		return match[1]
-	}
-	return ""
-}
-
-func fileID(a attributes) string {
-	if node := cmp.Or(a.NodeName, a.PVENode); node != "" && volumeForm.MatchString(string(a.ID)) {
-		return string(node + "/" + a.ID)
-	}
-	return ""
-}
-
-func interfaceID(a attributes) string {
-	if node, name, found := strings.Cut(string(a.ID), ":"); found {
-		return node + "/" + name
-	}
-	return ""
-}
-
-// subnetID reads Proxmox's name for a subnet, such as lab-192.0.2.0-24.
-func subnetID(a attributes) string {
-	if parts := strings.Split(string(a.ID), "-"); len(parts) == 3 && a.Vnet != "" {
-		return string(a.Vnet) + "/" + parts[1] + "/" + parts[2]
-	}
-	return ""
-}
-
-// plainID drops the prefix that Telmate gives a pool's id.
-func plainID(a attributes) string { return strings.TrimPrefix(string(a.ID), "pools/") }
 
 func (p process) fromState(o options) (findings, error) {
 	source, name := p.stdin, "standard input"
@@ -136,26 +118,41 @@ func (p process) fromState(o options) (findings, error) {
 func convert(instances []instance, alias string) (findings, error) {
 	var found findings
 	var aliases []string
-	owners := map[string]string{}
+	owners, foreign := map[string]string{}, 0
+	claim := func(i instance, r resource) {
+		if owner := owners[r.kind+r.id]; owner != "" {
+			found.skip(i.address(), "it is imported with "+owner+", as one "+r.kind)
+			return
+		}
+		owners[r.kind+r.id] = i.address()
+		found.resources = append(found.resources, r)
+		found.noteSecrets(r.kind, r.id)
+	}
 	for _, i := range instances {
-		if i.isProxmox() && i.mode != "data" && !slices.Contains(aliases, i.alias()) {
+		if !i.isProxmox() {
+			foreign++
+			continue
+		}
+		if i.mode != "data" && !slices.Contains(aliases, i.alias()) {
 			aliases = append(aliases, i.alias())
 		}
-		r, why := i.resource()
-		switch owner := owners[r.kind+r.id]; {
-		case why != "":
-			found.skip(i.address(), why)
-		case alias != "" && i.alias() != alias:
-			found.skip(i.address(), "it uses the provider "+i.alias())
-		case owner != "":
-			found.skip(i.address(), "it is imported with "+owner+", as one "+r.kind)
-		default:
-			owners[r.kind+r.id] = i.address()
-			found.resources = append(found.resources, r)
-			if i.tainted {
-				found.note("%s is tainted, so it may be unfinished; it is imported as it is", i.address())
-			}
+		listed, why := i.resources()
+		if why == "" && alias != "" && i.alias() != alias {
+			why = "it uses the provider " + i.alias()
 		}
+		if why != "" {
+			found.skip(i.address(), why)
+			continue
+		}
+		for _, r := range listed {
+			claim(i, r)
+		}
+		if i.tainted {
+			found.note("%s is tainted, so it may be unfinished; it is imported as it is", i.address())
+		}
+	}
+	if foreign > 0 {
+		found.skip(fmt.Sprint(foreign, " of other providers"), "they are not on Proxmox")
 	}
 	switch {
 	case alias != "" && !slices.Contains(aliases, alias):
@@ -169,20 +166,38 @@ func convert(instances []instance, alias string) (findings, error) {
 
 func (i instance) isProxmox() bool { return strings.HasPrefix(i.typeName, "proxmox_") }
 
-// resource returns what to import, or why there is nothing.
+func (i instance) shortType() string {
+	return strings.TrimPrefix(strings.TrimPrefix(i.typeName, "proxmox_"), "virtual_environment_")
+}
+
+// resources returns what to import, or why there is nothing.
+func (i instance) resources() (found []resource, why string) {
+	switch {
+	case i.mode == "data":
+		return nil, "a data source manages nothing"
+	case i.deposed:
+		return nil, "it is a deposed object, which Terraform was about to destroy"
+	case i.shortType() == "hosts" && len(i.inner()) == 0:
+		return nil, "it has only the entries that come with a node"
+	case i.shortType() == "hosts":
+		return i.inner(), ""
+	}
+	own, why := i.resource()
+	return append([]resource{own}, i.inner()...), why
+}
+
 func (i instance) resource() (r resource, why string) {
-	short := strings.TrimPrefix(strings.TrimPrefix(i.typeName, "proxmox_"), "virtual_environment_")
+	short := i.shortType()
 	c, known := counterpartOf(short)
 	if short == "firewall_rules" && i.attributes.NodeName != "" {
 		c = nodeFirewall
 	}
+	if kind := metricServers[i.attributes.Type]; short == "metrics_server" && kind != "" {
+		c, known = counterpart{kind, nameID}, true
+	}
 	switch {
-	case !i.isProxmox():
-		return r, "it belongs to another provider"
-	case i.mode == "data":
-		return r, "a data source manages nothing"
-	case i.deposed:
-		return r, "it is a deposed object, which Terraform was about to destroy"
+	case short == "apt_repository" && repositoryID(i.attributes) == "":
+		return r, "only Proxmox's own repositories are managed by this provider"
 	case strings.HasPrefix(short, "firewall_") && i.attributes.VMID+i.attributes.ContainerID != "":
 		return r, "it comes with its guest, in the firewall input"
 	case !known:

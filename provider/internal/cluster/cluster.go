@@ -40,11 +40,21 @@ type Cluster struct {
 
 // From returns the cluster of the provider that serves ctx.
 func From(ctx context.Context) (*Cluster, error) {
+	if c, given := ctx.Value(clusterKey{}).(*Cluster); given {
+		return c, nil
+	}
 	config := infer.GetConfig[*Config](ctx)
 	if config.cluster == nil {
 		return nil, cmp.Or(config.missing, errors.New("the provider has not been configured"))
 	}
 	return config.cluster, nil
+}
+
+type clusterKey struct{}
+
+// With lets a command that runs without Pulumi call the resources.
+func With(ctx context.Context, c *Cluster) context.Context {
+	return context.WithValue(ctx, clusterKey{}, c)
 }
 
 // HasSSH reports that the user has configured SSH, or logs in with the password of a Linux account.

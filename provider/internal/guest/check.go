@@ -9,6 +9,7 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/fwconfig"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/rollout"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
@@ -26,19 +27,16 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	}
 	for _, path := range []lifecycle.Path{{"shutdownTimeout"}, {"waitFor", "timeout"}} {
 		if text, known := in.Get(path...).(string); known {
-			if _, err := parseDuration(text); err != nil {
+			if _, err := ParseDuration(text); err != nil {
 				v.Fail(path.String(), `%q is not a duration; write one such as "90s" or "10m"`, text)
 			}
 		}
 	}
-	if port, known := in.Get("waitFor", "sshPort").(float64); known && (port < 1 || port > 65535) {
-		v.Fail("waitFor.sshPort", "%.0f is not a port; use 1 to 65535", port)
-	}
 	if pool := in.Text("pool"); pool != "" && !settings.PoolName.Match(pool) {
 		v.Fail("pool", "%v", settings.PoolName.Check(pool))
 	}
-	if id, known := in.Get("vmId").(float64); known && v.Context != nil {
-		trackPinnedID(v, int(id))
+	if v.Context != nil {
+		trackDeclaration(v)
 	}
 	k.applyAutonaming(v)
 	validateClone(v)
@@ -46,12 +44,15 @@ func (k *Kind) Validate(v *lifecycle.Validation) {
 	validateBackup(v)
 	validateNetworks(v)
 	validatePower(v)
+	validateWaits(v)
+	validatePlacement(v)
+	rollout.Validate(v)
 	guestha.Validate(v)
 	fwconfig.ValidateGuest(v)
 }
 
-// parseDuration takes a bare number as seconds.
-func parseDuration(text string) (time.Duration, error) {
+// ParseDuration takes a bare number as seconds.
+func ParseDuration(text string) (time.Duration, error) {
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "s"
 	}
@@ -107,6 +108,7 @@ func validatePower(v *lifecycle.Validation) {
 func (k *Kind) Compare(d *lifecycle.Diff, state Outputs) {
 	k.track(d, state)
 	k.Table.Compare(d)
+	compareTagCase(d)
 	fwconfig.CompareGuest(d)
 	d.Same("vmId", func(_, now any) bool { return now == nil || now == float64(state.VMID) })
 	d.Replace("vmId")

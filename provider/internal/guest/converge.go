@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/planner"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/rollout"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
@@ -32,7 +33,18 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 		return j.previewUpdate(ctx, name)
 	}
 	defer j.announceDetaches()()
-	err = j.findForWriting(ctx, j.readAll)
+	if err := j.resumeTurn(ctx, j.Request.Inputs, j.Request.Recorded); err != nil {
+		return Result{}, err
+	}
+	result, err := j.update(ctx)
+	return result, j.endTurn(ctx, err)
+}
+
+func (j *Job) update(ctx context.Context) (Result, error) {
+	if j.wentDown {
+		j.Request.AddPending(pendingStart)
+	}
+	err := j.findForWriting(ctx, j.readAll)
 	switch {
 	case errors.Is(err, errGone) && !errors.Is(err, errReused) && j.Request.Creating:
 		return j.recreate(ctx)
@@ -40,16 +52,39 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 		return Result{}, j.explain(err)
 	}
 	j.noteCreationOnly(ctx)
+	if err := j.place(ctx); err != nil {
+		return Result{}, err
+	}
 	plan, err := j.validatedPlan(ctx, j.Guest)
 	if err != nil {
 		return Result{}, err
 	}
-	if j.notePlanRestart(ctx, plan) {
-		if err := j.checkStartsAgain(ctx, plan); err != nil {
-			return Result{}, err
-		}
+	if j.notePlanRestart(ctx, plan) || j.restartNoted {
+		err = j.prepareRestart(ctx, plan)
+	}
+	if blocked, is := errors.AsType[*rollout.BlockedError](err); is {
+		return j.postpone(ctx, blocked)
+	} else if err != nil {
+		return Result{}, err
 	}
 	return j.complete(ctx, nil)
+}
+
+// prepareRestart comes before the first write, so that a guest whose turn never comes is left as it is.
+func (j *Job) prepareRestart(ctx context.Context, plan *planner.Plan) error {
+	if err := j.checkStartsAgain(ctx, plan); err != nil || j.member == nil || j.Request.Creating {
+		return err
+	}
+	if j.snapshotFirst = j.wantsSnapshot(ctx, plan); j.snapshotFirst {
+		if err := j.CheckCanSnapshot(ctx); err != nil {
+			return fmt.Errorf("rollout.snapshot: %w", err)
+		}
+	}
+	if err := j.awaitTurn(ctx); err != nil {
+		return err
+	}
+	// The wait may have been long.
+	return j.find(ctx, j.readAll)
 }
 
 // recreate creates a guest that is in the state, but whose create failed before the guest existed.
@@ -118,6 +153,7 @@ func (j *Job) planInput(from *Guest) planner.Input {
 func (j *Job) plan(in planner.Input) *planner.Plan {
 	plan := j.Table.Plan(in)
 	j.driver.Refine(in, plan)
+	j.planTagCase(in, plan)
 	for _, key := range plan.Keys() {
 		if settings.Family(key) == "net" && in.Live[key] == "" && plan.Writes[key] != "" && !in.Now.Has("networks", key, "bridge") {
 			plan.Fail("networks."+key+".bridge", "is needed, because the %s has no %s yet", j.Noun, key)
@@ -143,10 +179,13 @@ func (j *Job) plan(in planner.Input) *planner.Plan {
 func (j *Job) converge(ctx context.Context) error {
 	before := *j.Guest
 	err := j.explainMissingVolume(ctx, j.followMoves(ctx))
-	if err != nil && !j.Request.Creating && !j.applied {
-		err = errors.Join(err, j.undo(ctx, &before))
+	switch {
+	case err == nil || j.Request.Creating || j.applied:
+		return err
+	case j.mayRollBack(ctx):
+		return errors.Join(err, j.rollBack(ctx))
 	}
-	return err
+	return errors.Join(err, j.undo(ctx, &before))
 }
 
 // followMoves runs the steps again on the new node if HA moves the guest meanwhile, which is safe
@@ -170,6 +209,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 		when bool
 		run  func(context.Context) error
 	}{
+		{j.snapshotFirst, j.takeRolloutSnapshot},
 		{true, j.detachOriginalsVolumes},
 		{true, j.prepareHA},
 		{true, j.convergeFirewall},
@@ -178,6 +218,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, j.stopIfNeeded},
 		{true, j.configure},
 		{true, func(ctx context.Context) error { return j.driver.Finish(ctx, j) }},
+		{true, j.convergeSpreadTag},
 		{true, j.stopForRestart},
 		{true, j.convergePool},
 		{j.Request.Inputs.Get("template") == true, j.makeTemplate},
@@ -186,6 +227,7 @@ func (j *Job) runSteps(ctx context.Context) error {
 		{true, j.removeTemporaryStorage},
 		{true, j.awaitReady},
 		{true, j.markApplied},
+		{j.member != nil, j.removeRolloutSnapshot},
 		{true, func(ctx context.Context) error { return j.driver.CleanUp(ctx, j) }},
 	}
 	for _, step := range steps {

@@ -50,6 +50,14 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 	if preview {
 		return j.previewCreate(ctx)
 	}
+	if err := j.beginCreateInTurn(ctx); err != nil {
+		return Result{}, err
+	}
+	result, err := j.createOrAdopt(ctx)
+	return result, j.endTurn(ctx, err)
+}
+
+func (j *Job) createOrAdopt(ctx context.Context) (Result, error) {
 	defer j.prefetchForCreate(ctx)()
 	c, err := j.planCreate(ctx)
 	if err == nil {
@@ -76,6 +84,9 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 
 // planCreate decides how the guest will be created, and fails if the declaration cannot be met.
 func (j *Job) planCreate(ctx context.Context) (*creation, error) {
+	if err := j.place(ctx); err != nil {
+		return nil, err
+	}
 	c := &creation{name: j.initialName(), defaultName: j.defaultName(), home: j.Request.Inputs.Text("node")}
 	var err error
 	switch {
@@ -241,6 +252,7 @@ func (j *Job) complete(ctx context.Context, err error) (Result, error) {
 	if err == nil && j.Request.Creating && j.HAManaged {
 		err = j.locate(ctx, j.ReadConfig)
 	}
+	err = j.endTurn(ctx, err)
 	// After a cancellation the engine may be dead, so the mark stays for the next run to find.
 	j.staysUnrecorded = errors.Is(ctx.Err(), context.Canceled)
 	if err != nil {

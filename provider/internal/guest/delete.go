@@ -18,10 +18,14 @@ func (k *Kind) Delete(ctx context.Context, driver Driver, previous Outputs) erro
 	if err != nil {
 		return err
 	}
+	return j.deleteInTurn(ctx, func() error { return j.delete(ctx) })
+}
+
+func (j *Job) delete(ctx context.Context) (err error) {
 	j.prefetchForDelete(ctx)
 	read := j.readAll
 	// Proxmox refuses to destroy a running guest, so a guest recorded as stopped needs no status request.
-	if previous.Status == powerName(false) && !j.Request.Inputs.Has("ha") && len(driver.Leftovers()) == 0 {
+	if j.outputs.Status == powerName(false) && !j.Request.Inputs.Has("ha") && len(j.driver.Leftovers()) == 0 {
 		read = j.ReadConfig
 	}
 	for attempt := 1; ; attempt++ {
@@ -53,7 +57,7 @@ func (k *Kind) Delete(ctx context.Context, driver Driver, previous Outputs) erro
 		return err
 	}
 	j.Live, j.Current = nil, nil
-	return driver.CleanUp(ctx, j)
+	return j.driver.CleanUp(ctx, j)
 }
 
 // reportContinued tells of a forced replacement that has built nothing. The guest's files stay, as they are the replacement's now.

@@ -44,6 +44,17 @@ func (j *Job) Identity() string {
 	return fingerprint{j.driver.Fingerprint(j.Live), j.marks.id}.String()
 }
 
+// Is reports whether the guest is the one that had the identity.
+func (j *Job) Is(identity string) bool {
+	return parseFingerprint(j.Identity()).overlaps(parseFingerprint(identity))
+}
+
+// IsRunning asks the guest's node.
+func (j *Job) IsRunning(ctx context.Context) (bool, error) {
+	err := j.locate(ctx, j.readStatus)
+	return j.Running, err
+}
+
 // IdentityIn is the part of the guest's identity that a config has, such as a snapshot's.
 func (j *Job) IdentityIn(config Config) string { return j.driver.Fingerprint(config) }
 

@@ -38,6 +38,8 @@ type Guest struct {
 	haState string
 	digest  string
 	marks   marks
+	// liveSpreadTag is not among the tags in Live and Current.
+	liveSpreadTag string
 	// longNotes is the notes in full while they are shortened to make room for the marks.
 	longNotes string
 	// listedVolumes says whether the guest owns a volume, for those whose names do not.
@@ -96,6 +98,7 @@ func (g *Guest) ReadConfig(ctx context.Context) error {
 	g.digest = g.Live["digest"]
 	delete(g.Live, "digest")
 	g.readMarks()
+	g.readSpreadTag()
 	maps.DeleteFunc(g.Live, func(_, value string) bool { return value == "" })
 	return g.readOwnership(ctx)
 }

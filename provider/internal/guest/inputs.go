@@ -5,11 +5,13 @@ import (
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/fwconfig"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/guestha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/rollout"
 )
 
 // Common is the inputs that VMs and containers share.
 type Common struct {
 	Node            *string           `pulumi:"node,optional"`
+	Placement       *Placement        `pulumi:"placement,optional"`
 	VMID            *int              `pulumi:"vmId,optional"`
 	Clone           *Clone            `pulumi:"clone,optional"`
 	Restore         *Restore          `pulumi:"restore,optional"`
@@ -24,6 +26,7 @@ type Common struct {
 	HookScript      *string           `pulumi:"hookScript,optional" pve:"hookscript" as:"volume"`
 	HA              *guestha.Settings `pulumi:"ha,optional" pve:"-"`
 	Firewall        *fwconfig.Guest   `pulumi:"firewall,optional" pve:"-"`
+	Rollout         *rollout.Settings `pulumi:"rollout,optional"`
 	AllowRestart    *bool             `pulumi:"allowRestart,optional"`
 	ShutdownTimeout *string           `pulumi:"shutdownTimeout,optional" number:"ok"`
 
@@ -35,6 +38,8 @@ type Common struct {
 func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.Node, "The node to create the guest on. Changing it migrates the guest; a move made by HA or by hand is not drift. "+
 		"Default: the node of the clone's source or of the backup, else the first online node.")
+	a.Describe(&c.Placement, "Has the node chosen, in place of node. Default: see node.")
+	a.Describe(&c.Rollout, "Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.")
 	a.Describe(&c.VMID, "The guest's id, from 100 to 999999999. Declaring another id replaces the guest. Default: a free id.")
 	a.Describe(&c.Clone, "Makes the guest a copy of a template or another guest. What the program does not declare is inherited. "+
 		"Used at creation only.")
@@ -43,7 +48,8 @@ func (c *Common) Annotate(a infer.Annotator) {
 	a.Describe(&c.BackupBeforeDelete, "Stops the guest and backs it up before it is destroyed or replaced. "+
 		"If that fails, nothing is deleted. Default: no backup.")
 	a.Describe(&c.Description, "Notes shown in the web interface, as Markdown, up to 8 KiB. Default: none.")
-	a.Describe(&c.Tags, "The guest's tags. Their order and case do not matter. Default: none.")
+	a.Describe(&c.Tags, "The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. "+
+		"Default: none.")
 	a.Describe(&c.Pool, "The resource pool that the guest belongs to. Default: none.")
 	a.Describe(&c.OnBoot, "Whether the guest starts when its node boots. Default: false.")
 	a.Describe(&c.Startup, "The guest's place in its node's start and shutdown sequence. Default: after all guests that have an order.")
@@ -104,6 +110,10 @@ type WaitFor struct {
 	SSH     *bool   `pulumi:"ssh,optional"`
 	SSHPort *int    `pulumi:"sshPort,optional"`
 	Timeout *string `pulumi:"timeout,optional" number:"ok"`
+
+	TCPPort      *int    `pulumi:"tcpPort,optional"`
+	HTTPURL      *string `pulumi:"httpUrl,optional"`
+	HTTPInsecure *bool   `pulumi:"httpInsecure,optional"`
 }
 
 // Annotate describes the fields.
@@ -117,5 +127,9 @@ func (w *WaitFor) Annotate(a infer.Annotator) {
 	a.Describe(&w.SSH, "Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. "+
 		"Default: false.")
 	a.Describe(&w.SSHPort, "The port of the guest's SSH server. Default: 22.")
+	a.Describe(&w.TCPPort, "Wait until this machine can connect to this port of the guest. Default: none.")
+	a.Describe(&w.HTTPURL, "Wait until a GET of this URL from this machine has a status below 400. "+
+		"`{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.")
+	a.Describe(&w.HTTPInsecure, "Accept any TLS certificate at httpUrl. Default: false.")
 	a.Describe(&w.Timeout, "How long each wait may take, as a duration such as \"90s\". Default: 5m.")
 }

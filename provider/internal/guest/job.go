@@ -69,9 +69,11 @@ type Job struct {
 	Deferred   bool
 	Previewing bool
 
-	driver      Driver
-	storageByID func(id string) pve.Storage
+	driver       Driver
+	storageByID  func(id string) pve.Storage
+	keepsTagCase func() bool
 	progress
+	turn
 	outputs       Outputs
 	reserve       pve.Reserver
 	configured    bool // the declared config has been written
@@ -93,6 +95,7 @@ func (k *Kind) newJob(ctx context.Context, driver Driver, previous Outputs) (*Jo
 		driver: driver, outputs: previous, reserve: connected.API.ReserveID,
 	}
 	j.storageByID = func(id string) pve.Storage { return j.Storage(ctx, id) }
+	j.keepsTagCase = func() bool { return j.mayLook() && keepsTagCase(ctx, j.API) }
 	return j, nil
 }
 
@@ -127,7 +130,7 @@ func (j *Job) number(path ...string) int {
 
 // duration reads an input that Validate has checked.
 func (j *Job) duration(fallback time.Duration, path ...string) time.Duration {
-	if duration, err := parseDuration(j.Request.Inputs.Text(path...)); err == nil {
+	if duration, err := ParseDuration(j.Request.Inputs.Text(path...)); err == nil {
 		return duration
 	}
 	return fallback

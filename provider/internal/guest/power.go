@@ -66,6 +66,7 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 	if err := j.awaitHAReady(ctx); err != nil {
 		return err
 	}
+	j.wentDown = true
 	verb, params := "shutdown", pve.Params{"timeout": int(grace.Round(time.Second).Seconds()), "forceStop": true}
 	if grace < time.Second {
 		verb, params = "stop", nil
@@ -85,9 +86,16 @@ func (j *Job) shutDown(ctx context.Context, grace time.Duration) error {
 
 // pause stops a guest that is to be started again, even by the next run.
 func (j *Job) pause(ctx context.Context) error {
-	if j.Running {
-		j.Request.AddPending(pendingStart)
+	if !j.Running {
+		return nil
 	}
+	// The turn is taken already, unless the restart could not be foreseen.
+	if !j.Request.Creating {
+		if err := j.awaitTurn(ctx); err != nil {
+			return err
+		}
+	}
+	j.Request.AddPending(pendingStart)
 	return j.stop(ctx)
 }
 
@@ -267,6 +275,7 @@ func (j *Job) WillRun() bool {
 
 // NoteRestart warns that a change needs a restart of the running guest.
 func (j *Job) NoteRestart(ctx context.Context, what string) {
+	j.restartNoted = j.Running && j.wantedPower() != stopped && j.AllowsRestart()
 	switch {
 	case !j.Running || j.wantedPower() == stopped, j.mustStop && !j.AllowsRestart():
 	case j.mustStop:

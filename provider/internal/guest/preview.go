@@ -17,6 +17,7 @@ import (
 func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	j.Previewing = true
 	r, checks := j.Request, preflight.New(ctx, j.Cluster)
+	j.previewPlacement(ctx, checks)
 	c := &creation{name: j.initialName(), home: r.Inputs.Text("node")}
 	if r.Inputs.Get("template") == true {
 		preflight.Expect(j.Cluster, preflight.Template, c.name)
@@ -54,11 +55,12 @@ func (j *Job) previewCreate(ctx context.Context) (Result, error) {
 	} else {
 		plan, err = j.validatedPlan(ctx, from)
 	}
-	if !r.Inputs.Has("node") && !IsCopy(r.Inputs) && checks.Enabled() {
+	if !r.Inputs.Has("node") && !r.Inputs.Has("placement") && !IsCopy(r.Inputs) && checks.Enabled() {
 		c.home, _ = j.firstNode(ctx)
 	}
 	j.checkPlan(ctx, checks, plan, from.Live, c.home)
 	j.previewFirewall(ctx, checks, plan, from)
+	j.previewRollout(ctx, checks, plan, false)
 	outputs := Outputs{VMID: j.VMID, CurrentNode: r.Inputs.Text("node")}
 	if len(plan.Undecided) == 0 && (c.source != nil || !IsCopy(r.Inputs)) {
 		nics := j.driver.NICs(plan.Result(from.Live))
@@ -141,6 +143,7 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 		j.markAllUnknown()
 		return result, j.Table.Shrinks(r.Recorded, r.Inputs)
 	}
+	j.previewPlacement(ctx, checks)
 	plan, err := j.validatedPlan(ctx, j.Guest)
 	if r.Inputs.Known(j.nameKey()) && !r.Inputs.Has(j.nameKey()) {
 		result.Name = plan.Result(j.Live)[j.nameKey()]
@@ -166,6 +169,7 @@ func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 	j.previewFirewall(ctx, checks, plan, j.Guest)
 	restarts := j.notePlanRestart(ctx, plan)
 	j.previewMissingVolumes(ctx, checks, plan, restarts)
+	j.previewRollout(ctx, checks, plan, restarts)
 	j.markUnknown(plan, restarts, &result.Outputs)
 	return result, errors.Join(err, checks.Err())
 }

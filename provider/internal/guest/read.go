@@ -124,6 +124,7 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 		}
 	} else {
 		seen = j.Table.Observe(r.Inputs, j.Live, j.Owner(j.Guest))
+		j.observeTagCase(ctx, seen)
 		if j.Running && j.AllowsRestart() && len(j.Pending) > 0 {
 			showPending(r.Inputs, seen, j.Table.Observe(r.Inputs, j.configInEffect(), j.Owner(j.Guest)))
 		}
@@ -133,7 +134,8 @@ func (j *Job) observe(ctx context.Context) (lifecycle.Tree, error) {
 			}
 		}
 	}
-	err := errors.Join(j.observePool(ctx, seen), j.observeHA(ctx, seen), j.observeFirewall(ctx, seen), j.driver.Observe(ctx, j, seen))
+	err := errors.Join(j.observePool(ctx, seen), j.observeHA(ctx, seen), j.observeFirewall(ctx, seen), j.driver.Observe(ctx, j, seen),
+		j.observeTurn(ctx))
 	if r.Imported && haPower(seen) != unchanged {
 		delete(seen, "started")
 	}

@@ -15,6 +15,14 @@ type tracked struct {
 	mu     sync.Mutex
 	guests []trackedGuest
 	pinned map[int]lifecycle.Tree
+	// declared holds the program's guests.
+	declared map[resource.URN]*declaration
+}
+
+type declaration struct {
+	inputs lifecycle.Tree
+	// existed is true if the state has the guest, and created once this provider has begun to create it.
+	existed, created bool
 }
 
 type trackedGuest struct {
@@ -37,8 +45,8 @@ func (k *Kind) track(d *lifecycle.Diff, state Outputs) {
 	t.guests = append(t.guests, trackedGuest{entry{state, d.Old}, k, d.URN})
 }
 
-// trackPinnedID records that the program declares a guest with this id.
-func trackPinnedID(v *lifecycle.Validation, vmid int) {
+// trackDeclaration records that the program declares a guest.
+func trackDeclaration(v *lifecycle.Validation) {
 	connected, err := cluster.From(v.Context)
 	if err != nil {
 		return
@@ -47,9 +55,39 @@ func trackPinnedID(v *lifecycle.Validation, vmid int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.pinned == nil {
-		t.pinned = map[int]lifecycle.Tree{}
+		t.pinned, t.declared = map[int]lifecycle.Tree{}, map[resource.URN]*declaration{}
 	}
-	t.pinned[vmid] = v.Inputs
+	if vmid, known := v.Inputs.Get("vmId").(float64); known {
+		t.pinned[int(vmid)] = v.Inputs
+	}
+	urn := lifecycle.Current(v.Context).URN
+	earlier := t.declared[urn]
+	t.declared[urn] = &declaration{inputs: v.Inputs, existed: v.Exists() || earlier != nil && earlier.existed}
+}
+
+// noteCreate reports whether the guest that is being created replaces another.
+func (t *tracked) noteCreate(urn resource.URN) (replaces bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d := t.declared[urn]
+	if d != nil {
+		d.created = true
+	}
+	return d != nil && d.existed
+}
+
+// declaration gives what the program declares for a guest that is being deleted, or nil, and whether its replacement exists already.
+func (t *tracked) declaration(urn resource.URN, old Outputs) (inputs lifecycle.Tree, hasReplacement bool) {
+	others := t.where(func(g trackedGuest) bool {
+		return g.urn == urn && (g.VMID != old.VMID || g.Fingerprint != old.Fingerprint)
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	d := t.declared[urn]
+	if d == nil {
+		return nil, false
+	}
+	return d.inputs, d.created || len(others) > 0
 }
 
 // declaredWith returns the inputs of the guest that the program pins to the id, or nil.

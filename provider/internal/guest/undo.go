@@ -296,6 +296,7 @@ func (j *Job) startAgain(ctx context.Context, before *Guest) error {
 				return err
 			}
 		}
+		j.startedByUndo = true
 		return j.start(ctx)
 	}
 	if start() == nil {

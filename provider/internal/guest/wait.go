@@ -1,7 +1,6 @@
 package guest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/nodessh"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
@@ -31,24 +29,29 @@ func (j *Job) awaitReady(ctx context.Context) error {
 	if !j.waitsFor("ssh") {
 		j.outputs.SSHHostKeys = nil
 	}
-	if !j.Running || !j.booted && !networkChanged && !r.Resuming && !r.Changed("waitFor") {
+	if !j.Running || !j.booted && !networkChanged && !r.Resuming && !r.Changed("waitFor") && !j.wentDown {
 		return nil
 	}
-	if j.Deferred || !r.Inputs.Has("waitFor") {
+	if j.Deferred && !j.wentDown || !r.Inputs.Has("waitFor") {
 		if !j.booted {
 			j.readAddresses(ctx)
 		}
 		return nil
 	}
-	timeout := j.duration(defaultWait, "waitFor", "timeout")
+	return j.runWaits(ctx, j.waitTimeout())
+}
+
+func (j *Job) waitTimeout() time.Duration { return j.duration(defaultWait, "waitFor", "timeout") }
+
+func (j *Job) runWaits(ctx context.Context, timeout time.Duration) error {
 	if err := j.awaitAddresses(ctx, timeout); err != nil {
 		return err
 	}
 	// Cloud-init makes the host keys, so it comes before SSH.
-	if err := j.driver.AwaitReady(ctx, j, timeout); err != nil || !j.waitsFor("ssh") {
+	if err := j.driver.AwaitReady(ctx, j, timeout); err != nil {
 		return err
 	}
-	return j.awaitSSH(ctx, timeout)
+	return j.awaitServices(ctx, timeout)
 }
 
 // missingAddress names what the waits still lack, or is "".
@@ -59,7 +62,7 @@ func (j *Job) missingAddress() string {
 		return "an IPv4 address"
 	case j.waitsFor("ipv6") && o.IPv6Address == "":
 		return "an IPv6 address"
-	case j.waitsFor("ssh") && o.IPv4Address+o.IPv6Address == "":
+	case j.DialsGuest() && o.IPv4Address+o.IPv6Address == "":
 		return "an address"
 	}
 	return ""
@@ -110,25 +113,4 @@ func (j *Job) checkAddressable(live Config) error {
 			"set agent.enabled to true, or declare a static address")
 	}
 	return nil
-}
-
-func (j *Job) awaitSSH(ctx context.Context, timeout time.Duration) error {
-	port := cmp.Or(j.number("waitFor", "sshPort"), 22)
-	return pve.Await(ctx, pve.Wait{
-		What: fmt.Sprintf("SSH on port %d of %s", port, j), Timeout: timeout,
-		Advice: "Check that the guest runs an SSH server and that this machine can reach its address; or raise waitFor.timeout.",
-		Poll: func(ctx context.Context) (bool, string, error) {
-			address := cmp.Or(j.outputs.IPv4Address, j.outputs.IPv6Address)
-			keys, err := nodessh.HostKeys(ctx, address, port)
-			if err != nil {
-				// IPv6 often comes up before the IPv4 address that this machine can reach.
-				if j.outputs.IPv4Address == "" {
-					j.readAddresses(ctx)
-				}
-				return false, err.Error(), nil
-			}
-			j.outputs.SSHHostKeys = keys
-			return true, "", nil
-		},
-	})
 }

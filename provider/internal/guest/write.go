@@ -216,6 +216,8 @@ func (j *Job) write(ctx context.Context, writes Config, asRoot bool) error {
 		switch {
 		case key == "description" && j.marks != (marks{}):
 			params[key] = j.describe(value)
+		case key == "tags" && j.liveSpreadTag != "":
+			params[key] = strings.TrimPrefix(value+";"+j.liveSpreadTag, ";")
 		case value == "":
 			deletes = append(deletes, key)
 		default:

@@ -31,6 +31,8 @@ type Diff struct {
 	// What the program leaves out is then no change.
 	Imported bool
 	Changes  []Change
+	// Memory is the state's; see [Request.Memory].
+	Memory Tree
 	// Uncertain lists the properties that a failed run recorded in Old, but may not have applied.
 	Uncertain []Path
 	// DeleteFirst asks that a replacement, for whatever reason, removes the old resource first.

@@ -33,6 +33,8 @@ type Request struct {
 	Superseded bool
 	// Successor is, in Delete, another resource of the program whose state has the same id, as after an import under a new name.
 	Successor resource.URN
+	// Memory is for what only the provider needs to know later. It is stored with the outputs, hidden and encrypted.
+	Memory Tree
 
 	ignored        []Path
 	secrecyChanged []Path
@@ -42,6 +44,7 @@ type Request struct {
 	unknown        []Path
 	pending        []string
 	unconfirmed    bool
+	unfinished     bool
 	taken          string
 }
 
@@ -84,6 +87,9 @@ func (r *Request) MarkUnknown(outputs ...string) {
 // MarkUnconfirmed says that a Read returns the state it was given without having seen the object.
 // Such a Read is no evidence of which cluster the object is on.
 func (r *Request) MarkUnconfirmed() { r.unconfirmed = true }
+
+// MarkUnfinished makes the resource differ until an Update succeeds, although this Read or Update does not fail.
+func (r *Request) MarkUnfinished() { r.unfinished = true }
 
 // MarkTaken says that a Create fails because an object has its id. This run then does not delete that object either.
 func (r *Request) MarkTaken(id string) { r.taken = id }

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -52,7 +53,8 @@ type wrapped[I, O any] struct {
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
-	r := &Request{URN: urn, Inputs: visible(inputs), AutoName: autoNameIn(inputs), Before: Tree{}, secrets: secretsIn(w.inputs, inputs)}
+	r := &Request{URN: urn, Inputs: visible(inputs), AutoName: autoNameIn(inputs), Before: Tree{}, Memory: Tree{}}
+	r.secrets = secretsIn(w.inputs, inputs)
 	ctx, r.flush = withReporter(ctx, r.secrets)
 	r.reportError = pve.Report(ctx).(reporter).Error
 	return context.WithValue(ctx, requestKey{}, r), r
@@ -97,7 +99,7 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	outputs := treeOf(req.State)
 	w.successors.noteDiff(req.Urn, req.ID, outputs)
 	d := &Diff{Context: ctx, URN: req.Urn, Old: visible(req.OldInputs), New: r.Inputs, Imported: !isDeclared(req.OldInputs)}
-	d.Changes = changes(nil, w.inputs, d.Old, d.New)
+	d.Changes, d.Memory = changes(nil, w.inputs, d.Old, d.New), outputs.Sub(memoryKey)
 	if work := unfinishedIn(outputs); work != nil {
 		d.Uncertain = work.paths
 	}
@@ -211,6 +213,9 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	if !r.Imported {
 		inputs[declaredKey] = true
 	}
+	if work == nil && r.unfinished {
+		work = &unfinished{}
+	}
 	if work != nil {
 		outputs[unfinishedKey] = work.tree()
 		pve.Report(ctx).Warn("an earlier run failed before it finished this resource; `pulumi up` finishes it")
@@ -221,7 +226,7 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	if r.Importing {
 		imported = importedAs(req.Urn)
 	}
-	response.Properties = cluster.record(imported.record(r.secrets.mark(w.outputs, outputs)), !r.unconfirmed)
+	response.Properties = cluster.record(imported.record(r.withMemory(r.secrets.mark(w.outputs, outputs))), !r.unconfirmed)
 	return response, nil
 }
 
@@ -243,11 +248,12 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	return err
 }
 
-// collectState adds the secrets of the old outputs. Those that echo inputs take their marks from
+// collectState takes the memory and the secrets of the old outputs. Those that echo inputs take their marks from
 // the inputs, so that a value which stops being secret loses its mark.
 func (w *wrapped[I, O]) collectState(r *Request, state property.Map) {
 	known := len(r.secrets.paths)
-	r.secrets.collect(nil, w.outputs, property.New(state), false)
+	maps.Copy(r.Memory, treeOf(state).Sub(memoryKey))
+	r.secrets.collect(nil, w.outputs, property.New(state.Delete(memoryKey)), false)
 	kept := r.secrets.paths[:known]
 	for _, path := range r.secrets.paths[known:] {
 		if !r.Inputs.reaches(path) {
@@ -271,8 +277,10 @@ func (w *wrapped[I, O]) restoreMarks(r *Request, outputs Tree, preview bool, fai
 	} else {
 		outputs = w.outputs.decodableTree(outputs)
 	}
-	if failure != nil {
+	if failure != nil || r.unfinished {
 		outputs[unfinishedKey] = unfinishedAfter(r, w.inputs).tree()
+	}
+	if failure != nil {
 		// The engine would wrap reasons in "1 error occurred". Diff brings the resource up again without them.
 		for _, reason := range failure.Reasons {
 			r.reportError(reason)
@@ -280,7 +288,14 @@ func (w *wrapped[I, O]) restoreMarks(r *Request, outputs Tree, preview bool, fai
 		failure.Reasons = nil
 	}
 	r.secrets.markDerived(r.Inputs, outputs)
-	return r.secrets.mark(w.outputs, outputs)
+	return r.withMemory(r.secrets.mark(w.outputs, outputs))
+}
+
+func (r *Request) withMemory(outputs property.Map) property.Map {
+	if len(r.Memory) == 0 {
+		return outputs
+	}
+	return outputs.Set(memoryKey, propertyOf(r.Memory).WithSecret(true))
 }
 
 func (w *wrapped[I, O]) decodeInputs(inputs Tree) (I, error) {

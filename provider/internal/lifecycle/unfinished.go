@@ -10,6 +10,7 @@ const (
 	clusterKey    = "__cluster"
 	declaredKey   = "__declared"
 	importedAsKey = "__importedAs"
+	memoryKey     = "__memory"
 	unfinishedKey = "__unfinished"
 )
 

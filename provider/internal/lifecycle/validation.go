@@ -30,6 +30,9 @@ type Validation struct {
 	binary []string
 }
 
+// Exists reports whether the state has the resource. The engine checks a replacement a second time, as if it did not.
+func (v *Validation) Exists() bool { return len(v.recorded) > 0 }
+
 // MarkSecret makes an input secret although the program did not, such as a URL with a password.
 func (v *Validation) MarkSecret(path ...string) { v.secret = append(v.secret, path) }
 

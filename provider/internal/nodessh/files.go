@@ -44,14 +44,14 @@ func (p *Pool) writeFile(ctx context.Context, node, file string, content io.Read
 		commit = []string{"mv", "-fT", "--", staged, file}
 	}
 	// Two commands, because to cat a dropped connection looks like the end of the content.
-	_, err := p.run(ctx, node, content, script(stageScript, path.Dir(file), staged))
+	_, err := p.run(ctx, node, Capture{Stdin: content}, script(stageScript, path.Dir(file), staged))
 	if err == nil {
-		_, err = p.run(ctx, node, nil, commit)
+		_, err = p.run(ctx, node, Capture{}, commit)
 	}
 	if err != nil && p.hasConnected(node) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
-		_, _ = p.run(ctx, node, nil, []string{"rm", "-f", "--", staged})
+		_, _ = p.run(ctx, node, Capture{}, []string{"rm", "-f", "--", staged})
 	}
 	return err
 }
@@ -84,9 +84,9 @@ func (p *Pool) SHA256(ctx context.Context, node, file string) (string, error) {
 }
 
 func (p *Pool) inspect(ctx context.Context, node, source, file string) ([]byte, error) {
-	output, err := p.run(ctx, node, nil, script(source, file))
+	output, err := p.run(ctx, node, Capture{}, script(source, file))
 	if errors.Is(err, ErrConnectionLost) {
-		output, err = p.run(ctx, node, nil, script(source, file))
+		output, err = p.run(ctx, node, Capture{}, script(source, file))
 	}
 	exit, failed := errors.AsType[*ExitError](err)
 	switch {

@@ -60,7 +60,7 @@ func (p *Pool) readIdentity(ctx context.Context, conn *connection) ([]byte, erro
 		return nil, err
 	}
 	argv, stdin := conn.elevation.apply(identityCommand, nil)
-	return execute(ctx, session, stdin, argv)
+	return execute(ctx, session, Capture{Stdin: stdin}, argv)
 }
 
 func parseIdentity(output []byte) (cluster, node string, err error) {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -31,13 +32,27 @@ func (e *ExitError) Error() string {
 
 // Run runs a program as root and returns its output. Every argument reaches it as given. stdin may be nil.
 func (p *Pool) Run(ctx context.Context, node string, stdin io.Reader, argv ...string) (stdout []byte, err error) {
-	if stdout, err = p.run(ctx, node, stdin, argv); err != nil {
+	return p.Capture(ctx, node, Capture{Stdin: stdin}, argv...)
+}
+
+// Capture is what a command reads, and what is kept of its output.
+type Capture struct {
+	Stdin io.Reader
+	// Limit, if set, is about how much of each output is kept; the rest is dropped.
+	Limit int
+	// Stderr, if set, gets the start of the standard error.
+	Stderr *string
+}
+
+// Capture is [Pool.Run] for a command whose output is not ours to bound.
+func (p *Pool) Capture(ctx context.Context, node string, capture Capture, argv ...string) (stdout []byte, err error) {
+	if stdout, err = p.run(ctx, node, capture, argv); err != nil {
 		return stdout, fmt.Errorf("SSH to node %s: %w", node, err)
 	}
 	return stdout, nil
 }
 
-func (p *Pool) run(ctx context.Context, node string, stdin io.Reader, argv []string) ([]byte, error) {
+func (p *Pool) run(ctx context.Context, node string, capture Capture, argv []string) ([]byte, error) {
 	if len(argv) == 0 {
 		return nil, errors.New("no command to run")
 	}
@@ -58,8 +73,9 @@ func (p *Pool) run(ctx context.Context, node string, stdin io.Reader, argv []str
 	if err != nil {
 		return nil, err
 	}
-	elevated, stdin := conn.elevation.apply(argv, stdin)
-	stdout, err := execute(ctx, session, stdin, elevated)
+	var elevated []string
+	elevated, capture.Stdin = conn.elevation.apply(argv, capture.Stdin)
+	stdout, err := execute(ctx, session, capture, elevated)
 	if exit, ok := errors.AsType[*ExitError](err); ok {
 		exit.Program = argv[0]
 		return stdout, conn.elevation.explain(conn.User(), exit)
@@ -71,12 +87,15 @@ func (p *Pool) run(ctx context.Context, node string, stdin io.Reader, argv []str
 const outputMarker = "pulumi-proxmox-output-follows"
 
 // execute runs one command and closes the session.
-func execute(ctx context.Context, session *ssh.Session, stdin io.Reader, argv []string) ([]byte, error) {
-	var stdout bytes.Buffer
+func execute(ctx context.Context, session *ssh.Session, capture Capture, argv []string) ([]byte, error) {
+	stdout, stderrStart := head{room: math.MaxInt}, head{room: capture.Limit}
+	if capture.Limit > 0 {
+		stdout.room = capture.Limit + greetingRoom
+	}
 	var stderr tail
-	input := &watchedReader{source: stdin}
-	session.Stdout, session.Stderr = &stdout, &stderr
-	if stdin != nil {
+	input := &watchedReader{source: capture.Stdin}
+	session.Stdout, session.Stderr = &stdout, io.MultiWriter(&stderr, &stderrStart)
+	if capture.Stdin != nil {
 		session.Stdin = input
 	}
 	finished := make(chan error, 1)
@@ -93,7 +112,10 @@ func execute(ctx context.Context, session *ssh.Session, stdin io.Reader, argv []
 		}()
 		return nil, ctx.Err()
 	}
-	greeting, output, started := bytes.Cut(stdout.Bytes(), []byte(outputMarker+"\n"))
+	if capture.Stderr != nil {
+		*capture.Stderr = string(stderrStart.text)
+	}
+	greeting, output, started := bytes.Cut(stdout.text, []byte(outputMarker+"\n"))
 	exit, failed := errors.AsType[*ssh.ExitError](err)
 	switch {
 	case input.failure() != nil:
@@ -150,6 +172,20 @@ func (r *watchedReader) failure() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.err
+}
+
+// greetingRoom is for what the login prints before a command's output.
+const greetingRoom = 64 << 10
+
+// head keeps the start of a stream.
+type head struct {
+	text []byte
+	room int
+}
+
+func (h *head) Write(p []byte) (int, error) {
+	h.text = append(h.text, p[:min(len(p), h.room-len(h.text))]...)
+	return len(p), nil
 }
 
 // tail keeps the end of a stream.

@@ -44,7 +44,7 @@ func (p *Pool) findElevation(ctx context.Context, client *ssh.Client) (elevation
 func (p *Pool) try(ctx context.Context, client *ssh.Client, argv []string, stdin io.Reader) error {
 	session, err := p.awaitSession(ctx, client)
 	if err == nil {
-		_, err = execute(ctx, session, stdin, argv)
+		_, err = execute(ctx, session, Capture{Stdin: stdin}, argv)
 	}
 	return err
 }

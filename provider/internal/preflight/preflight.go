@@ -88,6 +88,12 @@ func (r *run) otherNodesOf(volumeID, node string) []string {
 	return nil
 }
 
+// IsFileExpected reports whether a resource of this run has announced a file for the node.
+func IsFileExpected(c *cluster.Cluster, node, volumeID string) bool {
+	r := cluster.Local[run](c)
+	return r.expects(File, volumeID) && len(r.otherNodesOf(volumeID, node)) == 0
+}
+
 func (r *run) expects(kind Kind, key string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()

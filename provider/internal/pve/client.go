@@ -76,6 +76,7 @@ type Client struct {
 	session  *session    // nil with a token
 	accepted atomic.Bool // whether any request has succeeded
 
+	trust       trust
 	secrets     Scrubber
 	clock       serverClock
 	down        downNodes
@@ -106,9 +107,10 @@ func New(o Options) (*Client, error) {
 	if c.headers, err = ParseHeaders(o.Headers); err != nil {
 		return nil, err
 	}
-	if c.http, err = newHTTPClient(o, c.timeouts); err != nil {
+	if c.trust.configured, err = tlsConfig(o); err != nil {
 		return nil, err
 	}
+	c.http = newHTTPClient(o, c.trust.configured, c.timeouts)
 	if o.Transport != nil {
 		c.http.Transport = o.Transport
 	}
@@ -167,7 +169,10 @@ func (c *Client) Certificate() *x509.Certificate {
 func (c *Client) Writes() uint64 { return c.writes.Load() }
 
 // Close drops idle connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() {
+	c.http.CloseIdleConnections()
+	c.httpFor(request{}).CloseIdleConnections()
+}
 
 // Envelope is what a reply carries beside its data.
 type Envelope struct {

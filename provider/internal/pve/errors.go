@@ -150,7 +150,12 @@ func IsNotFound(err error) bool {
 // verdict returns the error if the handler of the request, or its task, gave it.
 func verdict(err error) *Error {
 	e := answer(err)
-	if e == nil || e.bare || !slices.Contains([]int{0, http.StatusBadRequest, http.StatusInternalServerError}, e.Status) {
+	if e == nil || e.bare {
+		return nil
+	}
+	// Only notifications answer 404. Anywhere else it comes from a gateway.
+	ownNotFound := e.Status == http.StatusNotFound && strings.HasPrefix(e.Path, "/cluster/notifications/")
+	if !ownNotFound && !slices.Contains([]int{0, http.StatusBadRequest, http.StatusInternalServerError}, e.Status) {
 		return nil
 	}
 	return e

@@ -150,6 +150,15 @@ func FromBytes(text string) string {
 	return string(raw)
 }
 
+// AsBytes is the reverse of [FromBytes], for text that Proxmox passes on with one byte for each character.
+func AsBytes(text string) string {
+	runes := make([]rune, len(text))
+	for i := range len(text) {
+		runes[i] = rune(text[i])
+	}
+	return string(runes)
+}
+
 // AsWritten recovers what was sent for a config value. Proxmox stores text as Latin-1 if it can and
 // as UTF-8 if not, but reads both as Latin-1. Sending the result stores the same bytes again.
 func AsWritten(text string) string {

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"net/http/httptrace"
@@ -13,11 +14,9 @@ type Route struct{ Local, Remote netip.Addr }
 // Probe makes one request over a new connection to the endpoint in use. A firewall lets an established connection pass,
 // so only this shows whether it admits the client.
 func (c *Client) Probe(ctx context.Context) (route Route, err error) {
-	var t *ticket
-	if c.session != nil {
-		if t, err = c.ticket(ctx); err != nil {
-			return route, err
-		}
+	t, err := c.ticketIfAny(ctx)
+	if err != nil {
+		return route, err
 	}
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(info httptrace.GotConnInfo) {
 		local, _ := netip.ParseAddrPort(info.Conn.LocalAddr().String())
@@ -32,12 +31,21 @@ func (c *Client) Probe(ctx context.Context) (route Route, err error) {
 	return route, err
 }
 
+// ticketIfAny is nil for a client that uses a token.
+func (c *Client) ticketIfAny(ctx context.Context) (*ticket, error) {
+	if c.session == nil {
+		return nil, nil
+	}
+	return c.ticket(ctx)
+}
+
 // httpFor returns the client that carries a request.
 func (c *Client) httpFor(req request) *http.Client {
+	usual := cmp.Or(req.via, c.trust.client.Load(), c.http)
 	if !req.newConnection {
-		return c.http
+		return usual
 	}
-	client := *c.http
+	client := *usual
 	if transport, ok := client.Transport.(*http.Transport); ok {
 		single := transport.Clone()
 		single.DisableKeepAlives = true

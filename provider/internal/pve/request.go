@@ -29,6 +29,8 @@ type request struct {
 	harmless     bool // changes nothing, although it is no GET
 	// newConnection keeps the request off the connections that are open.
 	newConnection bool
+	// via, if set, carries the request.
+	via *http.Client
 }
 
 func (r request) readOnly() bool { return r.method == http.MethodGet || r.harmless }

@@ -15,11 +15,7 @@ import (
 	"time"
 )
 
-func newHTTPClient(o Options, timeouts Timeouts) (*http.Client, error) {
-	config, err := tlsConfig(o)
-	if err != nil {
-		return nil, err
-	}
+func newHTTPClient(o Options, config *tls.Config, timeouts Timeouts) *http.Client {
 	proxy := http.ProxyFromEnvironment
 	if o.Proxy != nil {
 		proxy = func(r *http.Request) (*url.URL, error) { return o.Proxy(r.URL) }
@@ -37,7 +33,7 @@ func newHTTPClient(o Options, timeouts Timeouts) (*http.Client, error) {
 		},
 		// The API never redirects, and following a gateway's redirect would carry the headers elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-	}, nil
+	}
 }
 
 // tlsConfig applies the strictest setting given: a fingerprint, else a CA, else insecure.

@@ -7,12 +7,19 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/access"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/certificates"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/container"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/diskpools"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/firewall"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/hardware"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/lookup"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/notifications"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/options"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/realms"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/recovery"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/sdn"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/storage"
@@ -34,6 +41,12 @@ func All() []infer.InferredResource {
 		access.Resources(),
 		ha.Resources(),
 		recovery.Resources(),
+		hardware.Resources(),
+		options.Resources(),
+		realms.Resources(),
+		certificates.Resources(),
+		notifications.Resources(),
+		diskpools.Resources(),
 	)
 }
 
@@ -45,5 +58,7 @@ func Functions() []infer.InferredFunction {
 		storage.Functions(),
 		inventory.Functions(),
 		recovery.Functions(),
+		hardware.Functions(),
+		lookup.Functions(),
 	)
 }

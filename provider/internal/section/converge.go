@@ -25,11 +25,11 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 			return err
 		}
 	}
-	return o.Edit(ctx, func(live settings.Config) (settings.Config, error) {
+	err := o.Edit(ctx, func(live settings.Config) (settings.Config, error) {
 		in := settings.InputOf(r)
 		in.Live = live
 		switch {
-		case mustBeNew && o.isTaken(r, live) && !o.isPermanent():
+		case mustBeNew && o.isTaken(r, live):
 			r.MarkTaken(o.ID())
 			return nil, o.errExists(r)
 		case live == nil && !r.Creating && !o.Recreate:
@@ -37,9 +37,13 @@ func (o *Object) Converge(ctx context.Context, mustBeNew bool) error {
 		case live == nil:
 			in = settings.Input{Now: r.Inputs, Creating: true}
 		}
-		plan := o.Table.Plan(in)
+		plan := o.plan(r, in)
 		return plan.Writes, plan.Err()
 	})
+	if err == nil {
+		o.forgetDropped(r)
+	}
+	return err
 }
 
 func (o *Object) errExists(r *lifecycle.Request) error {
@@ -79,6 +83,7 @@ func (o *Object) preview(ctx context.Context, args Args) error {
 			check.Privilege(fill(need.On, o.Names, verbatim), need.Privilege, "manage the "+o.Noun)
 		}
 	}
+	check.Node(o.Names["node"])
 	if r.IsNew() {
 		o.Replaced = comparedInputs(c, r.URN)
 	}
@@ -88,7 +93,7 @@ func (o *Object) preview(ctx context.Context, args Args) error {
 		}
 	}
 	freesName := o.Replaced != nil && maps.Equal(o.namesIn(o.Table, o.Replaced), o.Names)
-	if check.Enabled() && named && r.IsNew() && !freesName && !o.isPermanent() {
+	if check.Enabled() && named && r.IsNew() && !freesName && !o.isPermanent() && !o.restores() {
 		if live, _ := o.Read(ctx); o.isTaken(r, live) {
 			check.Warn("%v", o.errExists(r))
 		}

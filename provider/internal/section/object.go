@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
@@ -14,6 +15,9 @@ import (
 
 // ErrHidden is wrapped by a store that cannot tell whether an object exists. A refresh then keeps the state.
 var ErrHidden = errors.New("it cannot be read")
+
+// ErrOtherType completes a sentence about an object that another resource type stands for.
+var ErrOtherType = errors.New("has the type")
 
 // Object is one object on a cluster, for the length of one call.
 type Object struct {
@@ -39,9 +43,7 @@ type Object struct {
 func (o *Object) ID() string { return fill(o.idTemplate(), o.Names, verbatim) }
 
 // Path is the object's API path.
-func (o *Object) Path() string {
-	return fill(o.Spec.Path, o.Names, func(name string) string { return pve.Path(name)[1:] })
-}
+func (o *Object) Path() string { return fill(o.Spec.Path, o.Names, escape) }
 
 func (o *Object) String() string {
 	if len(o.idKeys()) == 0 {
@@ -97,10 +99,21 @@ func (o *Object) Edit(ctx context.Context, plan func(live settings.Config) (writ
 	})
 }
 
+// encodedValue finds the base64 at the end of each line, in a setting with the flag "encoded".
+var encodedValue = regexp.MustCompile(`(?m)[A-Za-z0-9+/]+=*$`)
+
 func (o *Object) write(ctx context.Context, live, writes settings.Config) error {
+	// Proxmox may repeat a secret in the form in which it was sent.
+	for _, at := range o.Table.Settings() {
+		if at.Is("encoded") {
+			o.API.Redact(encodedValue.FindAllString(writes[at.Key], -1)...)
+		}
+	}
 	switch {
 	case len(writes) == 0:
 		return nil
+	case live != nil && o.restores():
+		return o.advise(o.Step(o.store().Update(ctx, o, live, writes)))
 	case live != nil:
 		return o.advise(o.store().Update(ctx, o, live, writes))
 	}
@@ -111,6 +124,9 @@ func (o *Object) write(ctx context.Context, live, writes settings.Config) error 
 
 // Delete removes the object. One that is already gone counts as removed.
 func (o *Object) Delete(ctx context.Context) error {
+	if o.isPermanent() && o.restores() {
+		return Singleton{}.Delete(ctx, o)
+	}
 	if o.isPermanent() {
 		pve.Report(ctx).Warn(fmt.Sprintf("%s comes with Proxmox, and stays as it is", o))
 		return nil

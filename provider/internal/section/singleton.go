@@ -10,7 +10,8 @@ import (
 )
 
 // Singleton is a set of options that always exists: GET, and PUT with a delete parameter and perhaps a digest.
-// Its resource owns the options that it declares. It cannot be created while one of those is set, and deleting it unsets them.
+// Its resource owns the options that it declares. It cannot be created while one of those is set, and deleting it unsets them,
+// unless the spec says that it restores.
 // Where the path has no name in it, Spec.ID is a fixed word.
 type Singleton struct{ Named }
 
@@ -29,9 +30,10 @@ func (Singleton) Delete(ctx context.Context, o *Object) error {
 	return o.Edit(ctx, func(live settings.Config) (settings.Config, error) { return Removal(ctx, o, live), nil })
 }
 
-// Removal returns the writes that unset what the resource has declared.
+// Removal returns the writes that take back what the resource has declared.
 func Removal(ctx context.Context, o *Object, live settings.Config) settings.Config {
-	return o.withoutNames(o.Table.Plan(settings.Input{Before: lifecycle.Current(ctx).Inputs, Live: live}).Writes)
+	r := lifecycle.Current(ctx)
+	return o.withoutNames(o.plan(r, settings.Input{Before: r.Inputs, Live: live}).Writes)
 }
 
 func (Singleton) alwaysExists() {}
@@ -43,6 +45,9 @@ func (o *Object) isSingleton() bool {
 
 // isTaken reports whether creating the resource would take over someone else's object, or their options.
 func (o *Object) isTaken(r *lifecycle.Request, live settings.Config) bool {
+	if o.isPermanent() || o.restores() {
+		return false
+	}
 	if live == nil || !o.isSingleton() {
 		return live != nil
 	}

@@ -40,10 +40,15 @@ type Spec struct {
 	IfTaken string
 	// Permanent lists the ids of objects that every cluster has. Creating one takes it over, and deleting one leaves it as it is.
 	Permanent []string
+	// Restores is for a singleton, or for the permanent objects. The resource takes one over with the values that it has, remembers
+	// those that it changes, and puts each back when its input is dropped or the resource is deleted.
+	Restores bool
 	// Unsupported, if set, returns an error for the versions that lack the object.
 	Unsupported func(version pve.Version, id string, isNew bool) error
 	// Needs lists the login's privileges, for the preview, the doctor command and the reference.
 	Needs []Need
+	// List gives the ids of the objects, for `adopt`, where following Path from listing to listing does not. Some may be of other types.
+	List Lister
 	// Terraform names bpg's resource type without its prefix, if that has the same id.
 	Terraform string
 }
@@ -67,6 +72,8 @@ func fill(template string, values settings.Config, escape func(string) string) s
 }
 
 func verbatim(text string) string { return text }
+
+func escape(name string) string { return pve.Path(name)[1:] }
 
 func (s Spec) store() Store {
 	if s.Store == nil {

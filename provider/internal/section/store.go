@@ -3,11 +3,13 @@ package section
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
@@ -26,27 +28,41 @@ type Store interface {
 // Named is Proxmox's usual shape: POST to the collection, and GET, PUT and DELETE on the item.
 // PUT merges, removes the keys in its delete parameter, and takes the digest that GET gave.
 type Named struct {
-	// Fixed is sent on creation only, such as the type of a storage.
+	// Fixed is sent on creation only. An object of another type than the one in it counts as missing.
 	Fixed settings.Config
 	// PostToItem is for an endpoint that creates at the item's path.
 	PostToItem bool
 	// NoDelete is for a PUT without a delete parameter. A removed key is then sent as its default, or empty.
 	NoDelete bool
+	// DeleteIsArray is for a delete parameter that is repeated for each key.
+	DeleteIsArray bool
 	// Repeat lists the keys that every PUT must have.
 	Repeat []string
 }
 
 // Read implements [Store].
-func (Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
+func (n Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
 	live := pve.Values{}
 	err := o.API.Get(ctx, o.Path(), nil, &live)
 	switch {
 	case err == nil:
-		return live, nil
+		return n.ifOwnType(ctx, o, live)
 	case o.IsMissing(err):
 		return nil, nil
 	}
 	return nil, err
+}
+
+func (n Named) ifOwnType(ctx context.Context, o *Object, live settings.Config) (settings.Config, error) {
+	own := n.Fixed["type"]
+	if own == "" || live["type"] == own {
+		return live, nil
+	}
+	if r := lifecycle.Current(ctx); r.Importing || r.IsNew() && o.Writing {
+		return nil, fmt.Errorf("%s exists, and %w %s, not %s; import it as that type's resource", o, ErrOtherType, live["type"], own)
+	}
+	// Ours is gone, and another has its name.
+	return nil, nil
 }
 
 // Create implements [Store].
@@ -91,14 +107,23 @@ func (n Named) UpdateCall(o *Object, live, writes settings.Config) pve.Call {
 			values[key] = writes[key]
 		}
 	}
-	if len(removed) > 0 {
-		values["delete"] = strings.Join(removed, ",")
+	params := Params(o, values)
+	if len(removed) > 0 && n.DeleteIsArray {
+		params["delete"] = removed
+	} else if len(removed) > 0 {
+		params["delete"] = strings.Join(removed, ",")
 	}
-	return pve.Call{Method: http.MethodPut, Path: o.Path(), Params: Params(o, values)}
+	return pve.Call{Method: http.MethodPut, Path: o.Path(), Params: params}
 }
 
 // Delete implements [Store].
-func (Named) Delete(ctx context.Context, o *Object) error {
+func (n Named) Delete(ctx context.Context, o *Object) error {
+	// The path would also delete an object of another type that has taken the name.
+	if n.Fixed["type"] != "" {
+		if live, err := o.Read(ctx); live == nil {
+			return err
+		}
+	}
 	return o.Send(ctx, "delete", pve.Call{Method: http.MethodDelete, Path: o.Path()})
 }
 

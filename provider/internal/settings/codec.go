@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 )
 
@@ -69,8 +70,8 @@ func List(separator string, ordered bool, item Codec) Codec {
 	}
 }
 
-// array makes a codec for lists that Proxmox takes as a repeated parameter.
-func array(item Codec) Codec {
+// Array makes a codec for lists that Proxmox takes as a repeated parameter.
+func Array(item Codec) Codec {
 	return Codec{
 		Multiline: true, Absent: []any{},
 		Encode: func(value any) (string, error) {
@@ -93,6 +94,57 @@ func array(item Codec) Codec {
 				list = append(list, item.Decode(strings.TrimSuffix(line, "\n")))
 			}
 			return list
+		},
+	}
+}
+
+func unordered(codec Codec) Codec {
+	inOrder := codec.Encode
+	codec.Encode = func(value any) (string, error) {
+		text, err := inOrder(value)
+		return strings.Join(slices.Sorted(strings.SplitSeq(text, "\n")), "\n"), err
+	}
+	codec.Accepts = func(declared, stored string) bool {
+		left := strings.Split(stored, "\n")
+		for item := range strings.SplitSeq(declared, "\n") {
+			at := slices.IndexFunc(left, func(other string) bool {
+				options := strings.Split(other, ",")
+				return !slices.ContainsFunc(strings.Split(item, ","), func(option string) bool { return !slices.Contains(options, option) })
+			})
+			if at < 0 {
+				return false
+			}
+			left = slices.Delete(left, at, at+1)
+		}
+		return len(left) == 0
+	}
+	return codec
+}
+
+// Pairs makes a codec for maps. join spells an entry, and split reads one. The entries are stored sorted, with separator between them.
+func Pairs(separator string, join func(key, value string) (string, error), split func(entry string) (key, value string)) Codec {
+	return Codec{
+		Multiline: separator == "\n", Absent: lifecycle.Tree{},
+		Encode: func(value any) (string, error) {
+			tree, _ := value.(lifecycle.Tree)
+			var entries []string
+			for _, key := range tree.Keys() {
+				entry, err := join(key, tree.Text(key))
+				if err != nil {
+					return "", err
+				}
+				entries = append(entries, entry)
+			}
+			return strings.Join(entries, separator), nil
+		},
+		Decode: func(stored string) any {
+			tree := lifecycle.Tree{}
+			for entry := range strings.SplitSeq(stored, separator) {
+				if key, value := split(strings.TrimLeft(entry, " ")); key != "" {
+					tree[key] = value
+				}
+			}
+			return tree
 		},
 	}
 }
@@ -156,6 +208,7 @@ var sharedCodecs = map[string]Codec{
 	"flag": flag(true, "1", ""), "inverted": flag(false, "1", "0"), "disable": flag(false, "1", ""),
 	"configID": configID.Codec(), "plainName": plainName.Codec(), "vmid": vmidCodec,
 	"node": NodeName.Codec(), "storage": StorageID.Codec(), "pool": PoolName.Codec(),
+	"host": Text(host), "address": Text(anyAddress), "path": Text(absolutePath), "schedule": schedule.Codec(), "tag": Tag.Codec(),
 	"name": Text(dnsName), "domains": List(" ", true, Text(dnsName)), "servers": List(" ", true, Text(anyAddress)),
 	"mac": Text(mac), "vlans": List(";", false, Text(vlanRange)),
 	"ipv4": Text(ipv4), "ipv6": Text(ipv6), "gateway4": Text(gateway4), "gateway6": Text(gateway6),

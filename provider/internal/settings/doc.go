@@ -21,6 +21,7 @@
 //
 //	device     an object that has a whole key to itself, and takes it along when it is removed
 //	array      a list that Proxmox takes as a repeated parameter, in order; a list of objects is one unless it has a codec
+//	unordered  an array whose order means nothing, and whose stored items may have options that are not declared
 //	members    a set of which only the declared items are owned
 //	sticky     it stays when it is no longer declared
 //	fixed      it cannot change once its device or object exists

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -45,7 +46,9 @@ var (
 	NodeName  = NewPattern(`[a-zA-Z0-9]([a-zA-Z0-9-]*[a-zA-Z0-9])?`, "a node name", "use the name that the web interface shows, such as pve1")
 	StorageID = NewPattern(`[a-zA-Z][\w.-]*[a-zA-Z0-9]`, "a storage id", `write a name such as "local-lvm"`)
 	PoolName  = NewPattern(`[\w.-]+(/[\w.-]+){0,2}`, "a pool's name", "use letters, digits, dots, - and _, with / between up to three levels")
+	Tag       = NewPattern(`\w[\w+.-]*`, "a tag", "use letters, digits and _, and after the first character also - + and dots")
 
+	schedule  = NewPattern(`\S(.{0,126}\S)?`, "a schedule", `write a calendar event such as "02:00"`)
 	configID  = NewPattern(`[a-zA-Z][\w-]+`, "a valid name", "use a letter followed by at least one more letter, digit, - or _")
 	plainName = NewPattern(`[\w.-]+`, "a valid name", "use letters, digits, dots, - and _")
 
@@ -114,6 +117,20 @@ func dnsName(name string) (string, error) {
 		return "", fmt.Errorf("%q is not a DNS name; use letters, digits, hyphens and dots (no underscores or spaces)", name)
 	}
 	return name, nil
+}
+
+func host(text string) (string, error) {
+	if _, err := netip.ParseAddr(text); err != nil && !dnsNamePattern.MatchString(text) {
+		return "", fmt.Errorf("%q is not a host name or an IP address; leave out any scheme and port", text)
+	}
+	return text, nil
+}
+
+func absolutePath(text string) (string, error) {
+	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, ";()") {
+		return "", fmt.Errorf("%q is not accepted; write a path that starts with /, without semicolons or parentheses", text)
+	}
+	return path.Clean(text), nil
 }
 
 func mac(text string) (string, error) {

@@ -25,7 +25,7 @@ type Input struct {
 	Live Config
 	// Unread says that Live is not known yet, so every owned setting is written.
 	Unread bool
-	// Restore gives the values of keys that are no longer declared. Without one, a key is removed.
+	// Restore gives the values of settings that are no longer declared, by [Place.Name]. Without one, a setting is removed.
 	Restore Config
 
 	// DeclareDevice, if set, plans what a device's tags cannot, and returns whether to go on to its options.
@@ -137,7 +137,7 @@ func (d *Draft) drop(at Place) bool {
 		d.planMembers(at, nil)
 	case d.in.Unread || at.Is("writeOnly") || d.table.Stored(d.in.Live, at) != "":
 		if _, decided := d.Writes[at.Key]; !decided {
-			d.write(at, d.in.Restore[at.Key])
+			d.write(at, d.in.Restore[at.Name()])
 		}
 	}
 	return true

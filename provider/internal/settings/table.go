@@ -107,12 +107,15 @@ func (t *Table) setting(fieldType reflect.Type, tag reflect.StructTag, isArray b
 		s.only = strings.Split(only, ",")
 	}
 	switch {
-	case !isArray:
+	case !isArray || fieldType.Kind() == reflect.Map || fieldType.Elem().Kind() == reflect.Struct && tag.Get("as") != "":
 		s.codec = t.codec(cmp.Or(tag.Get("as"), fieldType.Kind().String()))
 	case fieldType.Elem().Kind() == reflect.Struct:
-		s.codec = array(t.propertyString(s.key, fieldType.Elem()))
+		s.codec = Array(t.propertyString(s.key, fieldType.Elem()))
 	default:
-		s.codec = array(t.codec(cmp.Or(tag.Get("as"), fieldType.Elem().Kind().String())))
+		s.codec = Array(t.codec(cmp.Or(tag.Get("as"), fieldType.Elem().Kind().String())))
+	}
+	if slices.Contains(strings.Split(tag.Get("is"), ","), "unordered") {
+		s.codec = unordered(s.codec)
 	}
 	return s
 }

@@ -28,6 +28,9 @@ func (n *node) IsSetting() bool { return n.setting != nil }
 // Option is a setting's name within its key's property string, or "" if it is the whole key.
 func (n *node) Option() string { return n.setting.option }
 
+// Name is a setting's key, followed for an option by a slash and that option.
+func (p Place) Name() string { return strings.TrimSuffix(p.Key+"/"+p.Option(), "/") }
+
 // Default is the text that Proxmox assumes when a setting is absent.
 func (n *node) Default() string { return n.setting.assumed }
 

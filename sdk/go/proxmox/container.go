@@ -93,12 +93,16 @@ type Container struct {
 	Password pulumi.StringPtrOutput `pulumi:"password"`
 	// The Proxmox config keys whose new values wait for the guest's next restart.
 	PendingChanges pulumi.StringArrayOutput `pulumi:"pendingChanges"`
+	// Has the node chosen, in place of node. Default: see node.
+	Placement GuestPlacementPtrOutput `pulumi:"placement"`
 	// The resource pool that the guest belongs to. Default: none.
 	Pool pulumi.StringPtrOutput `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection pulumi.BoolPtrOutput `pulumi:"protection"`
 	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
 	Restore GuestRestorePtrOutput `pulumi:"restore"`
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout GuestRolloutPtrOutput `pulumi:"rollout"`
 	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs ContainerRootfsPtrOutput `pulumi:"rootfs"`
 	// DNS search domains. Default: the node's.
@@ -117,7 +121,7 @@ type Container struct {
 	Status pulumi.StringOutput `pulumi:"status"`
 	// Swap in MiB. Default: 512.
 	Swap pulumi.IntPtrOutput `pulumi:"swap"`
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags pulumi.StringArrayOutput `pulumi:"tags"`
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template pulumi.BoolPtrOutput `pulumi:"template"`
@@ -248,12 +252,16 @@ type containerArgs struct {
 	OsType *ContainerOs `pulumi:"osType"`
 	// root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
 	Password *string `pulumi:"password"`
+	// Has the node chosen, in place of node. Default: see node.
+	Placement *GuestPlacement `pulumi:"placement"`
 	// The resource pool that the guest belongs to. Default: none.
 	Pool *string `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection *bool `pulumi:"protection"`
 	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
 	Restore *GuestRestore `pulumi:"restore"`
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout *GuestRollout `pulumi:"rollout"`
 	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs *ContainerRootfs `pulumi:"rootfs"`
 	// DNS search domains. Default: the node's.
@@ -268,7 +276,7 @@ type containerArgs struct {
 	Startup *GuestStartup `pulumi:"startup"`
 	// Swap in MiB. Default: 512.
 	Swap *int `pulumi:"swap"`
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags []string `pulumi:"tags"`
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template *bool `pulumi:"template"`
@@ -344,12 +352,16 @@ type ContainerArgs struct {
 	OsType ContainerOsPtrInput
 	// root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
 	Password pulumi.StringPtrInput
+	// Has the node chosen, in place of node. Default: see node.
+	Placement GuestPlacementPtrInput
 	// The resource pool that the guest belongs to. Default: none.
 	Pool pulumi.StringPtrInput
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
 	Protection pulumi.BoolPtrInput
 	// Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
 	Restore GuestRestorePtrInput
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout GuestRolloutPtrInput
 	// The root file system. Needed unless the container is cloned or restored.
 	Rootfs ContainerRootfsPtrInput
 	// DNS search domains. Default: the node's.
@@ -364,7 +376,7 @@ type ContainerArgs struct {
 	Startup GuestStartupPtrInput
 	// Swap in MiB. Default: 512.
 	Swap pulumi.IntPtrInput
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags pulumi.StringArrayInput
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template pulumi.BoolPtrInput
@@ -652,6 +664,11 @@ func (o ContainerOutput) PendingChanges() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringArrayOutput { return v.PendingChanges }).(pulumi.StringArrayOutput)
 }
 
+// Has the node chosen, in place of node. Default: see node.
+func (o ContainerOutput) Placement() GuestPlacementPtrOutput {
+	return o.ApplyT(func(v *Container) GuestPlacementPtrOutput { return v.Placement }).(GuestPlacementPtrOutput)
+}
+
 // The resource pool that the guest belongs to. Default: none.
 func (o ContainerOutput) Pool() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringPtrOutput { return v.Pool }).(pulumi.StringPtrOutput)
@@ -665,6 +682,11 @@ func (o ContainerOutput) Protection() pulumi.BoolPtrOutput {
 // Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
 func (o ContainerOutput) Restore() GuestRestorePtrOutput {
 	return o.ApplyT(func(v *Container) GuestRestorePtrOutput { return v.Restore }).(GuestRestorePtrOutput)
+}
+
+// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+func (o ContainerOutput) Rollout() GuestRolloutPtrOutput {
+	return o.ApplyT(func(v *Container) GuestRolloutPtrOutput { return v.Rollout }).(GuestRolloutPtrOutput)
 }
 
 // The root file system. Needed unless the container is cloned or restored.
@@ -712,7 +734,7 @@ func (o ContainerOutput) Swap() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *Container) pulumi.IntPtrOutput { return v.Swap }).(pulumi.IntPtrOutput)
 }
 
-// The guest's tags. Their order and case do not matter. Default: none.
+// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 func (o ContainerOutput) Tags() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Container) pulumi.StringArrayOutput { return v.Tags }).(pulumi.StringArrayOutput)
 }

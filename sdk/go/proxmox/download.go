@@ -34,8 +34,10 @@ type Download struct {
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
 	// Accept any TLS certificate from the web server. Default: false.
 	Insecure pulumi.BoolPtrOutput `pulumi:"insecure"`
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
+	// The node whose copy the other outputs describe.
 	Node pulumi.StringOutput `pulumi:"node"`
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+	Nodes pulumi.StringArrayOutput `pulumi:"nodes"`
 	// A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
 	OciImage pulumi.StringPtrOutput `pulumi:"ociImage"`
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
@@ -61,9 +63,6 @@ func NewDownload(ctx *pulumi.Context,
 		return nil, errors.New("missing one or more required arguments")
 	}
 
-	if args.Node == nil {
-		return nil, errors.New("invalid value for required argument 'Node'")
-	}
 	if args.Storage == nil {
 		return nil, errors.New("invalid value for required argument 'Storage'")
 	}
@@ -118,8 +117,10 @@ type downloadArgs struct {
 	FileName *string `pulumi:"fileName"`
 	// Accept any TLS certificate from the web server. Default: false.
 	Insecure *bool `pulumi:"insecure"`
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
-	Node string `pulumi:"node"`
+	// The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+	Node *string `pulumi:"node"`
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+	Nodes []string `pulumi:"nodes"`
 	// A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
 	OciImage *string `pulumi:"ociImage"`
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
@@ -144,8 +145,10 @@ type DownloadArgs struct {
 	FileName pulumi.StringPtrInput
 	// Accept any TLS certificate from the web server. Default: false.
 	Insecure pulumi.BoolPtrInput
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
-	Node pulumi.StringInput
+	// The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+	Node pulumi.StringPtrInput
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+	Nodes pulumi.StringArrayInput
 	// A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
 	OciImage pulumi.StringPtrInput
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
@@ -278,9 +281,14 @@ func (o DownloadOutput) Insecure() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *Download) pulumi.BoolPtrOutput { return v.Insecure }).(pulumi.BoolPtrOutput)
 }
 
-// The node that gets the file. Changing it replaces the file, unless the storage is shared.
+// The node whose copy the other outputs describe.
 func (o DownloadOutput) Node() pulumi.StringOutput {
 	return o.ApplyT(func(v *Download) pulumi.StringOutput { return v.Node }).(pulumi.StringOutput)
+}
+
+// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+func (o DownloadOutput) Nodes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *Download) pulumi.StringArrayOutput { return v.Nodes }).(pulumi.StringArrayOutput)
 }
 
 // A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.

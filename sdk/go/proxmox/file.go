@@ -28,8 +28,10 @@ type File struct {
 	FileName pulumi.StringOutput `pulumi:"fileName"`
 	// A value that tells this resource from another with the same file name.
 	Fingerprint pulumi.StringOutput `pulumi:"fingerprint"`
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
+	// The node whose copy the other outputs describe.
 	Node pulumi.StringOutput `pulumi:"node"`
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+	Nodes pulumi.StringArrayOutput `pulumi:"nodes"`
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
 	Overwrite pulumi.BoolPtrOutput `pulumi:"overwrite"`
 	// Whether the resource may change and delete the file. False for a file that was already there and was adopted.
@@ -60,9 +62,6 @@ func NewFile(ctx *pulumi.Context,
 	}
 	if args.FileName == nil {
 		return nil, errors.New("invalid value for required argument 'FileName'")
-	}
-	if args.Node == nil {
-		return nil, errors.New("invalid value for required argument 'Node'")
 	}
 	if args.Storage == nil {
 		return nil, errors.New("invalid value for required argument 'Storage'")
@@ -112,8 +111,10 @@ type fileArgs struct {
 	ContentType FileType `pulumi:"contentType"`
 	// The file's name, of letters, digits, `_`, `.` and `-`. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Changing it replaces the file.
 	FileName string `pulumi:"fileName"`
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
-	Node string `pulumi:"node"`
+	// The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+	Node *string `pulumi:"node"`
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+	Nodes []string `pulumi:"nodes"`
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
 	Overwrite *bool `pulumi:"overwrite"`
 	// The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.
@@ -130,8 +131,10 @@ type FileArgs struct {
 	ContentType FileTypeInput
 	// The file's name, of letters, digits, `_`, `.` and `-`. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Changing it replaces the file.
 	FileName pulumi.StringInput
-	// The node that gets the file. Changing it replaces the file, unless the storage is shared.
-	Node pulumi.StringInput
+	// The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+	Node pulumi.StringPtrInput
+	// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+	Nodes pulumi.StringArrayInput
 	// Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
 	Overwrite pulumi.BoolPtrInput
 	// The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.
@@ -247,9 +250,14 @@ func (o FileOutput) Fingerprint() pulumi.StringOutput {
 	return o.ApplyT(func(v *File) pulumi.StringOutput { return v.Fingerprint }).(pulumi.StringOutput)
 }
 
-// The node that gets the file. Changing it replaces the file, unless the storage is shared.
+// The node whose copy the other outputs describe.
 func (o FileOutput) Node() pulumi.StringOutput {
 	return o.ApplyT(func(v *File) pulumi.StringOutput { return v.Node }).(pulumi.StringOutput)
+}
+
+// The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+func (o FileOutput) Nodes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *File) pulumi.StringArrayOutput { return v.Nodes }).(pulumi.StringArrayOutput)
 }
 
 // Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.

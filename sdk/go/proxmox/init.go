@@ -23,6 +23,14 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 	switch typ {
 	case "proxmox:index:Acl":
 		r = &Acl{}
+	case "proxmox:index:AcmeAccount":
+		r = &AcmeAccount{}
+	case "proxmox:index:AcmeCertificate":
+		r = &AcmeCertificate{}
+	case "proxmox:index:AcmeDnsPlugin":
+		r = &AcmeDnsPlugin{}
+	case "proxmox:index:ActiveDirectoryRealm":
+		r = &ActiveDirectoryRealm{}
 	case "proxmox:index:ApiToken":
 		r = &ApiToken{}
 	case "proxmox:index:BackupJob":
@@ -33,12 +41,18 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Bridge{}
 	case "proxmox:index:CephFsStorage":
 		r = &CephFsStorage{}
+	case "proxmox:index:CephPool":
+		r = &CephPool{}
 	case "proxmox:index:CifsStorage":
 		r = &CifsStorage{}
 	case "proxmox:index:ClusterFirewall":
 		r = &ClusterFirewall{}
+	case "proxmox:index:ClusterOptions":
+		r = &ClusterOptions{}
 	case "proxmox:index:Container":
 		r = &Container{}
+	case "proxmox:index:DirectoryMapping":
+		r = &DirectoryMapping{}
 	case "proxmox:index:DirectoryStorage":
 		r = &DirectoryStorage{}
 	case "proxmox:index:Download":
@@ -51,14 +65,20 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &FirewallGroup{}
 	case "proxmox:index:FirewallIpSet":
 		r = &FirewallIpSet{}
+	case "proxmox:index:GraphiteMetricServer":
+		r = &GraphiteMetricServer{}
 	case "proxmox:index:Group":
 		r = &Group{}
 	case "proxmox:index:HaGroup":
 		r = &HaGroup{}
 	case "proxmox:index:HaRule":
 		r = &HaRule{}
+	case "proxmox:index:InfluxDbMetricServer":
+		r = &InfluxDbMetricServer{}
 	case "proxmox:index:IscsiStorage":
 		r = &IscsiStorage{}
+	case "proxmox:index:LdapRealm":
+		r = &LdapRealm{}
 	case "proxmox:index:LvmStorage":
 		r = &LvmStorage{}
 	case "proxmox:index:LvmThinStorage":
@@ -67,14 +87,44 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &NetworkLayout{}
 	case "proxmox:index:NfsStorage":
 		r = &NfsStorage{}
+	case "proxmox:index:NodeAptRepository":
+		r = &NodeAptRepository{}
+	case "proxmox:index:NodeCertificate":
+		r = &NodeCertificate{}
+	case "proxmox:index:NodeDns":
+		r = &NodeDns{}
 	case "proxmox:index:NodeFirewall":
 		r = &NodeFirewall{}
+	case "proxmox:index:NodeHostsEntry":
+		r = &NodeHostsEntry{}
+	case "proxmox:index:NodeOptions":
+		r = &NodeOptions{}
+	case "proxmox:index:NodeTimeZone":
+		r = &NodeTimeZone{}
+	case "proxmox:index:NotificationGotifyTarget":
+		r = &NotificationGotifyTarget{}
+	case "proxmox:index:NotificationMatcher":
+		r = &NotificationMatcher{}
+	case "proxmox:index:NotificationSendmailTarget":
+		r = &NotificationSendmailTarget{}
+	case "proxmox:index:NotificationSmtpTarget":
+		r = &NotificationSmtpTarget{}
+	case "proxmox:index:NotificationWebhookTarget":
+		r = &NotificationWebhookTarget{}
+	case "proxmox:index:OpenIdRealm":
+		r = &OpenIdRealm{}
+	case "proxmox:index:OpenTelemetryMetricServer":
+		r = &OpenTelemetryMetricServer{}
 	case "proxmox:index:PbsStorage":
 		r = &PbsStorage{}
+	case "proxmox:index:PciMapping":
+		r = &PciMapping{}
 	case "proxmox:index:Pool":
 		r = &Pool{}
 	case "proxmox:index:RbdStorage":
 		r = &RbdStorage{}
+	case "proxmox:index:RealmSyncJob":
+		r = &RealmSyncJob{}
 	case "proxmox:index:ReplicationJob":
 		r = &ReplicationJob{}
 	case "proxmox:index:Role":
@@ -109,6 +159,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &Snapshot{}
 	case "proxmox:index:StorageContent":
 		r = &StorageContent{}
+	case "proxmox:index:UsbMapping":
+		r = &UsbMapping{}
 	case "proxmox:index:User":
 		r = &User{}
 	case "proxmox:index:VirtualMachine":
@@ -119,6 +171,8 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &VnetFirewall{}
 	case "proxmox:index:Volume":
 		r = &Volume{}
+	case "proxmox:index:ZfsPool":
+		r = &ZfsPool{}
 	case "proxmox:index:ZfsStorage":
 		r = &ZfsStorage{}
 	default:

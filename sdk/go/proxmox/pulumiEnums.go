@@ -344,6 +344,180 @@ func (in *amdSevTypePtr) ToAmdSevTypePtrOutputWithContext(ctx context.Context) A
 	return pulumi.ToOutputWithContext(ctx, in).(AmdSevTypePtrOutput)
 }
 
+// Which repository.
+type AptRepositoryName string
+
+const (
+	AptRepositoryNameEnterprise         = AptRepositoryName("enterprise")
+	AptRepositoryNameNoSubscription     = AptRepositoryName("no-subscription")
+	AptRepositoryNameTest               = AptRepositoryName("test")
+	AptRepositoryNameCephEnterprise     = AptRepositoryName("ceph-enterprise")
+	AptRepositoryNameCephNoSubscription = AptRepositoryName("ceph-no-subscription")
+	AptRepositoryNameCephTest           = AptRepositoryName("ceph-test")
+)
+
+func (AptRepositoryName) ElementType() reflect.Type {
+	return reflect.TypeOf((*AptRepositoryName)(nil)).Elem()
+}
+
+func (e AptRepositoryName) ToAptRepositoryNameOutput() AptRepositoryNameOutput {
+	return pulumi.ToOutput(e).(AptRepositoryNameOutput)
+}
+
+func (e AptRepositoryName) ToAptRepositoryNameOutputWithContext(ctx context.Context) AptRepositoryNameOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(AptRepositoryNameOutput)
+}
+
+func (e AptRepositoryName) ToAptRepositoryNamePtrOutput() AptRepositoryNamePtrOutput {
+	return e.ToAptRepositoryNamePtrOutputWithContext(context.Background())
+}
+
+func (e AptRepositoryName) ToAptRepositoryNamePtrOutputWithContext(ctx context.Context) AptRepositoryNamePtrOutput {
+	return AptRepositoryName(e).ToAptRepositoryNameOutputWithContext(ctx).ToAptRepositoryNamePtrOutputWithContext(ctx)
+}
+
+func (e AptRepositoryName) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AptRepositoryName) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e AptRepositoryName) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e AptRepositoryName) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type AptRepositoryNameOutput struct{ *pulumi.OutputState }
+
+func (AptRepositoryNameOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AptRepositoryName)(nil)).Elem()
+}
+
+func (o AptRepositoryNameOutput) ToAptRepositoryNameOutput() AptRepositoryNameOutput {
+	return o
+}
+
+func (o AptRepositoryNameOutput) ToAptRepositoryNameOutputWithContext(ctx context.Context) AptRepositoryNameOutput {
+	return o
+}
+
+func (o AptRepositoryNameOutput) ToAptRepositoryNamePtrOutput() AptRepositoryNamePtrOutput {
+	return o.ToAptRepositoryNamePtrOutputWithContext(context.Background())
+}
+
+func (o AptRepositoryNameOutput) ToAptRepositoryNamePtrOutputWithContext(ctx context.Context) AptRepositoryNamePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AptRepositoryName) *AptRepositoryName {
+		return &v
+	}).(AptRepositoryNamePtrOutput)
+}
+
+func (o AptRepositoryNameOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o AptRepositoryNameOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AptRepositoryName) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o AptRepositoryNameOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AptRepositoryNameOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e AptRepositoryName) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type AptRepositoryNamePtrOutput struct{ *pulumi.OutputState }
+
+func (AptRepositoryNamePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AptRepositoryName)(nil)).Elem()
+}
+
+func (o AptRepositoryNamePtrOutput) ToAptRepositoryNamePtrOutput() AptRepositoryNamePtrOutput {
+	return o
+}
+
+func (o AptRepositoryNamePtrOutput) ToAptRepositoryNamePtrOutputWithContext(ctx context.Context) AptRepositoryNamePtrOutput {
+	return o
+}
+
+func (o AptRepositoryNamePtrOutput) Elem() AptRepositoryNameOutput {
+	return o.ApplyT(func(v *AptRepositoryName) AptRepositoryName {
+		if v != nil {
+			return *v
+		}
+		var ret AptRepositoryName
+		return ret
+	}).(AptRepositoryNameOutput)
+}
+
+func (o AptRepositoryNamePtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o AptRepositoryNamePtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *AptRepositoryName) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// AptRepositoryNameInput is an input type that accepts values of the AptRepositoryName enum
+// A concrete instance of `AptRepositoryNameInput` can be one of the following:
+//
+//	AptRepositoryNameEnterprise
+//	AptRepositoryNameNoSubscription
+//	AptRepositoryNameTest
+//	AptRepositoryNameCephEnterprise
+//	AptRepositoryNameCephNoSubscription
+//	AptRepositoryNameCephTest
+type AptRepositoryNameInput interface {
+	pulumi.Input
+
+	ToAptRepositoryNameOutput() AptRepositoryNameOutput
+	ToAptRepositoryNameOutputWithContext(context.Context) AptRepositoryNameOutput
+}
+
+var aptRepositoryNamePtrType = reflect.TypeOf((**AptRepositoryName)(nil)).Elem()
+
+type AptRepositoryNamePtrInput interface {
+	pulumi.Input
+
+	ToAptRepositoryNamePtrOutput() AptRepositoryNamePtrOutput
+	ToAptRepositoryNamePtrOutputWithContext(context.Context) AptRepositoryNamePtrOutput
+}
+
+type aptRepositoryNamePtr string
+
+func AptRepositoryNamePtr(v string) AptRepositoryNamePtrInput {
+	return (*aptRepositoryNamePtr)(&v)
+}
+
+func (*aptRepositoryNamePtr) ElementType() reflect.Type {
+	return aptRepositoryNamePtrType
+}
+
+func (in *aptRepositoryNamePtr) ToAptRepositoryNamePtrOutput() AptRepositoryNamePtrOutput {
+	return pulumi.ToOutput(in).(AptRepositoryNamePtrOutput)
+}
+
+func (in *aptRepositoryNamePtr) ToAptRepositoryNamePtrOutputWithContext(ctx context.Context) AptRepositoryNamePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(AptRepositoryNamePtrOutput)
+}
+
 // The emulated card.
 type AudioDevice string
 
@@ -8621,11 +8795,193 @@ func (in *watchdogModelPtr) ToWatchdogModelPtrOutputWithContext(ctx context.Cont
 	return pulumi.ToOutputWithContext(ctx, in).(WatchdogModelPtrOutput)
 }
 
+// How the data is spread over the disks.
+type ZfsLayout string
+
+const (
+	ZfsLayoutDraid  = ZfsLayout("draid")
+	ZfsLayoutDraid2 = ZfsLayout("draid2")
+	ZfsLayoutDraid3 = ZfsLayout("draid3")
+	ZfsLayoutMirror = ZfsLayout("mirror")
+	ZfsLayoutRaid10 = ZfsLayout("raid10")
+	ZfsLayoutRaidz  = ZfsLayout("raidz")
+	ZfsLayoutRaidz2 = ZfsLayout("raidz2")
+	ZfsLayoutRaidz3 = ZfsLayout("raidz3")
+	ZfsLayoutSingle = ZfsLayout("single")
+)
+
+func (ZfsLayout) ElementType() reflect.Type {
+	return reflect.TypeOf((*ZfsLayout)(nil)).Elem()
+}
+
+func (e ZfsLayout) ToZfsLayoutOutput() ZfsLayoutOutput {
+	return pulumi.ToOutput(e).(ZfsLayoutOutput)
+}
+
+func (e ZfsLayout) ToZfsLayoutOutputWithContext(ctx context.Context) ZfsLayoutOutput {
+	return pulumi.ToOutputWithContext(ctx, e).(ZfsLayoutOutput)
+}
+
+func (e ZfsLayout) ToZfsLayoutPtrOutput() ZfsLayoutPtrOutput {
+	return e.ToZfsLayoutPtrOutputWithContext(context.Background())
+}
+
+func (e ZfsLayout) ToZfsLayoutPtrOutputWithContext(ctx context.Context) ZfsLayoutPtrOutput {
+	return ZfsLayout(e).ToZfsLayoutOutputWithContext(ctx).ToZfsLayoutPtrOutputWithContext(ctx)
+}
+
+func (e ZfsLayout) ToStringOutput() pulumi.StringOutput {
+	return pulumi.ToOutput(pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ZfsLayout) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return pulumi.ToOutputWithContext(ctx, pulumi.String(e)).(pulumi.StringOutput)
+}
+
+func (e ZfsLayout) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringPtrOutputWithContext(context.Background())
+}
+
+func (e ZfsLayout) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return pulumi.String(e).ToStringOutputWithContext(ctx).ToStringPtrOutputWithContext(ctx)
+}
+
+type ZfsLayoutOutput struct{ *pulumi.OutputState }
+
+func (ZfsLayoutOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ZfsLayout)(nil)).Elem()
+}
+
+func (o ZfsLayoutOutput) ToZfsLayoutOutput() ZfsLayoutOutput {
+	return o
+}
+
+func (o ZfsLayoutOutput) ToZfsLayoutOutputWithContext(ctx context.Context) ZfsLayoutOutput {
+	return o
+}
+
+func (o ZfsLayoutOutput) ToZfsLayoutPtrOutput() ZfsLayoutPtrOutput {
+	return o.ToZfsLayoutPtrOutputWithContext(context.Background())
+}
+
+func (o ZfsLayoutOutput) ToZfsLayoutPtrOutputWithContext(ctx context.Context) ZfsLayoutPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ZfsLayout) *ZfsLayout {
+		return &v
+	}).(ZfsLayoutPtrOutput)
+}
+
+func (o ZfsLayoutOutput) ToStringOutput() pulumi.StringOutput {
+	return o.ToStringOutputWithContext(context.Background())
+}
+
+func (o ZfsLayoutOutput) ToStringOutputWithContext(ctx context.Context) pulumi.StringOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ZfsLayout) string {
+		return string(e)
+	}).(pulumi.StringOutput)
+}
+
+func (o ZfsLayoutOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ZfsLayoutOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e ZfsLayout) *string {
+		v := string(e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+type ZfsLayoutPtrOutput struct{ *pulumi.OutputState }
+
+func (ZfsLayoutPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ZfsLayout)(nil)).Elem()
+}
+
+func (o ZfsLayoutPtrOutput) ToZfsLayoutPtrOutput() ZfsLayoutPtrOutput {
+	return o
+}
+
+func (o ZfsLayoutPtrOutput) ToZfsLayoutPtrOutputWithContext(ctx context.Context) ZfsLayoutPtrOutput {
+	return o
+}
+
+func (o ZfsLayoutPtrOutput) Elem() ZfsLayoutOutput {
+	return o.ApplyT(func(v *ZfsLayout) ZfsLayout {
+		if v != nil {
+			return *v
+		}
+		var ret ZfsLayout
+		return ret
+	}).(ZfsLayoutOutput)
+}
+
+func (o ZfsLayoutPtrOutput) ToStringPtrOutput() pulumi.StringPtrOutput {
+	return o.ToStringPtrOutputWithContext(context.Background())
+}
+
+func (o ZfsLayoutPtrOutput) ToStringPtrOutputWithContext(ctx context.Context) pulumi.StringPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, e *ZfsLayout) *string {
+		if e == nil {
+			return nil
+		}
+		v := string(*e)
+		return &v
+	}).(pulumi.StringPtrOutput)
+}
+
+// ZfsLayoutInput is an input type that accepts values of the ZfsLayout enum
+// A concrete instance of `ZfsLayoutInput` can be one of the following:
+//
+//	ZfsLayoutDraid
+//	ZfsLayoutDraid2
+//	ZfsLayoutDraid3
+//	ZfsLayoutMirror
+//	ZfsLayoutRaid10
+//	ZfsLayoutRaidz
+//	ZfsLayoutRaidz2
+//	ZfsLayoutRaidz3
+//	ZfsLayoutSingle
+type ZfsLayoutInput interface {
+	pulumi.Input
+
+	ToZfsLayoutOutput() ZfsLayoutOutput
+	ToZfsLayoutOutputWithContext(context.Context) ZfsLayoutOutput
+}
+
+var zfsLayoutPtrType = reflect.TypeOf((**ZfsLayout)(nil)).Elem()
+
+type ZfsLayoutPtrInput interface {
+	pulumi.Input
+
+	ToZfsLayoutPtrOutput() ZfsLayoutPtrOutput
+	ToZfsLayoutPtrOutputWithContext(context.Context) ZfsLayoutPtrOutput
+}
+
+type zfsLayoutPtr string
+
+func ZfsLayoutPtr(v string) ZfsLayoutPtrInput {
+	return (*zfsLayoutPtr)(&v)
+}
+
+func (*zfsLayoutPtr) ElementType() reflect.Type {
+	return zfsLayoutPtrType
+}
+
+func (in *zfsLayoutPtr) ToZfsLayoutPtrOutput() ZfsLayoutPtrOutput {
+	return pulumi.ToOutput(in).(ZfsLayoutPtrOutput)
+}
+
+func (in *zfsLayoutPtr) ToZfsLayoutPtrOutputWithContext(ctx context.Context) ZfsLayoutPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, in).(ZfsLayoutPtrOutput)
+}
+
 func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*AgentChannelInput)(nil)).Elem(), AgentChannel("virtio"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AgentChannelPtrInput)(nil)).Elem(), AgentChannel("virtio"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AmdSevTypeInput)(nil)).Elem(), AmdSevType("std"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AmdSevTypePtrInput)(nil)).Elem(), AmdSevType("std"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AptRepositoryNameInput)(nil)).Elem(), AptRepositoryName("enterprise"))
+	pulumi.RegisterInputType(reflect.TypeOf((*AptRepositoryNamePtrInput)(nil)).Elem(), AptRepositoryName("enterprise"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDeviceInput)(nil)).Elem(), AudioDevice("ich9-intel-hda"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDevicePtrInput)(nil)).Elem(), AudioDevice("ich9-intel-hda"))
 	pulumi.RegisterInputType(reflect.TypeOf((*AudioDriverInput)(nil)).Elem(), AudioDriver("spice"))
@@ -8723,10 +9079,14 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*WatchdogActionPtrInput)(nil)).Elem(), WatchdogAction("reset"))
 	pulumi.RegisterInputType(reflect.TypeOf((*WatchdogModelInput)(nil)).Elem(), WatchdogModel("i6300esb"))
 	pulumi.RegisterInputType(reflect.TypeOf((*WatchdogModelPtrInput)(nil)).Elem(), WatchdogModel("i6300esb"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ZfsLayoutInput)(nil)).Elem(), ZfsLayout("draid"))
+	pulumi.RegisterInputType(reflect.TypeOf((*ZfsLayoutPtrInput)(nil)).Elem(), ZfsLayout("draid"))
 	pulumi.RegisterOutputType(AgentChannelOutput{})
 	pulumi.RegisterOutputType(AgentChannelPtrOutput{})
 	pulumi.RegisterOutputType(AmdSevTypeOutput{})
 	pulumi.RegisterOutputType(AmdSevTypePtrOutput{})
+	pulumi.RegisterOutputType(AptRepositoryNameOutput{})
+	pulumi.RegisterOutputType(AptRepositoryNamePtrOutput{})
 	pulumi.RegisterOutputType(AudioDeviceOutput{})
 	pulumi.RegisterOutputType(AudioDevicePtrOutput{})
 	pulumi.RegisterOutputType(AudioDriverOutput{})
@@ -8824,4 +9184,6 @@ func init() {
 	pulumi.RegisterOutputType(WatchdogActionPtrOutput{})
 	pulumi.RegisterOutputType(WatchdogModelOutput{})
 	pulumi.RegisterOutputType(WatchdogModelPtrOutput{})
+	pulumi.RegisterOutputType(ZfsLayoutOutput{})
+	pulumi.RegisterOutputType(ZfsLayoutPtrOutput{})
 }

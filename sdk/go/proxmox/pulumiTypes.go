@@ -13,6 +13,283 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+// A name in a certificate, and how it is proved.
+type AcmeDomain struct {
+	// The domain to which the challenge's record is delegated. Default: none.
+	Alias *string `pulumi:"alias"`
+	// The DNS name.
+	Name string `pulumi:"name"`
+	// The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+	Plugin *string `pulumi:"plugin"`
+}
+
+// AcmeDomainInput is an input type that accepts AcmeDomainArgs and AcmeDomainOutput values.
+// You can construct a concrete instance of `AcmeDomainInput` via:
+//
+//	AcmeDomainArgs{...}
+type AcmeDomainInput interface {
+	pulumi.Input
+
+	ToAcmeDomainOutput() AcmeDomainOutput
+	ToAcmeDomainOutputWithContext(context.Context) AcmeDomainOutput
+}
+
+// A name in a certificate, and how it is proved.
+type AcmeDomainArgs struct {
+	// The domain to which the challenge's record is delegated. Default: none.
+	Alias pulumi.StringPtrInput `pulumi:"alias"`
+	// The DNS name.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+	Plugin pulumi.StringPtrInput `pulumi:"plugin"`
+}
+
+func (AcmeDomainArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AcmeDomain)(nil)).Elem()
+}
+
+func (i AcmeDomainArgs) ToAcmeDomainOutput() AcmeDomainOutput {
+	return i.ToAcmeDomainOutputWithContext(context.Background())
+}
+
+func (i AcmeDomainArgs) ToAcmeDomainOutputWithContext(ctx context.Context) AcmeDomainOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AcmeDomainOutput)
+}
+
+// AcmeDomainArrayInput is an input type that accepts AcmeDomainArray and AcmeDomainArrayOutput values.
+// You can construct a concrete instance of `AcmeDomainArrayInput` via:
+//
+//	AcmeDomainArray{ AcmeDomainArgs{...} }
+type AcmeDomainArrayInput interface {
+	pulumi.Input
+
+	ToAcmeDomainArrayOutput() AcmeDomainArrayOutput
+	ToAcmeDomainArrayOutputWithContext(context.Context) AcmeDomainArrayOutput
+}
+
+type AcmeDomainArray []AcmeDomainInput
+
+func (AcmeDomainArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]AcmeDomain)(nil)).Elem()
+}
+
+func (i AcmeDomainArray) ToAcmeDomainArrayOutput() AcmeDomainArrayOutput {
+	return i.ToAcmeDomainArrayOutputWithContext(context.Background())
+}
+
+func (i AcmeDomainArray) ToAcmeDomainArrayOutputWithContext(ctx context.Context) AcmeDomainArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AcmeDomainArrayOutput)
+}
+
+// A name in a certificate, and how it is proved.
+type AcmeDomainOutput struct{ *pulumi.OutputState }
+
+func (AcmeDomainOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AcmeDomain)(nil)).Elem()
+}
+
+func (o AcmeDomainOutput) ToAcmeDomainOutput() AcmeDomainOutput {
+	return o
+}
+
+func (o AcmeDomainOutput) ToAcmeDomainOutputWithContext(ctx context.Context) AcmeDomainOutput {
+	return o
+}
+
+// The domain to which the challenge's record is delegated. Default: none.
+func (o AcmeDomainOutput) Alias() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AcmeDomain) *string { return v.Alias }).(pulumi.StringPtrOutput)
+}
+
+// The DNS name.
+func (o AcmeDomainOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v AcmeDomain) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+func (o AcmeDomainOutput) Plugin() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v AcmeDomain) *string { return v.Plugin }).(pulumi.StringPtrOutput)
+}
+
+type AcmeDomainArrayOutput struct{ *pulumi.OutputState }
+
+func (AcmeDomainArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]AcmeDomain)(nil)).Elem()
+}
+
+func (o AcmeDomainArrayOutput) ToAcmeDomainArrayOutput() AcmeDomainArrayOutput {
+	return o
+}
+
+func (o AcmeDomainArrayOutput) ToAcmeDomainArrayOutputWithContext(ctx context.Context) AcmeDomainArrayOutput {
+	return o
+}
+
+func (o AcmeDomainArrayOutput) Index(i pulumi.IntInput) AcmeDomainOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) AcmeDomain {
+		return vs[0].([]AcmeDomain)[vs[1].(int)]
+	}).(AcmeDomainOutput)
+}
+
+// The credentials of external account binding.
+type AcmeExternalAccount struct {
+	// The key, as the CA gives it.
+	HmacKey string `pulumi:"hmacKey"`
+	// The key's id.
+	KeyId string `pulumi:"keyId"`
+}
+
+// AcmeExternalAccountInput is an input type that accepts AcmeExternalAccountArgs and AcmeExternalAccountOutput values.
+// You can construct a concrete instance of `AcmeExternalAccountInput` via:
+//
+//	AcmeExternalAccountArgs{...}
+type AcmeExternalAccountInput interface {
+	pulumi.Input
+
+	ToAcmeExternalAccountOutput() AcmeExternalAccountOutput
+	ToAcmeExternalAccountOutputWithContext(context.Context) AcmeExternalAccountOutput
+}
+
+// The credentials of external account binding.
+type AcmeExternalAccountArgs struct {
+	// The key, as the CA gives it.
+	HmacKey pulumi.StringInput `pulumi:"hmacKey"`
+	// The key's id.
+	KeyId pulumi.StringInput `pulumi:"keyId"`
+}
+
+func (AcmeExternalAccountArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AcmeExternalAccount)(nil)).Elem()
+}
+
+func (i AcmeExternalAccountArgs) ToAcmeExternalAccountOutput() AcmeExternalAccountOutput {
+	return i.ToAcmeExternalAccountOutputWithContext(context.Background())
+}
+
+func (i AcmeExternalAccountArgs) ToAcmeExternalAccountOutputWithContext(ctx context.Context) AcmeExternalAccountOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AcmeExternalAccountOutput)
+}
+
+func (i AcmeExternalAccountArgs) ToAcmeExternalAccountPtrOutput() AcmeExternalAccountPtrOutput {
+	return i.ToAcmeExternalAccountPtrOutputWithContext(context.Background())
+}
+
+func (i AcmeExternalAccountArgs) ToAcmeExternalAccountPtrOutputWithContext(ctx context.Context) AcmeExternalAccountPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AcmeExternalAccountOutput).ToAcmeExternalAccountPtrOutputWithContext(ctx)
+}
+
+// AcmeExternalAccountPtrInput is an input type that accepts AcmeExternalAccountArgs, AcmeExternalAccountPtr and AcmeExternalAccountPtrOutput values.
+// You can construct a concrete instance of `AcmeExternalAccountPtrInput` via:
+//
+//	        AcmeExternalAccountArgs{...}
+//
+//	or:
+//
+//	        nil
+type AcmeExternalAccountPtrInput interface {
+	pulumi.Input
+
+	ToAcmeExternalAccountPtrOutput() AcmeExternalAccountPtrOutput
+	ToAcmeExternalAccountPtrOutputWithContext(context.Context) AcmeExternalAccountPtrOutput
+}
+
+type acmeExternalAccountPtrType AcmeExternalAccountArgs
+
+func AcmeExternalAccountPtr(v *AcmeExternalAccountArgs) AcmeExternalAccountPtrInput {
+	return (*acmeExternalAccountPtrType)(v)
+}
+
+func (*acmeExternalAccountPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**AcmeExternalAccount)(nil)).Elem()
+}
+
+func (i *acmeExternalAccountPtrType) ToAcmeExternalAccountPtrOutput() AcmeExternalAccountPtrOutput {
+	return i.ToAcmeExternalAccountPtrOutputWithContext(context.Background())
+}
+
+func (i *acmeExternalAccountPtrType) ToAcmeExternalAccountPtrOutputWithContext(ctx context.Context) AcmeExternalAccountPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AcmeExternalAccountPtrOutput)
+}
+
+// The credentials of external account binding.
+type AcmeExternalAccountOutput struct{ *pulumi.OutputState }
+
+func (AcmeExternalAccountOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AcmeExternalAccount)(nil)).Elem()
+}
+
+func (o AcmeExternalAccountOutput) ToAcmeExternalAccountOutput() AcmeExternalAccountOutput {
+	return o
+}
+
+func (o AcmeExternalAccountOutput) ToAcmeExternalAccountOutputWithContext(ctx context.Context) AcmeExternalAccountOutput {
+	return o
+}
+
+func (o AcmeExternalAccountOutput) ToAcmeExternalAccountPtrOutput() AcmeExternalAccountPtrOutput {
+	return o.ToAcmeExternalAccountPtrOutputWithContext(context.Background())
+}
+
+func (o AcmeExternalAccountOutput) ToAcmeExternalAccountPtrOutputWithContext(ctx context.Context) AcmeExternalAccountPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v AcmeExternalAccount) *AcmeExternalAccount {
+		return &v
+	}).(AcmeExternalAccountPtrOutput)
+}
+
+// The key, as the CA gives it.
+func (o AcmeExternalAccountOutput) HmacKey() pulumi.StringOutput {
+	return o.ApplyT(func(v AcmeExternalAccount) string { return v.HmacKey }).(pulumi.StringOutput)
+}
+
+// The key's id.
+func (o AcmeExternalAccountOutput) KeyId() pulumi.StringOutput {
+	return o.ApplyT(func(v AcmeExternalAccount) string { return v.KeyId }).(pulumi.StringOutput)
+}
+
+type AcmeExternalAccountPtrOutput struct{ *pulumi.OutputState }
+
+func (AcmeExternalAccountPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**AcmeExternalAccount)(nil)).Elem()
+}
+
+func (o AcmeExternalAccountPtrOutput) ToAcmeExternalAccountPtrOutput() AcmeExternalAccountPtrOutput {
+	return o
+}
+
+func (o AcmeExternalAccountPtrOutput) ToAcmeExternalAccountPtrOutputWithContext(ctx context.Context) AcmeExternalAccountPtrOutput {
+	return o
+}
+
+func (o AcmeExternalAccountPtrOutput) Elem() AcmeExternalAccountOutput {
+	return o.ApplyT(func(v *AcmeExternalAccount) AcmeExternalAccount {
+		if v != nil {
+			return *v
+		}
+		var ret AcmeExternalAccount
+		return ret
+	}).(AcmeExternalAccountOutput)
+}
+
+// The key, as the CA gives it.
+func (o AcmeExternalAccountPtrOutput) HmacKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AcmeExternalAccount) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.HmacKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The key's id.
+func (o AcmeExternalAccountPtrOutput) KeyId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *AcmeExternalAccount) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.KeyId
+	}).(pulumi.StringPtrOutput)
+}
+
 // A buffer for the data that a VM overwrites while it is backed up.
 type BackupFleecing struct {
 	// Whether the buffer is used.
@@ -1062,6 +1339,635 @@ func (o BridgeSettingsMapOutput) MapIndex(k pulumi.StringInput) BridgeSettingsOu
 	return pulumi.All(o, k).ApplyT(func(vs []interface{}) BridgeSettings {
 		return vs[0].(map[string]BridgeSettings)[vs[1].(string)]
 	}).(BridgeSettingsOutput)
+}
+
+// The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+type ClusterBandwidth struct {
+	// The limit of cloning.
+	Clone *int `pulumi:"clone"`
+	// The limit of whatever has none of its own.
+	Default *int `pulumi:"default"`
+	// The limit of migrating.
+	Migration *int `pulumi:"migration"`
+	// The limit of moving a disk.
+	Move *int `pulumi:"move"`
+	// The limit of restoring a backup.
+	Restore *int `pulumi:"restore"`
+}
+
+// ClusterBandwidthInput is an input type that accepts ClusterBandwidthArgs and ClusterBandwidthOutput values.
+// You can construct a concrete instance of `ClusterBandwidthInput` via:
+//
+//	ClusterBandwidthArgs{...}
+type ClusterBandwidthInput interface {
+	pulumi.Input
+
+	ToClusterBandwidthOutput() ClusterBandwidthOutput
+	ToClusterBandwidthOutputWithContext(context.Context) ClusterBandwidthOutput
+}
+
+// The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+type ClusterBandwidthArgs struct {
+	// The limit of cloning.
+	Clone pulumi.IntPtrInput `pulumi:"clone"`
+	// The limit of whatever has none of its own.
+	Default pulumi.IntPtrInput `pulumi:"default"`
+	// The limit of migrating.
+	Migration pulumi.IntPtrInput `pulumi:"migration"`
+	// The limit of moving a disk.
+	Move pulumi.IntPtrInput `pulumi:"move"`
+	// The limit of restoring a backup.
+	Restore pulumi.IntPtrInput `pulumi:"restore"`
+}
+
+func (ClusterBandwidthArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterBandwidth)(nil)).Elem()
+}
+
+func (i ClusterBandwidthArgs) ToClusterBandwidthOutput() ClusterBandwidthOutput {
+	return i.ToClusterBandwidthOutputWithContext(context.Background())
+}
+
+func (i ClusterBandwidthArgs) ToClusterBandwidthOutputWithContext(ctx context.Context) ClusterBandwidthOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterBandwidthOutput)
+}
+
+func (i ClusterBandwidthArgs) ToClusterBandwidthPtrOutput() ClusterBandwidthPtrOutput {
+	return i.ToClusterBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterBandwidthArgs) ToClusterBandwidthPtrOutputWithContext(ctx context.Context) ClusterBandwidthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterBandwidthOutput).ToClusterBandwidthPtrOutputWithContext(ctx)
+}
+
+// ClusterBandwidthPtrInput is an input type that accepts ClusterBandwidthArgs, ClusterBandwidthPtr and ClusterBandwidthPtrOutput values.
+// You can construct a concrete instance of `ClusterBandwidthPtrInput` via:
+//
+//	        ClusterBandwidthArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterBandwidthPtrInput interface {
+	pulumi.Input
+
+	ToClusterBandwidthPtrOutput() ClusterBandwidthPtrOutput
+	ToClusterBandwidthPtrOutputWithContext(context.Context) ClusterBandwidthPtrOutput
+}
+
+type clusterBandwidthPtrType ClusterBandwidthArgs
+
+func ClusterBandwidthPtr(v *ClusterBandwidthArgs) ClusterBandwidthPtrInput {
+	return (*clusterBandwidthPtrType)(v)
+}
+
+func (*clusterBandwidthPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterBandwidth)(nil)).Elem()
+}
+
+func (i *clusterBandwidthPtrType) ToClusterBandwidthPtrOutput() ClusterBandwidthPtrOutput {
+	return i.ToClusterBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterBandwidthPtrType) ToClusterBandwidthPtrOutputWithContext(ctx context.Context) ClusterBandwidthPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterBandwidthPtrOutput)
+}
+
+// The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+type ClusterBandwidthOutput struct{ *pulumi.OutputState }
+
+func (ClusterBandwidthOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterBandwidth)(nil)).Elem()
+}
+
+func (o ClusterBandwidthOutput) ToClusterBandwidthOutput() ClusterBandwidthOutput {
+	return o
+}
+
+func (o ClusterBandwidthOutput) ToClusterBandwidthOutputWithContext(ctx context.Context) ClusterBandwidthOutput {
+	return o
+}
+
+func (o ClusterBandwidthOutput) ToClusterBandwidthPtrOutput() ClusterBandwidthPtrOutput {
+	return o.ToClusterBandwidthPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterBandwidthOutput) ToClusterBandwidthPtrOutputWithContext(ctx context.Context) ClusterBandwidthPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterBandwidth) *ClusterBandwidth {
+		return &v
+	}).(ClusterBandwidthPtrOutput)
+}
+
+// The limit of cloning.
+func (o ClusterBandwidthOutput) Clone() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterBandwidth) *int { return v.Clone }).(pulumi.IntPtrOutput)
+}
+
+// The limit of whatever has none of its own.
+func (o ClusterBandwidthOutput) Default() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterBandwidth) *int { return v.Default }).(pulumi.IntPtrOutput)
+}
+
+// The limit of migrating.
+func (o ClusterBandwidthOutput) Migration() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterBandwidth) *int { return v.Migration }).(pulumi.IntPtrOutput)
+}
+
+// The limit of moving a disk.
+func (o ClusterBandwidthOutput) Move() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterBandwidth) *int { return v.Move }).(pulumi.IntPtrOutput)
+}
+
+// The limit of restoring a backup.
+func (o ClusterBandwidthOutput) Restore() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v ClusterBandwidth) *int { return v.Restore }).(pulumi.IntPtrOutput)
+}
+
+type ClusterBandwidthPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterBandwidthPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterBandwidth)(nil)).Elem()
+}
+
+func (o ClusterBandwidthPtrOutput) ToClusterBandwidthPtrOutput() ClusterBandwidthPtrOutput {
+	return o
+}
+
+func (o ClusterBandwidthPtrOutput) ToClusterBandwidthPtrOutputWithContext(ctx context.Context) ClusterBandwidthPtrOutput {
+	return o
+}
+
+func (o ClusterBandwidthPtrOutput) Elem() ClusterBandwidthOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) ClusterBandwidth {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterBandwidth
+		return ret
+	}).(ClusterBandwidthOutput)
+}
+
+// The limit of cloning.
+func (o ClusterBandwidthPtrOutput) Clone() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Clone
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of whatever has none of its own.
+func (o ClusterBandwidthPtrOutput) Default() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Default
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of migrating.
+func (o ClusterBandwidthPtrOutput) Migration() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Migration
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of moving a disk.
+func (o ClusterBandwidthPtrOutput) Move() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Move
+	}).(pulumi.IntPtrOutput)
+}
+
+// The limit of restoring a backup.
+func (o ClusterBandwidthPtrOutput) Restore() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ClusterBandwidth) *int {
+		if v == nil {
+			return nil
+		}
+		return v.Restore
+	}).(pulumi.IntPtrOutput)
+}
+
+// How tags look, and who may set them.
+type ClusterTagOptions struct {
+	// Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+	CaseSensitive *bool `pulumi:"caseSensitive"`
+	// Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+	Colors map[string]string `pulumi:"colors"`
+	// `alphabetical`, or `config` for the order in which they were given.
+	Ordering *string `pulumi:"ordering"`
+	// Tags that take `Sys.Modify` on `/` to set or remove.
+	Registered []string `pulumi:"registered"`
+	// How the tree shows them: `full`, `circle`, `dense` or `none`.
+	Shape *string `pulumi:"shape"`
+	// Which other tags users may set: `free`, `existing`, `list` or `none`.
+	UserAccess *string `pulumi:"userAccess"`
+	// The tags that `list` and `existing` allow.
+	UserTags []string `pulumi:"userTags"`
+}
+
+// ClusterTagOptionsInput is an input type that accepts ClusterTagOptionsArgs and ClusterTagOptionsOutput values.
+// You can construct a concrete instance of `ClusterTagOptionsInput` via:
+//
+//	ClusterTagOptionsArgs{...}
+type ClusterTagOptionsInput interface {
+	pulumi.Input
+
+	ToClusterTagOptionsOutput() ClusterTagOptionsOutput
+	ToClusterTagOptionsOutputWithContext(context.Context) ClusterTagOptionsOutput
+}
+
+// How tags look, and who may set them.
+type ClusterTagOptionsArgs struct {
+	// Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+	CaseSensitive pulumi.BoolPtrInput `pulumi:"caseSensitive"`
+	// Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+	Colors pulumi.StringMapInput `pulumi:"colors"`
+	// `alphabetical`, or `config` for the order in which they were given.
+	Ordering pulumi.StringPtrInput `pulumi:"ordering"`
+	// Tags that take `Sys.Modify` on `/` to set or remove.
+	Registered pulumi.StringArrayInput `pulumi:"registered"`
+	// How the tree shows them: `full`, `circle`, `dense` or `none`.
+	Shape pulumi.StringPtrInput `pulumi:"shape"`
+	// Which other tags users may set: `free`, `existing`, `list` or `none`.
+	UserAccess pulumi.StringPtrInput `pulumi:"userAccess"`
+	// The tags that `list` and `existing` allow.
+	UserTags pulumi.StringArrayInput `pulumi:"userTags"`
+}
+
+func (ClusterTagOptionsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTagOptions)(nil)).Elem()
+}
+
+func (i ClusterTagOptionsArgs) ToClusterTagOptionsOutput() ClusterTagOptionsOutput {
+	return i.ToClusterTagOptionsOutputWithContext(context.Background())
+}
+
+func (i ClusterTagOptionsArgs) ToClusterTagOptionsOutputWithContext(ctx context.Context) ClusterTagOptionsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTagOptionsOutput)
+}
+
+func (i ClusterTagOptionsArgs) ToClusterTagOptionsPtrOutput() ClusterTagOptionsPtrOutput {
+	return i.ToClusterTagOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterTagOptionsArgs) ToClusterTagOptionsPtrOutputWithContext(ctx context.Context) ClusterTagOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTagOptionsOutput).ToClusterTagOptionsPtrOutputWithContext(ctx)
+}
+
+// ClusterTagOptionsPtrInput is an input type that accepts ClusterTagOptionsArgs, ClusterTagOptionsPtr and ClusterTagOptionsPtrOutput values.
+// You can construct a concrete instance of `ClusterTagOptionsPtrInput` via:
+//
+//	        ClusterTagOptionsArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterTagOptionsPtrInput interface {
+	pulumi.Input
+
+	ToClusterTagOptionsPtrOutput() ClusterTagOptionsPtrOutput
+	ToClusterTagOptionsPtrOutputWithContext(context.Context) ClusterTagOptionsPtrOutput
+}
+
+type clusterTagOptionsPtrType ClusterTagOptionsArgs
+
+func ClusterTagOptionsPtr(v *ClusterTagOptionsArgs) ClusterTagOptionsPtrInput {
+	return (*clusterTagOptionsPtrType)(v)
+}
+
+func (*clusterTagOptionsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTagOptions)(nil)).Elem()
+}
+
+func (i *clusterTagOptionsPtrType) ToClusterTagOptionsPtrOutput() ClusterTagOptionsPtrOutput {
+	return i.ToClusterTagOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterTagOptionsPtrType) ToClusterTagOptionsPtrOutputWithContext(ctx context.Context) ClusterTagOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTagOptionsPtrOutput)
+}
+
+// How tags look, and who may set them.
+type ClusterTagOptionsOutput struct{ *pulumi.OutputState }
+
+func (ClusterTagOptionsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTagOptions)(nil)).Elem()
+}
+
+func (o ClusterTagOptionsOutput) ToClusterTagOptionsOutput() ClusterTagOptionsOutput {
+	return o
+}
+
+func (o ClusterTagOptionsOutput) ToClusterTagOptionsOutputWithContext(ctx context.Context) ClusterTagOptionsOutput {
+	return o
+}
+
+func (o ClusterTagOptionsOutput) ToClusterTagOptionsPtrOutput() ClusterTagOptionsPtrOutput {
+	return o.ToClusterTagOptionsPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterTagOptionsOutput) ToClusterTagOptionsPtrOutputWithContext(ctx context.Context) ClusterTagOptionsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterTagOptions) *ClusterTagOptions {
+		return &v
+	}).(ClusterTagOptionsPtrOutput)
+}
+
+// Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+func (o ClusterTagOptionsOutput) CaseSensitive() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v ClusterTagOptions) *bool { return v.CaseSensitive }).(pulumi.BoolPtrOutput)
+}
+
+// Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+func (o ClusterTagOptionsOutput) Colors() pulumi.StringMapOutput {
+	return o.ApplyT(func(v ClusterTagOptions) map[string]string { return v.Colors }).(pulumi.StringMapOutput)
+}
+
+// `alphabetical`, or `config` for the order in which they were given.
+func (o ClusterTagOptionsOutput) Ordering() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterTagOptions) *string { return v.Ordering }).(pulumi.StringPtrOutput)
+}
+
+// Tags that take `Sys.Modify` on `/` to set or remove.
+func (o ClusterTagOptionsOutput) Registered() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterTagOptions) []string { return v.Registered }).(pulumi.StringArrayOutput)
+}
+
+// How the tree shows them: `full`, `circle`, `dense` or `none`.
+func (o ClusterTagOptionsOutput) Shape() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterTagOptions) *string { return v.Shape }).(pulumi.StringPtrOutput)
+}
+
+// Which other tags users may set: `free`, `existing`, `list` or `none`.
+func (o ClusterTagOptionsOutput) UserAccess() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterTagOptions) *string { return v.UserAccess }).(pulumi.StringPtrOutput)
+}
+
+// The tags that `list` and `existing` allow.
+func (o ClusterTagOptionsOutput) UserTags() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterTagOptions) []string { return v.UserTags }).(pulumi.StringArrayOutput)
+}
+
+type ClusterTagOptionsPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterTagOptionsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTagOptions)(nil)).Elem()
+}
+
+func (o ClusterTagOptionsPtrOutput) ToClusterTagOptionsPtrOutput() ClusterTagOptionsPtrOutput {
+	return o
+}
+
+func (o ClusterTagOptionsPtrOutput) ToClusterTagOptionsPtrOutputWithContext(ctx context.Context) ClusterTagOptionsPtrOutput {
+	return o
+}
+
+func (o ClusterTagOptionsPtrOutput) Elem() ClusterTagOptionsOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) ClusterTagOptions {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterTagOptions
+		return ret
+	}).(ClusterTagOptionsOutput)
+}
+
+// Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+func (o ClusterTagOptionsPtrOutput) CaseSensitive() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.CaseSensitive
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+func (o ClusterTagOptionsPtrOutput) Colors() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.Colors
+	}).(pulumi.StringMapOutput)
+}
+
+// `alphabetical`, or `config` for the order in which they were given.
+func (o ClusterTagOptionsPtrOutput) Ordering() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Ordering
+	}).(pulumi.StringPtrOutput)
+}
+
+// Tags that take `Sys.Modify` on `/` to set or remove.
+func (o ClusterTagOptionsPtrOutput) Registered() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Registered
+	}).(pulumi.StringArrayOutput)
+}
+
+// How the tree shows them: `full`, `circle`, `dense` or `none`.
+func (o ClusterTagOptionsPtrOutput) Shape() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Shape
+	}).(pulumi.StringPtrOutput)
+}
+
+// Which other tags users may set: `free`, `existing`, `list` or `none`.
+func (o ClusterTagOptionsPtrOutput) UserAccess() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.UserAccess
+	}).(pulumi.StringPtrOutput)
+}
+
+// The tags that `list` and `existing` allow.
+func (o ClusterTagOptionsPtrOutput) UserTags() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *ClusterTagOptions) []string {
+		if v == nil {
+			return nil
+		}
+		return v.UserTags
+	}).(pulumi.StringArrayOutput)
+}
+
+// How guests' data travels between nodes.
+type ClusterTransport struct {
+	// The network to use, such as `198.51.100.0/24`.
+	Network *string `pulumi:"network"`
+	// `secure` for an SSH tunnel, or `insecure` for none.
+	Type string `pulumi:"type"`
+}
+
+// ClusterTransportInput is an input type that accepts ClusterTransportArgs and ClusterTransportOutput values.
+// You can construct a concrete instance of `ClusterTransportInput` via:
+//
+//	ClusterTransportArgs{...}
+type ClusterTransportInput interface {
+	pulumi.Input
+
+	ToClusterTransportOutput() ClusterTransportOutput
+	ToClusterTransportOutputWithContext(context.Context) ClusterTransportOutput
+}
+
+// How guests' data travels between nodes.
+type ClusterTransportArgs struct {
+	// The network to use, such as `198.51.100.0/24`.
+	Network pulumi.StringPtrInput `pulumi:"network"`
+	// `secure` for an SSH tunnel, or `insecure` for none.
+	Type pulumi.StringInput `pulumi:"type"`
+}
+
+func (ClusterTransportArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTransport)(nil)).Elem()
+}
+
+func (i ClusterTransportArgs) ToClusterTransportOutput() ClusterTransportOutput {
+	return i.ToClusterTransportOutputWithContext(context.Background())
+}
+
+func (i ClusterTransportArgs) ToClusterTransportOutputWithContext(ctx context.Context) ClusterTransportOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTransportOutput)
+}
+
+func (i ClusterTransportArgs) ToClusterTransportPtrOutput() ClusterTransportPtrOutput {
+	return i.ToClusterTransportPtrOutputWithContext(context.Background())
+}
+
+func (i ClusterTransportArgs) ToClusterTransportPtrOutputWithContext(ctx context.Context) ClusterTransportPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTransportOutput).ToClusterTransportPtrOutputWithContext(ctx)
+}
+
+// ClusterTransportPtrInput is an input type that accepts ClusterTransportArgs, ClusterTransportPtr and ClusterTransportPtrOutput values.
+// You can construct a concrete instance of `ClusterTransportPtrInput` via:
+//
+//	        ClusterTransportArgs{...}
+//
+//	or:
+//
+//	        nil
+type ClusterTransportPtrInput interface {
+	pulumi.Input
+
+	ToClusterTransportPtrOutput() ClusterTransportPtrOutput
+	ToClusterTransportPtrOutputWithContext(context.Context) ClusterTransportPtrOutput
+}
+
+type clusterTransportPtrType ClusterTransportArgs
+
+func ClusterTransportPtr(v *ClusterTransportArgs) ClusterTransportPtrInput {
+	return (*clusterTransportPtrType)(v)
+}
+
+func (*clusterTransportPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTransport)(nil)).Elem()
+}
+
+func (i *clusterTransportPtrType) ToClusterTransportPtrOutput() ClusterTransportPtrOutput {
+	return i.ToClusterTransportPtrOutputWithContext(context.Background())
+}
+
+func (i *clusterTransportPtrType) ToClusterTransportPtrOutputWithContext(ctx context.Context) ClusterTransportPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterTransportPtrOutput)
+}
+
+// How guests' data travels between nodes.
+type ClusterTransportOutput struct{ *pulumi.OutputState }
+
+func (ClusterTransportOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterTransport)(nil)).Elem()
+}
+
+func (o ClusterTransportOutput) ToClusterTransportOutput() ClusterTransportOutput {
+	return o
+}
+
+func (o ClusterTransportOutput) ToClusterTransportOutputWithContext(ctx context.Context) ClusterTransportOutput {
+	return o
+}
+
+func (o ClusterTransportOutput) ToClusterTransportPtrOutput() ClusterTransportPtrOutput {
+	return o.ToClusterTransportPtrOutputWithContext(context.Background())
+}
+
+func (o ClusterTransportOutput) ToClusterTransportPtrOutputWithContext(ctx context.Context) ClusterTransportPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ClusterTransport) *ClusterTransport {
+		return &v
+	}).(ClusterTransportPtrOutput)
+}
+
+// The network to use, such as `198.51.100.0/24`.
+func (o ClusterTransportOutput) Network() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterTransport) *string { return v.Network }).(pulumi.StringPtrOutput)
+}
+
+// `secure` for an SSH tunnel, or `insecure` for none.
+func (o ClusterTransportOutput) Type() pulumi.StringOutput {
+	return o.ApplyT(func(v ClusterTransport) string { return v.Type }).(pulumi.StringOutput)
+}
+
+type ClusterTransportPtrOutput struct{ *pulumi.OutputState }
+
+func (ClusterTransportPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ClusterTransport)(nil)).Elem()
+}
+
+func (o ClusterTransportPtrOutput) ToClusterTransportPtrOutput() ClusterTransportPtrOutput {
+	return o
+}
+
+func (o ClusterTransportPtrOutput) ToClusterTransportPtrOutputWithContext(ctx context.Context) ClusterTransportPtrOutput {
+	return o
+}
+
+func (o ClusterTransportPtrOutput) Elem() ClusterTransportOutput {
+	return o.ApplyT(func(v *ClusterTransport) ClusterTransport {
+		if v != nil {
+			return *v
+		}
+		var ret ClusterTransport
+		return ret
+	}).(ClusterTransportOutput)
+}
+
+// The network to use, such as `198.51.100.0/24`.
+func (o ClusterTransportPtrOutput) Network() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTransport) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Network
+	}).(pulumi.StringPtrOutput)
+}
+
+// `secure` for an SSH tunnel, or `insecure` for none.
+func (o ClusterTransportPtrOutput) Type() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *ClusterTransport) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Type
+	}).(pulumi.StringPtrOutput)
 }
 
 // A container's CPU limits.
@@ -2438,6 +3344,115 @@ func (o ContainerRootfsPtrOutput) Storage() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// A directory on one node.
+type DirectoryMappingEntry struct {
+	// The node that has it.
+	Node string `pulumi:"node"`
+	// Its absolute path. It must exist.
+	Path string `pulumi:"path"`
+}
+
+// DirectoryMappingEntryInput is an input type that accepts DirectoryMappingEntryArgs and DirectoryMappingEntryOutput values.
+// You can construct a concrete instance of `DirectoryMappingEntryInput` via:
+//
+//	DirectoryMappingEntryArgs{...}
+type DirectoryMappingEntryInput interface {
+	pulumi.Input
+
+	ToDirectoryMappingEntryOutput() DirectoryMappingEntryOutput
+	ToDirectoryMappingEntryOutputWithContext(context.Context) DirectoryMappingEntryOutput
+}
+
+// A directory on one node.
+type DirectoryMappingEntryArgs struct {
+	// The node that has it.
+	Node pulumi.StringInput `pulumi:"node"`
+	// Its absolute path. It must exist.
+	Path pulumi.StringInput `pulumi:"path"`
+}
+
+func (DirectoryMappingEntryArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*DirectoryMappingEntry)(nil)).Elem()
+}
+
+func (i DirectoryMappingEntryArgs) ToDirectoryMappingEntryOutput() DirectoryMappingEntryOutput {
+	return i.ToDirectoryMappingEntryOutputWithContext(context.Background())
+}
+
+func (i DirectoryMappingEntryArgs) ToDirectoryMappingEntryOutputWithContext(ctx context.Context) DirectoryMappingEntryOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DirectoryMappingEntryOutput)
+}
+
+// DirectoryMappingEntryArrayInput is an input type that accepts DirectoryMappingEntryArray and DirectoryMappingEntryArrayOutput values.
+// You can construct a concrete instance of `DirectoryMappingEntryArrayInput` via:
+//
+//	DirectoryMappingEntryArray{ DirectoryMappingEntryArgs{...} }
+type DirectoryMappingEntryArrayInput interface {
+	pulumi.Input
+
+	ToDirectoryMappingEntryArrayOutput() DirectoryMappingEntryArrayOutput
+	ToDirectoryMappingEntryArrayOutputWithContext(context.Context) DirectoryMappingEntryArrayOutput
+}
+
+type DirectoryMappingEntryArray []DirectoryMappingEntryInput
+
+func (DirectoryMappingEntryArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DirectoryMappingEntry)(nil)).Elem()
+}
+
+func (i DirectoryMappingEntryArray) ToDirectoryMappingEntryArrayOutput() DirectoryMappingEntryArrayOutput {
+	return i.ToDirectoryMappingEntryArrayOutputWithContext(context.Background())
+}
+
+func (i DirectoryMappingEntryArray) ToDirectoryMappingEntryArrayOutputWithContext(ctx context.Context) DirectoryMappingEntryArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(DirectoryMappingEntryArrayOutput)
+}
+
+// A directory on one node.
+type DirectoryMappingEntryOutput struct{ *pulumi.OutputState }
+
+func (DirectoryMappingEntryOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*DirectoryMappingEntry)(nil)).Elem()
+}
+
+func (o DirectoryMappingEntryOutput) ToDirectoryMappingEntryOutput() DirectoryMappingEntryOutput {
+	return o
+}
+
+func (o DirectoryMappingEntryOutput) ToDirectoryMappingEntryOutputWithContext(ctx context.Context) DirectoryMappingEntryOutput {
+	return o
+}
+
+// The node that has it.
+func (o DirectoryMappingEntryOutput) Node() pulumi.StringOutput {
+	return o.ApplyT(func(v DirectoryMappingEntry) string { return v.Node }).(pulumi.StringOutput)
+}
+
+// Its absolute path. It must exist.
+func (o DirectoryMappingEntryOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v DirectoryMappingEntry) string { return v.Path }).(pulumi.StringOutput)
+}
+
+type DirectoryMappingEntryArrayOutput struct{ *pulumi.OutputState }
+
+func (DirectoryMappingEntryArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]DirectoryMappingEntry)(nil)).Elem()
+}
+
+func (o DirectoryMappingEntryArrayOutput) ToDirectoryMappingEntryArrayOutput() DirectoryMappingEntryArrayOutput {
+	return o
+}
+
+func (o DirectoryMappingEntryArrayOutput) ToDirectoryMappingEntryArrayOutputWithContext(ctx context.Context) DirectoryMappingEntryArrayOutput {
+	return o
+}
+
+func (o DirectoryMappingEntryArrayOutput) Index(i pulumi.IntInput) DirectoryMappingEntryOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) DirectoryMappingEntry {
+		return vs[0].([]DirectoryMappingEntry)[vs[1].(int)]
+	}).(DirectoryMappingEntryOutput)
+}
+
 // A file on a storage.
 type FileInfo struct {
 	// Its content type, such as `iso`.
@@ -3030,6 +4045,66 @@ func (o FirewallRuleArrayOutput) Index(i pulumi.IntInput) FirewallRuleOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) FirewallRule {
 		return vs[0].([]FirewallRule)[vs[1].(int)]
 	}).(FirewallRuleOutput)
+}
+
+// A group in a listing.
+type GroupInfo struct {
+	// Its note.
+	Comment string `pulumi:"comment"`
+	// Its name.
+	Name string `pulumi:"name"`
+	// Its members.
+	Users []string `pulumi:"users"`
+}
+
+// A group in a listing.
+type GroupInfoOutput struct{ *pulumi.OutputState }
+
+func (GroupInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupInfo)(nil)).Elem()
+}
+
+func (o GroupInfoOutput) ToGroupInfoOutput() GroupInfoOutput {
+	return o
+}
+
+func (o GroupInfoOutput) ToGroupInfoOutputWithContext(ctx context.Context) GroupInfoOutput {
+	return o
+}
+
+// Its note.
+func (o GroupInfoOutput) Comment() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupInfo) string { return v.Comment }).(pulumi.StringOutput)
+}
+
+// Its name.
+func (o GroupInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its members.
+func (o GroupInfoOutput) Users() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GroupInfo) []string { return v.Users }).(pulumi.StringArrayOutput)
+}
+
+type GroupInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupInfo)(nil)).Elem()
+}
+
+func (o GroupInfoArrayOutput) ToGroupInfoArrayOutput() GroupInfoArrayOutput {
+	return o
+}
+
+func (o GroupInfoArrayOutput) ToGroupInfoArrayOutputWithContext(ctx context.Context) GroupInfoArrayOutput {
+	return o
+}
+
+func (o GroupInfoArrayOutput) Index(i pulumi.IntInput) GroupInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupInfo {
+		return vs[0].([]GroupInfo)[vs[1].(int)]
+	}).(GroupInfoOutput)
 }
 
 // The backup that is made before a guest is deleted.
@@ -4266,6 +5341,165 @@ func (o GuestHaPtrOutput) Strict() pulumi.BoolPtrOutput {
 	}).(pulumi.BoolPtrOutput)
 }
 
+// Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+type GuestPlacement struct {
+	// The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+	Nodes []string `pulumi:"nodes"`
+	// The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+	Spread *string `pulumi:"spread"`
+}
+
+// GuestPlacementInput is an input type that accepts GuestPlacementArgs and GuestPlacementOutput values.
+// You can construct a concrete instance of `GuestPlacementInput` via:
+//
+//	GuestPlacementArgs{...}
+type GuestPlacementInput interface {
+	pulumi.Input
+
+	ToGuestPlacementOutput() GuestPlacementOutput
+	ToGuestPlacementOutputWithContext(context.Context) GuestPlacementOutput
+}
+
+// Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+type GuestPlacementArgs struct {
+	// The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+	Nodes pulumi.StringArrayInput `pulumi:"nodes"`
+	// The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+	Spread pulumi.StringPtrInput `pulumi:"spread"`
+}
+
+func (GuestPlacementArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestPlacement)(nil)).Elem()
+}
+
+func (i GuestPlacementArgs) ToGuestPlacementOutput() GuestPlacementOutput {
+	return i.ToGuestPlacementOutputWithContext(context.Background())
+}
+
+func (i GuestPlacementArgs) ToGuestPlacementOutputWithContext(ctx context.Context) GuestPlacementOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestPlacementOutput)
+}
+
+func (i GuestPlacementArgs) ToGuestPlacementPtrOutput() GuestPlacementPtrOutput {
+	return i.ToGuestPlacementPtrOutputWithContext(context.Background())
+}
+
+func (i GuestPlacementArgs) ToGuestPlacementPtrOutputWithContext(ctx context.Context) GuestPlacementPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestPlacementOutput).ToGuestPlacementPtrOutputWithContext(ctx)
+}
+
+// GuestPlacementPtrInput is an input type that accepts GuestPlacementArgs, GuestPlacementPtr and GuestPlacementPtrOutput values.
+// You can construct a concrete instance of `GuestPlacementPtrInput` via:
+//
+//	        GuestPlacementArgs{...}
+//
+//	or:
+//
+//	        nil
+type GuestPlacementPtrInput interface {
+	pulumi.Input
+
+	ToGuestPlacementPtrOutput() GuestPlacementPtrOutput
+	ToGuestPlacementPtrOutputWithContext(context.Context) GuestPlacementPtrOutput
+}
+
+type guestPlacementPtrType GuestPlacementArgs
+
+func GuestPlacementPtr(v *GuestPlacementArgs) GuestPlacementPtrInput {
+	return (*guestPlacementPtrType)(v)
+}
+
+func (*guestPlacementPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestPlacement)(nil)).Elem()
+}
+
+func (i *guestPlacementPtrType) ToGuestPlacementPtrOutput() GuestPlacementPtrOutput {
+	return i.ToGuestPlacementPtrOutputWithContext(context.Background())
+}
+
+func (i *guestPlacementPtrType) ToGuestPlacementPtrOutputWithContext(ctx context.Context) GuestPlacementPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestPlacementPtrOutput)
+}
+
+// Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+type GuestPlacementOutput struct{ *pulumi.OutputState }
+
+func (GuestPlacementOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestPlacement)(nil)).Elem()
+}
+
+func (o GuestPlacementOutput) ToGuestPlacementOutput() GuestPlacementOutput {
+	return o
+}
+
+func (o GuestPlacementOutput) ToGuestPlacementOutputWithContext(ctx context.Context) GuestPlacementOutput {
+	return o
+}
+
+func (o GuestPlacementOutput) ToGuestPlacementPtrOutput() GuestPlacementPtrOutput {
+	return o.ToGuestPlacementPtrOutputWithContext(context.Background())
+}
+
+func (o GuestPlacementOutput) ToGuestPlacementPtrOutputWithContext(ctx context.Context) GuestPlacementPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GuestPlacement) *GuestPlacement {
+		return &v
+	}).(GuestPlacementPtrOutput)
+}
+
+// The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+func (o GuestPlacementOutput) Nodes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v GuestPlacement) []string { return v.Nodes }).(pulumi.StringArrayOutput)
+}
+
+// The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+func (o GuestPlacementOutput) Spread() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GuestPlacement) *string { return v.Spread }).(pulumi.StringPtrOutput)
+}
+
+type GuestPlacementPtrOutput struct{ *pulumi.OutputState }
+
+func (GuestPlacementPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestPlacement)(nil)).Elem()
+}
+
+func (o GuestPlacementPtrOutput) ToGuestPlacementPtrOutput() GuestPlacementPtrOutput {
+	return o
+}
+
+func (o GuestPlacementPtrOutput) ToGuestPlacementPtrOutputWithContext(ctx context.Context) GuestPlacementPtrOutput {
+	return o
+}
+
+func (o GuestPlacementPtrOutput) Elem() GuestPlacementOutput {
+	return o.ApplyT(func(v *GuestPlacement) GuestPlacement {
+		if v != nil {
+			return *v
+		}
+		var ret GuestPlacement
+		return ret
+	}).(GuestPlacementOutput)
+}
+
+// The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+func (o GuestPlacementPtrOutput) Nodes() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *GuestPlacement) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Nodes
+	}).(pulumi.StringArrayOutput)
+}
+
+// The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+func (o GuestPlacementPtrOutput) Spread() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestPlacement) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Spread
+	}).(pulumi.StringPtrOutput)
+}
+
 // The backup that a new guest is made from.
 type GuestRestore struct {
 	// Where the disks go that declare no storage. Default: where they were.
@@ -4423,6 +5657,184 @@ func (o GuestRestorePtrOutput) VolumeId() pulumi.StringPtrOutput {
 		}
 		return &v.VolumeId
 	}).(pulumi.StringPtrOutput)
+}
+
+// Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+type GuestRollout struct {
+	// The group's name, within the stack.
+	Group string `pulumi:"group"`
+	// How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+	MaxUnavailable *int `pulumi:"maxUnavailable"`
+	// Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+	Snapshot *bool `pulumi:"snapshot"`
+}
+
+// GuestRolloutInput is an input type that accepts GuestRolloutArgs and GuestRolloutOutput values.
+// You can construct a concrete instance of `GuestRolloutInput` via:
+//
+//	GuestRolloutArgs{...}
+type GuestRolloutInput interface {
+	pulumi.Input
+
+	ToGuestRolloutOutput() GuestRolloutOutput
+	ToGuestRolloutOutputWithContext(context.Context) GuestRolloutOutput
+}
+
+// Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+type GuestRolloutArgs struct {
+	// The group's name, within the stack.
+	Group pulumi.StringInput `pulumi:"group"`
+	// How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
+	// Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+	Snapshot pulumi.BoolPtrInput `pulumi:"snapshot"`
+}
+
+func (GuestRolloutArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestRollout)(nil)).Elem()
+}
+
+func (i GuestRolloutArgs) ToGuestRolloutOutput() GuestRolloutOutput {
+	return i.ToGuestRolloutOutputWithContext(context.Background())
+}
+
+func (i GuestRolloutArgs) ToGuestRolloutOutputWithContext(ctx context.Context) GuestRolloutOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRolloutOutput)
+}
+
+func (i GuestRolloutArgs) ToGuestRolloutPtrOutput() GuestRolloutPtrOutput {
+	return i.ToGuestRolloutPtrOutputWithContext(context.Background())
+}
+
+func (i GuestRolloutArgs) ToGuestRolloutPtrOutputWithContext(ctx context.Context) GuestRolloutPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRolloutOutput).ToGuestRolloutPtrOutputWithContext(ctx)
+}
+
+// GuestRolloutPtrInput is an input type that accepts GuestRolloutArgs, GuestRolloutPtr and GuestRolloutPtrOutput values.
+// You can construct a concrete instance of `GuestRolloutPtrInput` via:
+//
+//	        GuestRolloutArgs{...}
+//
+//	or:
+//
+//	        nil
+type GuestRolloutPtrInput interface {
+	pulumi.Input
+
+	ToGuestRolloutPtrOutput() GuestRolloutPtrOutput
+	ToGuestRolloutPtrOutputWithContext(context.Context) GuestRolloutPtrOutput
+}
+
+type guestRolloutPtrType GuestRolloutArgs
+
+func GuestRolloutPtr(v *GuestRolloutArgs) GuestRolloutPtrInput {
+	return (*guestRolloutPtrType)(v)
+}
+
+func (*guestRolloutPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestRollout)(nil)).Elem()
+}
+
+func (i *guestRolloutPtrType) ToGuestRolloutPtrOutput() GuestRolloutPtrOutput {
+	return i.ToGuestRolloutPtrOutputWithContext(context.Background())
+}
+
+func (i *guestRolloutPtrType) ToGuestRolloutPtrOutputWithContext(ctx context.Context) GuestRolloutPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(GuestRolloutPtrOutput)
+}
+
+// Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+type GuestRolloutOutput struct{ *pulumi.OutputState }
+
+func (GuestRolloutOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GuestRollout)(nil)).Elem()
+}
+
+func (o GuestRolloutOutput) ToGuestRolloutOutput() GuestRolloutOutput {
+	return o
+}
+
+func (o GuestRolloutOutput) ToGuestRolloutOutputWithContext(ctx context.Context) GuestRolloutOutput {
+	return o
+}
+
+func (o GuestRolloutOutput) ToGuestRolloutPtrOutput() GuestRolloutPtrOutput {
+	return o.ToGuestRolloutPtrOutputWithContext(context.Background())
+}
+
+func (o GuestRolloutOutput) ToGuestRolloutPtrOutputWithContext(ctx context.Context) GuestRolloutPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v GuestRollout) *GuestRollout {
+		return &v
+	}).(GuestRolloutPtrOutput)
+}
+
+// The group's name, within the stack.
+func (o GuestRolloutOutput) Group() pulumi.StringOutput {
+	return o.ApplyT(func(v GuestRollout) string { return v.Group }).(pulumi.StringOutput)
+}
+
+// How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+func (o GuestRolloutOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GuestRollout) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
+}
+
+// Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+func (o GuestRolloutOutput) Snapshot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestRollout) *bool { return v.Snapshot }).(pulumi.BoolPtrOutput)
+}
+
+type GuestRolloutPtrOutput struct{ *pulumi.OutputState }
+
+func (GuestRolloutPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**GuestRollout)(nil)).Elem()
+}
+
+func (o GuestRolloutPtrOutput) ToGuestRolloutPtrOutput() GuestRolloutPtrOutput {
+	return o
+}
+
+func (o GuestRolloutPtrOutput) ToGuestRolloutPtrOutputWithContext(ctx context.Context) GuestRolloutPtrOutput {
+	return o
+}
+
+func (o GuestRolloutPtrOutput) Elem() GuestRolloutOutput {
+	return o.ApplyT(func(v *GuestRollout) GuestRollout {
+		if v != nil {
+			return *v
+		}
+		var ret GuestRollout
+		return ret
+	}).(GuestRolloutOutput)
+}
+
+// The group's name, within the stack.
+func (o GuestRolloutPtrOutput) Group() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestRollout) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Group
+	}).(pulumi.StringPtrOutput)
+}
+
+// How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+func (o GuestRolloutPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GuestRollout) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailable
+	}).(pulumi.IntPtrOutput)
+}
+
+// Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+func (o GuestRolloutPtrOutput) Snapshot() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestRollout) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Snapshot
+	}).(pulumi.BoolPtrOutput)
 }
 
 // A guest's place in its node's start and shutdown sequence.
@@ -4693,6 +6105,10 @@ func (o GuestSummaryArrayOutput) Index(i pulumi.IntInput) GuestSummaryOutput {
 
 // What must be true before a started guest counts as ready.
 type GuestWaitFor struct {
+	// Accept any TLS certificate at httpUrl. Default: false.
+	HttpInsecure *bool `pulumi:"httpInsecure"`
+	// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+	HttpUrl *string `pulumi:"httpUrl"`
 	// Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
 	Ipv4 *bool `pulumi:"ipv4"`
 	// Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
@@ -4703,6 +6119,8 @@ type GuestWaitFor struct {
 	Ssh *bool `pulumi:"ssh"`
 	// The port of the guest's SSH server. Default: 22.
 	SshPort *int `pulumi:"sshPort"`
+	// Wait until this machine can connect to this port of the guest. Default: none.
+	TcpPort *int `pulumi:"tcpPort"`
 	// How long each wait may take, as a duration such as "90s". Default: 5m.
 	Timeout *string `pulumi:"timeout"`
 }
@@ -4720,6 +6138,10 @@ type GuestWaitForInput interface {
 
 // What must be true before a started guest counts as ready.
 type GuestWaitForArgs struct {
+	// Accept any TLS certificate at httpUrl. Default: false.
+	HttpInsecure pulumi.BoolPtrInput `pulumi:"httpInsecure"`
+	// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+	HttpUrl pulumi.StringPtrInput `pulumi:"httpUrl"`
 	// Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
 	Ipv4 pulumi.BoolPtrInput `pulumi:"ipv4"`
 	// Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
@@ -4730,6 +6152,8 @@ type GuestWaitForArgs struct {
 	Ssh pulumi.BoolPtrInput `pulumi:"ssh"`
 	// The port of the guest's SSH server. Default: 22.
 	SshPort pulumi.IntPtrInput `pulumi:"sshPort"`
+	// Wait until this machine can connect to this port of the guest. Default: none.
+	TcpPort pulumi.IntPtrInput `pulumi:"tcpPort"`
 	// How long each wait may take, as a duration such as "90s". Default: 5m.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 }
@@ -4812,6 +6236,16 @@ func (o GuestWaitForOutput) ToGuestWaitForPtrOutputWithContext(ctx context.Conte
 	}).(GuestWaitForPtrOutput)
 }
 
+// Accept any TLS certificate at httpUrl. Default: false.
+func (o GuestWaitForOutput) HttpInsecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v GuestWaitFor) *bool { return v.HttpInsecure }).(pulumi.BoolPtrOutput)
+}
+
+// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+func (o GuestWaitForOutput) HttpUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v GuestWaitFor) *string { return v.HttpUrl }).(pulumi.StringPtrOutput)
+}
+
 // Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
 func (o GuestWaitForOutput) Ipv4() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v GuestWaitFor) *bool { return v.Ipv4 }).(pulumi.BoolPtrOutput)
@@ -4835,6 +6269,11 @@ func (o GuestWaitForOutput) Ssh() pulumi.BoolPtrOutput {
 // The port of the guest's SSH server. Default: 22.
 func (o GuestWaitForOutput) SshPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v GuestWaitFor) *int { return v.SshPort }).(pulumi.IntPtrOutput)
+}
+
+// Wait until this machine can connect to this port of the guest. Default: none.
+func (o GuestWaitForOutput) TcpPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v GuestWaitFor) *int { return v.TcpPort }).(pulumi.IntPtrOutput)
 }
 
 // How long each wait may take, as a duration such as "90s". Default: 5m.
@@ -4864,6 +6303,26 @@ func (o GuestWaitForPtrOutput) Elem() GuestWaitForOutput {
 		var ret GuestWaitFor
 		return ret
 	}).(GuestWaitForOutput)
+}
+
+// Accept any TLS certificate at httpUrl. Default: false.
+func (o GuestWaitForPtrOutput) HttpInsecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *GuestWaitFor) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.HttpInsecure
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+func (o GuestWaitForPtrOutput) HttpUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *GuestWaitFor) *string {
+		if v == nil {
+			return nil
+		}
+		return v.HttpUrl
+	}).(pulumi.StringPtrOutput)
 }
 
 // Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
@@ -4916,6 +6375,16 @@ func (o GuestWaitForPtrOutput) SshPort() pulumi.IntPtrOutput {
 	}).(pulumi.IntPtrOutput)
 }
 
+// Wait until this machine can connect to this port of the guest. Default: none.
+func (o GuestWaitForPtrOutput) TcpPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *GuestWaitFor) *int {
+		if v == nil {
+			return nil
+		}
+		return v.TcpPort
+	}).(pulumi.IntPtrOutput)
+}
+
 // How long each wait may take, as a duration such as "90s". Default: 5m.
 func (o GuestWaitForPtrOutput) Timeout() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *GuestWaitFor) *string {
@@ -4924,6 +6393,66 @@ func (o GuestWaitForPtrOutput) Timeout() pulumi.StringPtrOutput {
 		}
 		return v.Timeout
 	}).(pulumi.StringPtrOutput)
+}
+
+// A guest under HA.
+type HaGuestInfo struct {
+	// The node that it is on.
+	Node string `pulumi:"node"`
+	// Its state, such as `started`, `migrate` or `error`.
+	State string `pulumi:"state"`
+	// The guest's id.
+	VmId int `pulumi:"vmId"`
+}
+
+// A guest under HA.
+type HaGuestInfoOutput struct{ *pulumi.OutputState }
+
+func (HaGuestInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*HaGuestInfo)(nil)).Elem()
+}
+
+func (o HaGuestInfoOutput) ToHaGuestInfoOutput() HaGuestInfoOutput {
+	return o
+}
+
+func (o HaGuestInfoOutput) ToHaGuestInfoOutputWithContext(ctx context.Context) HaGuestInfoOutput {
+	return o
+}
+
+// The node that it is on.
+func (o HaGuestInfoOutput) Node() pulumi.StringOutput {
+	return o.ApplyT(func(v HaGuestInfo) string { return v.Node }).(pulumi.StringOutput)
+}
+
+// Its state, such as `started`, `migrate` or `error`.
+func (o HaGuestInfoOutput) State() pulumi.StringOutput {
+	return o.ApplyT(func(v HaGuestInfo) string { return v.State }).(pulumi.StringOutput)
+}
+
+// The guest's id.
+func (o HaGuestInfoOutput) VmId() pulumi.IntOutput {
+	return o.ApplyT(func(v HaGuestInfo) int { return v.VmId }).(pulumi.IntOutput)
+}
+
+type HaGuestInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (HaGuestInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]HaGuestInfo)(nil)).Elem()
+}
+
+func (o HaGuestInfoArrayOutput) ToHaGuestInfoArrayOutput() HaGuestInfoArrayOutput {
+	return o
+}
+
+func (o HaGuestInfoArrayOutput) ToHaGuestInfoArrayOutputWithContext(ctx context.Context) HaGuestInfoArrayOutput {
+	return o
+}
+
+func (o HaGuestInfoArrayOutput) Index(i pulumi.IntInput) HaGuestInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) HaGuestInfo {
+		return vs[0].([]HaGuestInfo)[vs[1].(int)]
+	}).(HaGuestInfoOutput)
 }
 
 // A node's connection tracking.
@@ -5413,6 +6942,595 @@ func (o NodeInfoArrayOutput) Index(i pulumi.IntInput) NodeInfoOutput {
 	}).(NodeInfoOutput)
 }
 
+// How other nodes wake a node.
+type NodeWakeOnLan struct {
+	// The IPv4 address to send to. Default: 255.255.255.255.
+	BroadcastAddress *string `pulumi:"broadcastAddress"`
+	// The interface from which the sender sends. Default: that of its default route.
+	Interface *string `pulumi:"interface"`
+	// The address of the NIC that listens.
+	MacAddress string `pulumi:"macAddress"`
+}
+
+// NodeWakeOnLanInput is an input type that accepts NodeWakeOnLanArgs and NodeWakeOnLanOutput values.
+// You can construct a concrete instance of `NodeWakeOnLanInput` via:
+//
+//	NodeWakeOnLanArgs{...}
+type NodeWakeOnLanInput interface {
+	pulumi.Input
+
+	ToNodeWakeOnLanOutput() NodeWakeOnLanOutput
+	ToNodeWakeOnLanOutputWithContext(context.Context) NodeWakeOnLanOutput
+}
+
+// How other nodes wake a node.
+type NodeWakeOnLanArgs struct {
+	// The IPv4 address to send to. Default: 255.255.255.255.
+	BroadcastAddress pulumi.StringPtrInput `pulumi:"broadcastAddress"`
+	// The interface from which the sender sends. Default: that of its default route.
+	Interface pulumi.StringPtrInput `pulumi:"interface"`
+	// The address of the NIC that listens.
+	MacAddress pulumi.StringInput `pulumi:"macAddress"`
+}
+
+func (NodeWakeOnLanArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeWakeOnLan)(nil)).Elem()
+}
+
+func (i NodeWakeOnLanArgs) ToNodeWakeOnLanOutput() NodeWakeOnLanOutput {
+	return i.ToNodeWakeOnLanOutputWithContext(context.Background())
+}
+
+func (i NodeWakeOnLanArgs) ToNodeWakeOnLanOutputWithContext(ctx context.Context) NodeWakeOnLanOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeWakeOnLanOutput)
+}
+
+func (i NodeWakeOnLanArgs) ToNodeWakeOnLanPtrOutput() NodeWakeOnLanPtrOutput {
+	return i.ToNodeWakeOnLanPtrOutputWithContext(context.Background())
+}
+
+func (i NodeWakeOnLanArgs) ToNodeWakeOnLanPtrOutputWithContext(ctx context.Context) NodeWakeOnLanPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeWakeOnLanOutput).ToNodeWakeOnLanPtrOutputWithContext(ctx)
+}
+
+// NodeWakeOnLanPtrInput is an input type that accepts NodeWakeOnLanArgs, NodeWakeOnLanPtr and NodeWakeOnLanPtrOutput values.
+// You can construct a concrete instance of `NodeWakeOnLanPtrInput` via:
+//
+//	        NodeWakeOnLanArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeWakeOnLanPtrInput interface {
+	pulumi.Input
+
+	ToNodeWakeOnLanPtrOutput() NodeWakeOnLanPtrOutput
+	ToNodeWakeOnLanPtrOutputWithContext(context.Context) NodeWakeOnLanPtrOutput
+}
+
+type nodeWakeOnLanPtrType NodeWakeOnLanArgs
+
+func NodeWakeOnLanPtr(v *NodeWakeOnLanArgs) NodeWakeOnLanPtrInput {
+	return (*nodeWakeOnLanPtrType)(v)
+}
+
+func (*nodeWakeOnLanPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeWakeOnLan)(nil)).Elem()
+}
+
+func (i *nodeWakeOnLanPtrType) ToNodeWakeOnLanPtrOutput() NodeWakeOnLanPtrOutput {
+	return i.ToNodeWakeOnLanPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeWakeOnLanPtrType) ToNodeWakeOnLanPtrOutputWithContext(ctx context.Context) NodeWakeOnLanPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeWakeOnLanPtrOutput)
+}
+
+// How other nodes wake a node.
+type NodeWakeOnLanOutput struct{ *pulumi.OutputState }
+
+func (NodeWakeOnLanOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeWakeOnLan)(nil)).Elem()
+}
+
+func (o NodeWakeOnLanOutput) ToNodeWakeOnLanOutput() NodeWakeOnLanOutput {
+	return o
+}
+
+func (o NodeWakeOnLanOutput) ToNodeWakeOnLanOutputWithContext(ctx context.Context) NodeWakeOnLanOutput {
+	return o
+}
+
+func (o NodeWakeOnLanOutput) ToNodeWakeOnLanPtrOutput() NodeWakeOnLanPtrOutput {
+	return o.ToNodeWakeOnLanPtrOutputWithContext(context.Background())
+}
+
+func (o NodeWakeOnLanOutput) ToNodeWakeOnLanPtrOutputWithContext(ctx context.Context) NodeWakeOnLanPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeWakeOnLan) *NodeWakeOnLan {
+		return &v
+	}).(NodeWakeOnLanPtrOutput)
+}
+
+// The IPv4 address to send to. Default: 255.255.255.255.
+func (o NodeWakeOnLanOutput) BroadcastAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeWakeOnLan) *string { return v.BroadcastAddress }).(pulumi.StringPtrOutput)
+}
+
+// The interface from which the sender sends. Default: that of its default route.
+func (o NodeWakeOnLanOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeWakeOnLan) *string { return v.Interface }).(pulumi.StringPtrOutput)
+}
+
+// The address of the NIC that listens.
+func (o NodeWakeOnLanOutput) MacAddress() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeWakeOnLan) string { return v.MacAddress }).(pulumi.StringOutput)
+}
+
+type NodeWakeOnLanPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeWakeOnLanPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeWakeOnLan)(nil)).Elem()
+}
+
+func (o NodeWakeOnLanPtrOutput) ToNodeWakeOnLanPtrOutput() NodeWakeOnLanPtrOutput {
+	return o
+}
+
+func (o NodeWakeOnLanPtrOutput) ToNodeWakeOnLanPtrOutputWithContext(ctx context.Context) NodeWakeOnLanPtrOutput {
+	return o
+}
+
+func (o NodeWakeOnLanPtrOutput) Elem() NodeWakeOnLanOutput {
+	return o.ApplyT(func(v *NodeWakeOnLan) NodeWakeOnLan {
+		if v != nil {
+			return *v
+		}
+		var ret NodeWakeOnLan
+		return ret
+	}).(NodeWakeOnLanOutput)
+}
+
+// The IPv4 address to send to. Default: 255.255.255.255.
+func (o NodeWakeOnLanPtrOutput) BroadcastAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeWakeOnLan) *string {
+		if v == nil {
+			return nil
+		}
+		return v.BroadcastAddress
+	}).(pulumi.StringPtrOutput)
+}
+
+// The interface from which the sender sends. Default: that of its default route.
+func (o NodeWakeOnLanPtrOutput) Interface() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeWakeOnLan) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Interface
+	}).(pulumi.StringPtrOutput)
+}
+
+// The address of the NIC that listens.
+func (o NodeWakeOnLanPtrOutput) MacAddress() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeWakeOnLan) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.MacAddress
+	}).(pulumi.StringPtrOutput)
+}
+
+// A condition on a field of a notification. It has either `values` or `regex`.
+type NotificationField struct {
+	// The field, such as `type`, `hostname` or `job-id`.
+	Name string `pulumi:"name"`
+	// The field must match this regular expression.
+	Regex *string `pulumi:"regex"`
+	// The field must be one of these.
+	Values []string `pulumi:"values"`
+}
+
+// NotificationFieldInput is an input type that accepts NotificationFieldArgs and NotificationFieldOutput values.
+// You can construct a concrete instance of `NotificationFieldInput` via:
+//
+//	NotificationFieldArgs{...}
+type NotificationFieldInput interface {
+	pulumi.Input
+
+	ToNotificationFieldOutput() NotificationFieldOutput
+	ToNotificationFieldOutputWithContext(context.Context) NotificationFieldOutput
+}
+
+// A condition on a field of a notification. It has either `values` or `regex`.
+type NotificationFieldArgs struct {
+	// The field, such as `type`, `hostname` or `job-id`.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The field must match this regular expression.
+	Regex pulumi.StringPtrInput `pulumi:"regex"`
+	// The field must be one of these.
+	Values pulumi.StringArrayInput `pulumi:"values"`
+}
+
+func (NotificationFieldArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NotificationField)(nil)).Elem()
+}
+
+func (i NotificationFieldArgs) ToNotificationFieldOutput() NotificationFieldOutput {
+	return i.ToNotificationFieldOutputWithContext(context.Background())
+}
+
+func (i NotificationFieldArgs) ToNotificationFieldOutputWithContext(ctx context.Context) NotificationFieldOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NotificationFieldOutput)
+}
+
+// NotificationFieldArrayInput is an input type that accepts NotificationFieldArray and NotificationFieldArrayOutput values.
+// You can construct a concrete instance of `NotificationFieldArrayInput` via:
+//
+//	NotificationFieldArray{ NotificationFieldArgs{...} }
+type NotificationFieldArrayInput interface {
+	pulumi.Input
+
+	ToNotificationFieldArrayOutput() NotificationFieldArrayOutput
+	ToNotificationFieldArrayOutputWithContext(context.Context) NotificationFieldArrayOutput
+}
+
+type NotificationFieldArray []NotificationFieldInput
+
+func (NotificationFieldArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NotificationField)(nil)).Elem()
+}
+
+func (i NotificationFieldArray) ToNotificationFieldArrayOutput() NotificationFieldArrayOutput {
+	return i.ToNotificationFieldArrayOutputWithContext(context.Background())
+}
+
+func (i NotificationFieldArray) ToNotificationFieldArrayOutputWithContext(ctx context.Context) NotificationFieldArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NotificationFieldArrayOutput)
+}
+
+// A condition on a field of a notification. It has either `values` or `regex`.
+type NotificationFieldOutput struct{ *pulumi.OutputState }
+
+func (NotificationFieldOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NotificationField)(nil)).Elem()
+}
+
+func (o NotificationFieldOutput) ToNotificationFieldOutput() NotificationFieldOutput {
+	return o
+}
+
+func (o NotificationFieldOutput) ToNotificationFieldOutputWithContext(ctx context.Context) NotificationFieldOutput {
+	return o
+}
+
+// The field, such as `type`, `hostname` or `job-id`.
+func (o NotificationFieldOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v NotificationField) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The field must match this regular expression.
+func (o NotificationFieldOutput) Regex() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NotificationField) *string { return v.Regex }).(pulumi.StringPtrOutput)
+}
+
+// The field must be one of these.
+func (o NotificationFieldOutput) Values() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NotificationField) []string { return v.Values }).(pulumi.StringArrayOutput)
+}
+
+type NotificationFieldArrayOutput struct{ *pulumi.OutputState }
+
+func (NotificationFieldArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NotificationField)(nil)).Elem()
+}
+
+func (o NotificationFieldArrayOutput) ToNotificationFieldArrayOutput() NotificationFieldArrayOutput {
+	return o
+}
+
+func (o NotificationFieldArrayOutput) ToNotificationFieldArrayOutputWithContext(ctx context.Context) NotificationFieldArrayOutput {
+	return o
+}
+
+func (o NotificationFieldArrayOutput) Index(i pulumi.IntInput) NotificationFieldOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NotificationField {
+		return vs[0].([]NotificationField)[vs[1].(int)]
+	}).(NotificationFieldOutput)
+}
+
+// One function of a PCI device.
+type PciDeviceInfo struct {
+	// Its class, such as `0x030000` for graphics.
+	ClassCode string `pulumi:"classCode"`
+	// Its vendor and device, such as `10de:2204`.
+	DeviceId string `pulumi:"deviceId"`
+	// Its IOMMU group, or -1 if the node's IOMMU is off.
+	IommuGroup int `pulumi:"iommuGroup"`
+	// Whether it offers mediated devices.
+	Mediated bool `pulumi:"mediated"`
+	// The names of its vendor and model.
+	Name string `pulumi:"name"`
+	// Its address, such as `0000:03:00.0`.
+	Path string `pulumi:"path"`
+	// Its subsystem's vendor and device. Empty if it has none.
+	SubsystemId string `pulumi:"subsystemId"`
+}
+
+// One function of a PCI device.
+type PciDeviceInfoOutput struct{ *pulumi.OutputState }
+
+func (PciDeviceInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PciDeviceInfo)(nil)).Elem()
+}
+
+func (o PciDeviceInfoOutput) ToPciDeviceInfoOutput() PciDeviceInfoOutput {
+	return o
+}
+
+func (o PciDeviceInfoOutput) ToPciDeviceInfoOutputWithContext(ctx context.Context) PciDeviceInfoOutput {
+	return o
+}
+
+// Its class, such as `0x030000` for graphics.
+func (o PciDeviceInfoOutput) ClassCode() pulumi.StringOutput {
+	return o.ApplyT(func(v PciDeviceInfo) string { return v.ClassCode }).(pulumi.StringOutput)
+}
+
+// Its vendor and device, such as `10de:2204`.
+func (o PciDeviceInfoOutput) DeviceId() pulumi.StringOutput {
+	return o.ApplyT(func(v PciDeviceInfo) string { return v.DeviceId }).(pulumi.StringOutput)
+}
+
+// Its IOMMU group, or -1 if the node's IOMMU is off.
+func (o PciDeviceInfoOutput) IommuGroup() pulumi.IntOutput {
+	return o.ApplyT(func(v PciDeviceInfo) int { return v.IommuGroup }).(pulumi.IntOutput)
+}
+
+// Whether it offers mediated devices.
+func (o PciDeviceInfoOutput) Mediated() pulumi.BoolOutput {
+	return o.ApplyT(func(v PciDeviceInfo) bool { return v.Mediated }).(pulumi.BoolOutput)
+}
+
+// The names of its vendor and model.
+func (o PciDeviceInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v PciDeviceInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its address, such as `0000:03:00.0`.
+func (o PciDeviceInfoOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v PciDeviceInfo) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// Its subsystem's vendor and device. Empty if it has none.
+func (o PciDeviceInfoOutput) SubsystemId() pulumi.StringOutput {
+	return o.ApplyT(func(v PciDeviceInfo) string { return v.SubsystemId }).(pulumi.StringOutput)
+}
+
+type PciDeviceInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (PciDeviceInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PciDeviceInfo)(nil)).Elem()
+}
+
+func (o PciDeviceInfoArrayOutput) ToPciDeviceInfoArrayOutput() PciDeviceInfoArrayOutput {
+	return o
+}
+
+func (o PciDeviceInfoArrayOutput) ToPciDeviceInfoArrayOutputWithContext(ctx context.Context) PciDeviceInfoArrayOutput {
+	return o
+}
+
+func (o PciDeviceInfoArrayOutput) Index(i pulumi.IntInput) PciDeviceInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PciDeviceInfo {
+		return vs[0].([]PciDeviceInfo)[vs[1].(int)]
+	}).(PciDeviceInfoOutput)
+}
+
+// A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+type PciMappingDevice struct {
+	// A note, without commas. Default: none.
+	Comment *string `pulumi:"comment"`
+	// Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+	DeviceId *string `pulumi:"deviceId"`
+	// Its IOMMU group.
+	IommuGroup *int `pulumi:"iommuGroup"`
+	// The node that has it.
+	Node string `pulumi:"node"`
+	// Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+	Path string `pulumi:"path"`
+	// Its subsystem's vendor and device.
+	SubsystemId *string `pulumi:"subsystemId"`
+}
+
+// PciMappingDeviceInput is an input type that accepts PciMappingDeviceArgs and PciMappingDeviceOutput values.
+// You can construct a concrete instance of `PciMappingDeviceInput` via:
+//
+//	PciMappingDeviceArgs{...}
+type PciMappingDeviceInput interface {
+	pulumi.Input
+
+	ToPciMappingDeviceOutput() PciMappingDeviceOutput
+	ToPciMappingDeviceOutputWithContext(context.Context) PciMappingDeviceOutput
+}
+
+// A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+type PciMappingDeviceArgs struct {
+	// A note, without commas. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+	DeviceId pulumi.StringPtrInput `pulumi:"deviceId"`
+	// Its IOMMU group.
+	IommuGroup pulumi.IntPtrInput `pulumi:"iommuGroup"`
+	// The node that has it.
+	Node pulumi.StringInput `pulumi:"node"`
+	// Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+	Path pulumi.StringInput `pulumi:"path"`
+	// Its subsystem's vendor and device.
+	SubsystemId pulumi.StringPtrInput `pulumi:"subsystemId"`
+}
+
+func (PciMappingDeviceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*PciMappingDevice)(nil)).Elem()
+}
+
+func (i PciMappingDeviceArgs) ToPciMappingDeviceOutput() PciMappingDeviceOutput {
+	return i.ToPciMappingDeviceOutputWithContext(context.Background())
+}
+
+func (i PciMappingDeviceArgs) ToPciMappingDeviceOutputWithContext(ctx context.Context) PciMappingDeviceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PciMappingDeviceOutput)
+}
+
+// PciMappingDeviceArrayInput is an input type that accepts PciMappingDeviceArray and PciMappingDeviceArrayOutput values.
+// You can construct a concrete instance of `PciMappingDeviceArrayInput` via:
+//
+//	PciMappingDeviceArray{ PciMappingDeviceArgs{...} }
+type PciMappingDeviceArrayInput interface {
+	pulumi.Input
+
+	ToPciMappingDeviceArrayOutput() PciMappingDeviceArrayOutput
+	ToPciMappingDeviceArrayOutputWithContext(context.Context) PciMappingDeviceArrayOutput
+}
+
+type PciMappingDeviceArray []PciMappingDeviceInput
+
+func (PciMappingDeviceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PciMappingDevice)(nil)).Elem()
+}
+
+func (i PciMappingDeviceArray) ToPciMappingDeviceArrayOutput() PciMappingDeviceArrayOutput {
+	return i.ToPciMappingDeviceArrayOutputWithContext(context.Background())
+}
+
+func (i PciMappingDeviceArray) ToPciMappingDeviceArrayOutputWithContext(ctx context.Context) PciMappingDeviceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(PciMappingDeviceArrayOutput)
+}
+
+// A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+type PciMappingDeviceOutput struct{ *pulumi.OutputState }
+
+func (PciMappingDeviceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PciMappingDevice)(nil)).Elem()
+}
+
+func (o PciMappingDeviceOutput) ToPciMappingDeviceOutput() PciMappingDeviceOutput {
+	return o
+}
+
+func (o PciMappingDeviceOutput) ToPciMappingDeviceOutputWithContext(ctx context.Context) PciMappingDeviceOutput {
+	return o
+}
+
+// A note, without commas. Default: none.
+func (o PciMappingDeviceOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PciMappingDevice) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+func (o PciMappingDeviceOutput) DeviceId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PciMappingDevice) *string { return v.DeviceId }).(pulumi.StringPtrOutput)
+}
+
+// Its IOMMU group.
+func (o PciMappingDeviceOutput) IommuGroup() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v PciMappingDevice) *int { return v.IommuGroup }).(pulumi.IntPtrOutput)
+}
+
+// The node that has it.
+func (o PciMappingDeviceOutput) Node() pulumi.StringOutput {
+	return o.ApplyT(func(v PciMappingDevice) string { return v.Node }).(pulumi.StringOutput)
+}
+
+// Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+func (o PciMappingDeviceOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v PciMappingDevice) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// Its subsystem's vendor and device.
+func (o PciMappingDeviceOutput) SubsystemId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v PciMappingDevice) *string { return v.SubsystemId }).(pulumi.StringPtrOutput)
+}
+
+type PciMappingDeviceArrayOutput struct{ *pulumi.OutputState }
+
+func (PciMappingDeviceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PciMappingDevice)(nil)).Elem()
+}
+
+func (o PciMappingDeviceArrayOutput) ToPciMappingDeviceArrayOutput() PciMappingDeviceArrayOutput {
+	return o
+}
+
+func (o PciMappingDeviceArrayOutput) ToPciMappingDeviceArrayOutputWithContext(ctx context.Context) PciMappingDeviceArrayOutput {
+	return o
+}
+
+func (o PciMappingDeviceArrayOutput) Index(i pulumi.IntInput) PciMappingDeviceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PciMappingDevice {
+		return vs[0].([]PciMappingDevice)[vs[1].(int)]
+	}).(PciMappingDeviceOutput)
+}
+
+// A resource pool in a listing.
+type PoolInfo struct {
+	// Its note.
+	Comment string `pulumi:"comment"`
+	// Its name.
+	Name string `pulumi:"name"`
+	// Its guests, as far as the login may see them.
+	VmIds []int `pulumi:"vmIds"`
+}
+
+// A resource pool in a listing.
+type PoolInfoOutput struct{ *pulumi.OutputState }
+
+func (PoolInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*PoolInfo)(nil)).Elem()
+}
+
+func (o PoolInfoOutput) ToPoolInfoOutput() PoolInfoOutput {
+	return o
+}
+
+func (o PoolInfoOutput) ToPoolInfoOutputWithContext(ctx context.Context) PoolInfoOutput {
+	return o
+}
+
+// Its note.
+func (o PoolInfoOutput) Comment() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolInfo) string { return v.Comment }).(pulumi.StringOutput)
+}
+
+// Its name.
+func (o PoolInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v PoolInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its guests, as far as the login may see them.
+func (o PoolInfoOutput) VmIds() pulumi.IntArrayOutput {
+	return o.ApplyT(func(v PoolInfo) []int { return v.VmIds }).(pulumi.IntArrayOutput)
+}
+
+type PoolInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (PoolInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]PoolInfo)(nil)).Elem()
+}
+
+func (o PoolInfoArrayOutput) ToPoolInfoArrayOutput() PoolInfoArrayOutput {
+	return o
+}
+
+func (o PoolInfoArrayOutput) ToPoolInfoArrayOutputWithContext(ctx context.Context) PoolInfoArrayOutput {
+	return o
+}
+
+func (o PoolInfoArrayOutput) Index(i pulumi.IntInput) PoolInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) PoolInfo {
+		return vs[0].([]PoolInfo)[vs[1].(int)]
+	}).(PoolInfoOutput)
+}
+
 // SSH access to the nodes. What is left out comes from the environment, then from the user's ssh config.
 type ProviderSsh struct {
 	// Whether to use the SSH agent. Defaults to `PROXMOX_VE_SSH_AGENT`, else true.
@@ -5741,6 +7859,244 @@ func (o ProviderSshPtrOutput) Username() pulumi.StringPtrOutput {
 		}
 		return v.Username
 	}).(pulumi.StringPtrOutput)
+}
+
+// What a sync of a realm does.
+type RealmSyncOptions struct {
+	// Whether new users can log in at once. Default: true.
+	EnableNewUsers *bool `pulumi:"enableNewUsers"`
+	// What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+	RemoveVanished []string `pulumi:"removeVanished"`
+	// What is synced: `users`, `groups` or `both`.
+	Scope *string `pulumi:"scope"`
+}
+
+// RealmSyncOptionsInput is an input type that accepts RealmSyncOptionsArgs and RealmSyncOptionsOutput values.
+// You can construct a concrete instance of `RealmSyncOptionsInput` via:
+//
+//	RealmSyncOptionsArgs{...}
+type RealmSyncOptionsInput interface {
+	pulumi.Input
+
+	ToRealmSyncOptionsOutput() RealmSyncOptionsOutput
+	ToRealmSyncOptionsOutputWithContext(context.Context) RealmSyncOptionsOutput
+}
+
+// What a sync of a realm does.
+type RealmSyncOptionsArgs struct {
+	// Whether new users can log in at once. Default: true.
+	EnableNewUsers pulumi.BoolPtrInput `pulumi:"enableNewUsers"`
+	// What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+	RemoveVanished pulumi.StringArrayInput `pulumi:"removeVanished"`
+	// What is synced: `users`, `groups` or `both`.
+	Scope pulumi.StringPtrInput `pulumi:"scope"`
+}
+
+func (RealmSyncOptionsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*RealmSyncOptions)(nil)).Elem()
+}
+
+func (i RealmSyncOptionsArgs) ToRealmSyncOptionsOutput() RealmSyncOptionsOutput {
+	return i.ToRealmSyncOptionsOutputWithContext(context.Background())
+}
+
+func (i RealmSyncOptionsArgs) ToRealmSyncOptionsOutputWithContext(ctx context.Context) RealmSyncOptionsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RealmSyncOptionsOutput)
+}
+
+func (i RealmSyncOptionsArgs) ToRealmSyncOptionsPtrOutput() RealmSyncOptionsPtrOutput {
+	return i.ToRealmSyncOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i RealmSyncOptionsArgs) ToRealmSyncOptionsPtrOutputWithContext(ctx context.Context) RealmSyncOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RealmSyncOptionsOutput).ToRealmSyncOptionsPtrOutputWithContext(ctx)
+}
+
+// RealmSyncOptionsPtrInput is an input type that accepts RealmSyncOptionsArgs, RealmSyncOptionsPtr and RealmSyncOptionsPtrOutput values.
+// You can construct a concrete instance of `RealmSyncOptionsPtrInput` via:
+//
+//	        RealmSyncOptionsArgs{...}
+//
+//	or:
+//
+//	        nil
+type RealmSyncOptionsPtrInput interface {
+	pulumi.Input
+
+	ToRealmSyncOptionsPtrOutput() RealmSyncOptionsPtrOutput
+	ToRealmSyncOptionsPtrOutputWithContext(context.Context) RealmSyncOptionsPtrOutput
+}
+
+type realmSyncOptionsPtrType RealmSyncOptionsArgs
+
+func RealmSyncOptionsPtr(v *RealmSyncOptionsArgs) RealmSyncOptionsPtrInput {
+	return (*realmSyncOptionsPtrType)(v)
+}
+
+func (*realmSyncOptionsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**RealmSyncOptions)(nil)).Elem()
+}
+
+func (i *realmSyncOptionsPtrType) ToRealmSyncOptionsPtrOutput() RealmSyncOptionsPtrOutput {
+	return i.ToRealmSyncOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i *realmSyncOptionsPtrType) ToRealmSyncOptionsPtrOutputWithContext(ctx context.Context) RealmSyncOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RealmSyncOptionsPtrOutput)
+}
+
+// What a sync of a realm does.
+type RealmSyncOptionsOutput struct{ *pulumi.OutputState }
+
+func (RealmSyncOptionsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RealmSyncOptions)(nil)).Elem()
+}
+
+func (o RealmSyncOptionsOutput) ToRealmSyncOptionsOutput() RealmSyncOptionsOutput {
+	return o
+}
+
+func (o RealmSyncOptionsOutput) ToRealmSyncOptionsOutputWithContext(ctx context.Context) RealmSyncOptionsOutput {
+	return o
+}
+
+func (o RealmSyncOptionsOutput) ToRealmSyncOptionsPtrOutput() RealmSyncOptionsPtrOutput {
+	return o.ToRealmSyncOptionsPtrOutputWithContext(context.Background())
+}
+
+func (o RealmSyncOptionsOutput) ToRealmSyncOptionsPtrOutputWithContext(ctx context.Context) RealmSyncOptionsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RealmSyncOptions) *RealmSyncOptions {
+		return &v
+	}).(RealmSyncOptionsPtrOutput)
+}
+
+// Whether new users can log in at once. Default: true.
+func (o RealmSyncOptionsOutput) EnableNewUsers() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v RealmSyncOptions) *bool { return v.EnableNewUsers }).(pulumi.BoolPtrOutput)
+}
+
+// What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+func (o RealmSyncOptionsOutput) RemoveVanished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v RealmSyncOptions) []string { return v.RemoveVanished }).(pulumi.StringArrayOutput)
+}
+
+// What is synced: `users`, `groups` or `both`.
+func (o RealmSyncOptionsOutput) Scope() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RealmSyncOptions) *string { return v.Scope }).(pulumi.StringPtrOutput)
+}
+
+type RealmSyncOptionsPtrOutput struct{ *pulumi.OutputState }
+
+func (RealmSyncOptionsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RealmSyncOptions)(nil)).Elem()
+}
+
+func (o RealmSyncOptionsPtrOutput) ToRealmSyncOptionsPtrOutput() RealmSyncOptionsPtrOutput {
+	return o
+}
+
+func (o RealmSyncOptionsPtrOutput) ToRealmSyncOptionsPtrOutputWithContext(ctx context.Context) RealmSyncOptionsPtrOutput {
+	return o
+}
+
+func (o RealmSyncOptionsPtrOutput) Elem() RealmSyncOptionsOutput {
+	return o.ApplyT(func(v *RealmSyncOptions) RealmSyncOptions {
+		if v != nil {
+			return *v
+		}
+		var ret RealmSyncOptions
+		return ret
+	}).(RealmSyncOptionsOutput)
+}
+
+// Whether new users can log in at once. Default: true.
+func (o RealmSyncOptionsPtrOutput) EnableNewUsers() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *RealmSyncOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.EnableNewUsers
+	}).(pulumi.BoolPtrOutput)
+}
+
+// What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+func (o RealmSyncOptionsPtrOutput) RemoveVanished() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *RealmSyncOptions) []string {
+		if v == nil {
+			return nil
+		}
+		return v.RemoveVanished
+	}).(pulumi.StringArrayOutput)
+}
+
+// What is synced: `users`, `groups` or `both`.
+func (o RealmSyncOptionsPtrOutput) Scope() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RealmSyncOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Scope
+	}).(pulumi.StringPtrOutput)
+}
+
+// A role in a listing.
+type RoleInfo struct {
+	// Whether it comes with Proxmox.
+	BuiltIn bool `pulumi:"builtIn"`
+	// Its name.
+	Name string `pulumi:"name"`
+	// Its privileges.
+	Privileges []string `pulumi:"privileges"`
+}
+
+// A role in a listing.
+type RoleInfoOutput struct{ *pulumi.OutputState }
+
+func (RoleInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RoleInfo)(nil)).Elem()
+}
+
+func (o RoleInfoOutput) ToRoleInfoOutput() RoleInfoOutput {
+	return o
+}
+
+func (o RoleInfoOutput) ToRoleInfoOutputWithContext(ctx context.Context) RoleInfoOutput {
+	return o
+}
+
+// Whether it comes with Proxmox.
+func (o RoleInfoOutput) BuiltIn() pulumi.BoolOutput {
+	return o.ApplyT(func(v RoleInfo) bool { return v.BuiltIn }).(pulumi.BoolOutput)
+}
+
+// Its name.
+func (o RoleInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v RoleInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its privileges.
+func (o RoleInfoOutput) Privileges() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v RoleInfo) []string { return v.Privileges }).(pulumi.StringArrayOutput)
+}
+
+type RoleInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (RoleInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]RoleInfo)(nil)).Elem()
+}
+
+func (o RoleInfoArrayOutput) ToRoleInfoArrayOutput() RoleInfoArrayOutput {
+	return o
+}
+
+func (o RoleInfoArrayOutput) ToRoleInfoArrayOutputWithContext(ctx context.Context) RoleInfoArrayOutput {
+	return o
+}
+
+func (o RoleInfoArrayOutput) Index(i pulumi.IntInput) RoleInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) RoleInfo {
+		return vs[0].([]RoleInfo)[vs[1].(int)]
+	}).(RoleInfoOutput)
 }
 
 // A range of a subnet's addresses that DHCP hands out.
@@ -6464,6 +8820,274 @@ func (o StorageInfoArrayOutput) Index(i pulumi.IntInput) StorageInfoOutput {
 	return pulumi.All(o, i).ApplyT(func(vs []interface{}) StorageInfo {
 		return vs[0].([]StorageInfo)[vs[1].(int)]
 	}).(StorageInfoOutput)
+}
+
+// A USB device that is plugged in.
+type UsbDeviceInfo struct {
+	// Its vendor and product, such as `1050:0407`.
+	DeviceId string `pulumi:"deviceId"`
+	// The names of its maker and product.
+	Name string `pulumi:"name"`
+	// Its port, such as `2-1.4.3`.
+	Path string `pulumi:"path"`
+	// Its serial number. Empty if it has none.
+	Serial string `pulumi:"serial"`
+}
+
+// A USB device that is plugged in.
+type UsbDeviceInfoOutput struct{ *pulumi.OutputState }
+
+func (UsbDeviceInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UsbDeviceInfo)(nil)).Elem()
+}
+
+func (o UsbDeviceInfoOutput) ToUsbDeviceInfoOutput() UsbDeviceInfoOutput {
+	return o
+}
+
+func (o UsbDeviceInfoOutput) ToUsbDeviceInfoOutputWithContext(ctx context.Context) UsbDeviceInfoOutput {
+	return o
+}
+
+// Its vendor and product, such as `1050:0407`.
+func (o UsbDeviceInfoOutput) DeviceId() pulumi.StringOutput {
+	return o.ApplyT(func(v UsbDeviceInfo) string { return v.DeviceId }).(pulumi.StringOutput)
+}
+
+// The names of its maker and product.
+func (o UsbDeviceInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v UsbDeviceInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its port, such as `2-1.4.3`.
+func (o UsbDeviceInfoOutput) Path() pulumi.StringOutput {
+	return o.ApplyT(func(v UsbDeviceInfo) string { return v.Path }).(pulumi.StringOutput)
+}
+
+// Its serial number. Empty if it has none.
+func (o UsbDeviceInfoOutput) Serial() pulumi.StringOutput {
+	return o.ApplyT(func(v UsbDeviceInfo) string { return v.Serial }).(pulumi.StringOutput)
+}
+
+type UsbDeviceInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (UsbDeviceInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UsbDeviceInfo)(nil)).Elem()
+}
+
+func (o UsbDeviceInfoArrayOutput) ToUsbDeviceInfoArrayOutput() UsbDeviceInfoArrayOutput {
+	return o
+}
+
+func (o UsbDeviceInfoArrayOutput) ToUsbDeviceInfoArrayOutputWithContext(ctx context.Context) UsbDeviceInfoArrayOutput {
+	return o
+}
+
+func (o UsbDeviceInfoArrayOutput) Index(i pulumi.IntInput) UsbDeviceInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) UsbDeviceInfo {
+		return vs[0].([]UsbDeviceInfo)[vs[1].(int)]
+	}).(UsbDeviceInfoOutput)
+}
+
+// A USB device on one node. It needs `path`, `deviceId` or both.
+type UsbMappingDevice struct {
+	// A note, without commas. Default: none.
+	Comment *string `pulumi:"comment"`
+	// Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+	DeviceId *string `pulumi:"deviceId"`
+	// The node that has it.
+	Node string `pulumi:"node"`
+	// The port that it is plugged into, such as `2-1.4.3`. Default: any.
+	Path *string `pulumi:"path"`
+}
+
+// UsbMappingDeviceInput is an input type that accepts UsbMappingDeviceArgs and UsbMappingDeviceOutput values.
+// You can construct a concrete instance of `UsbMappingDeviceInput` via:
+//
+//	UsbMappingDeviceArgs{...}
+type UsbMappingDeviceInput interface {
+	pulumi.Input
+
+	ToUsbMappingDeviceOutput() UsbMappingDeviceOutput
+	ToUsbMappingDeviceOutputWithContext(context.Context) UsbMappingDeviceOutput
+}
+
+// A USB device on one node. It needs `path`, `deviceId` or both.
+type UsbMappingDeviceArgs struct {
+	// A note, without commas. Default: none.
+	Comment pulumi.StringPtrInput `pulumi:"comment"`
+	// Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+	DeviceId pulumi.StringPtrInput `pulumi:"deviceId"`
+	// The node that has it.
+	Node pulumi.StringInput `pulumi:"node"`
+	// The port that it is plugged into, such as `2-1.4.3`. Default: any.
+	Path pulumi.StringPtrInput `pulumi:"path"`
+}
+
+func (UsbMappingDeviceArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*UsbMappingDevice)(nil)).Elem()
+}
+
+func (i UsbMappingDeviceArgs) ToUsbMappingDeviceOutput() UsbMappingDeviceOutput {
+	return i.ToUsbMappingDeviceOutputWithContext(context.Background())
+}
+
+func (i UsbMappingDeviceArgs) ToUsbMappingDeviceOutputWithContext(ctx context.Context) UsbMappingDeviceOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UsbMappingDeviceOutput)
+}
+
+// UsbMappingDeviceArrayInput is an input type that accepts UsbMappingDeviceArray and UsbMappingDeviceArrayOutput values.
+// You can construct a concrete instance of `UsbMappingDeviceArrayInput` via:
+//
+//	UsbMappingDeviceArray{ UsbMappingDeviceArgs{...} }
+type UsbMappingDeviceArrayInput interface {
+	pulumi.Input
+
+	ToUsbMappingDeviceArrayOutput() UsbMappingDeviceArrayOutput
+	ToUsbMappingDeviceArrayOutputWithContext(context.Context) UsbMappingDeviceArrayOutput
+}
+
+type UsbMappingDeviceArray []UsbMappingDeviceInput
+
+func (UsbMappingDeviceArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UsbMappingDevice)(nil)).Elem()
+}
+
+func (i UsbMappingDeviceArray) ToUsbMappingDeviceArrayOutput() UsbMappingDeviceArrayOutput {
+	return i.ToUsbMappingDeviceArrayOutputWithContext(context.Background())
+}
+
+func (i UsbMappingDeviceArray) ToUsbMappingDeviceArrayOutputWithContext(ctx context.Context) UsbMappingDeviceArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(UsbMappingDeviceArrayOutput)
+}
+
+// A USB device on one node. It needs `path`, `deviceId` or both.
+type UsbMappingDeviceOutput struct{ *pulumi.OutputState }
+
+func (UsbMappingDeviceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UsbMappingDevice)(nil)).Elem()
+}
+
+func (o UsbMappingDeviceOutput) ToUsbMappingDeviceOutput() UsbMappingDeviceOutput {
+	return o
+}
+
+func (o UsbMappingDeviceOutput) ToUsbMappingDeviceOutputWithContext(ctx context.Context) UsbMappingDeviceOutput {
+	return o
+}
+
+// A note, without commas. Default: none.
+func (o UsbMappingDeviceOutput) Comment() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v UsbMappingDevice) *string { return v.Comment }).(pulumi.StringPtrOutput)
+}
+
+// Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+func (o UsbMappingDeviceOutput) DeviceId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v UsbMappingDevice) *string { return v.DeviceId }).(pulumi.StringPtrOutput)
+}
+
+// The node that has it.
+func (o UsbMappingDeviceOutput) Node() pulumi.StringOutput {
+	return o.ApplyT(func(v UsbMappingDevice) string { return v.Node }).(pulumi.StringOutput)
+}
+
+// The port that it is plugged into, such as `2-1.4.3`. Default: any.
+func (o UsbMappingDeviceOutput) Path() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v UsbMappingDevice) *string { return v.Path }).(pulumi.StringPtrOutput)
+}
+
+type UsbMappingDeviceArrayOutput struct{ *pulumi.OutputState }
+
+func (UsbMappingDeviceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UsbMappingDevice)(nil)).Elem()
+}
+
+func (o UsbMappingDeviceArrayOutput) ToUsbMappingDeviceArrayOutput() UsbMappingDeviceArrayOutput {
+	return o
+}
+
+func (o UsbMappingDeviceArrayOutput) ToUsbMappingDeviceArrayOutputWithContext(ctx context.Context) UsbMappingDeviceArrayOutput {
+	return o
+}
+
+func (o UsbMappingDeviceArrayOutput) Index(i pulumi.IntInput) UsbMappingDeviceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) UsbMappingDevice {
+		return vs[0].([]UsbMappingDevice)[vs[1].(int)]
+	}).(UsbMappingDeviceOutput)
+}
+
+// A user in a listing.
+type UserInfo struct {
+	// The note.
+	Comment string `pulumi:"comment"`
+	// The mail address.
+	Email string `pulumi:"email"`
+	// Whether the user can log in.
+	Enabled bool `pulumi:"enabled"`
+	// The user's groups.
+	Groups []string `pulumi:"groups"`
+	// The name, as `name@realm`.
+	Name string `pulumi:"name"`
+}
+
+// A user in a listing.
+type UserInfoOutput struct{ *pulumi.OutputState }
+
+func (UserInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UserInfo)(nil)).Elem()
+}
+
+func (o UserInfoOutput) ToUserInfoOutput() UserInfoOutput {
+	return o
+}
+
+func (o UserInfoOutput) ToUserInfoOutputWithContext(ctx context.Context) UserInfoOutput {
+	return o
+}
+
+// The note.
+func (o UserInfoOutput) Comment() pulumi.StringOutput {
+	return o.ApplyT(func(v UserInfo) string { return v.Comment }).(pulumi.StringOutput)
+}
+
+// The mail address.
+func (o UserInfoOutput) Email() pulumi.StringOutput {
+	return o.ApplyT(func(v UserInfo) string { return v.Email }).(pulumi.StringOutput)
+}
+
+// Whether the user can log in.
+func (o UserInfoOutput) Enabled() pulumi.BoolOutput {
+	return o.ApplyT(func(v UserInfo) bool { return v.Enabled }).(pulumi.BoolOutput)
+}
+
+// The user's groups.
+func (o UserInfoOutput) Groups() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v UserInfo) []string { return v.Groups }).(pulumi.StringArrayOutput)
+}
+
+// The name, as `name@realm`.
+func (o UserInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v UserInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+type UserInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (UserInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]UserInfo)(nil)).Elem()
+}
+
+func (o UserInfoArrayOutput) ToUserInfoArrayOutput() UserInfoArrayOutput {
+	return o
+}
+
+func (o UserInfoArrayOutput) ToUserInfoArrayOutputWithContext(ctx context.Context) UserInfoArrayOutput {
+	return o
+}
+
+func (o UserInfoArrayOutput) Index(i pulumi.IntInput) UserInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) UserInfo {
+		return vs[0].([]UserInfo)[vs[1].(int)]
+	}).(UserInfoOutput)
 }
 
 type VlanSettings struct {
@@ -11292,8 +13916,14 @@ func (o VmVirtiofsMapOutput) MapIndex(k pulumi.StringInput) VmVirtiofsOutput {
 
 // What must be true before a started VM counts as ready.
 type VmWaitFor struct {
+	// Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+	Agent *bool `pulumi:"agent"`
 	// Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
 	CloudInit *bool `pulumi:"cloudInit"`
+	// Accept any TLS certificate at httpUrl. Default: false.
+	HttpInsecure *bool `pulumi:"httpInsecure"`
+	// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+	HttpUrl *string `pulumi:"httpUrl"`
 	// Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
 	Ipv4 *bool `pulumi:"ipv4"`
 	// Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
@@ -11304,6 +13934,8 @@ type VmWaitFor struct {
 	Ssh *bool `pulumi:"ssh"`
 	// The port of the guest's SSH server. Default: 22.
 	SshPort *int `pulumi:"sshPort"`
+	// Wait until this machine can connect to this port of the guest. Default: none.
+	TcpPort *int `pulumi:"tcpPort"`
 	// How long each wait may take, as a duration such as "90s". Default: 5m.
 	Timeout *string `pulumi:"timeout"`
 }
@@ -11321,8 +13953,14 @@ type VmWaitForInput interface {
 
 // What must be true before a started VM counts as ready.
 type VmWaitForArgs struct {
+	// Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+	Agent pulumi.BoolPtrInput `pulumi:"agent"`
 	// Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
 	CloudInit pulumi.BoolPtrInput `pulumi:"cloudInit"`
+	// Accept any TLS certificate at httpUrl. Default: false.
+	HttpInsecure pulumi.BoolPtrInput `pulumi:"httpInsecure"`
+	// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+	HttpUrl pulumi.StringPtrInput `pulumi:"httpUrl"`
 	// Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
 	Ipv4 pulumi.BoolPtrInput `pulumi:"ipv4"`
 	// Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
@@ -11333,6 +13971,8 @@ type VmWaitForArgs struct {
 	Ssh pulumi.BoolPtrInput `pulumi:"ssh"`
 	// The port of the guest's SSH server. Default: 22.
 	SshPort pulumi.IntPtrInput `pulumi:"sshPort"`
+	// Wait until this machine can connect to this port of the guest. Default: none.
+	TcpPort pulumi.IntPtrInput `pulumi:"tcpPort"`
 	// How long each wait may take, as a duration such as "90s". Default: 5m.
 	Timeout pulumi.StringPtrInput `pulumi:"timeout"`
 }
@@ -11415,9 +14055,24 @@ func (o VmWaitForOutput) ToVmWaitForPtrOutputWithContext(ctx context.Context) Vm
 	}).(VmWaitForPtrOutput)
 }
 
+// Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+func (o VmWaitForOutput) Agent() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v VmWaitFor) *bool { return v.Agent }).(pulumi.BoolPtrOutput)
+}
+
 // Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
 func (o VmWaitForOutput) CloudInit() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v VmWaitFor) *bool { return v.CloudInit }).(pulumi.BoolPtrOutput)
+}
+
+// Accept any TLS certificate at httpUrl. Default: false.
+func (o VmWaitForOutput) HttpInsecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v VmWaitFor) *bool { return v.HttpInsecure }).(pulumi.BoolPtrOutput)
+}
+
+// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+func (o VmWaitForOutput) HttpUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v VmWaitFor) *string { return v.HttpUrl }).(pulumi.StringPtrOutput)
 }
 
 // Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
@@ -11443,6 +14098,11 @@ func (o VmWaitForOutput) Ssh() pulumi.BoolPtrOutput {
 // The port of the guest's SSH server. Default: 22.
 func (o VmWaitForOutput) SshPort() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v VmWaitFor) *int { return v.SshPort }).(pulumi.IntPtrOutput)
+}
+
+// Wait until this machine can connect to this port of the guest. Default: none.
+func (o VmWaitForOutput) TcpPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v VmWaitFor) *int { return v.TcpPort }).(pulumi.IntPtrOutput)
 }
 
 // How long each wait may take, as a duration such as "90s". Default: 5m.
@@ -11474,6 +14134,16 @@ func (o VmWaitForPtrOutput) Elem() VmWaitForOutput {
 	}).(VmWaitForOutput)
 }
 
+// Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+func (o VmWaitForPtrOutput) Agent() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *VmWaitFor) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.Agent
+	}).(pulumi.BoolPtrOutput)
+}
+
 // Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
 func (o VmWaitForPtrOutput) CloudInit() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *VmWaitFor) *bool {
@@ -11482,6 +14152,26 @@ func (o VmWaitForPtrOutput) CloudInit() pulumi.BoolPtrOutput {
 		}
 		return v.CloudInit
 	}).(pulumi.BoolPtrOutput)
+}
+
+// Accept any TLS certificate at httpUrl. Default: false.
+func (o VmWaitForPtrOutput) HttpInsecure() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *VmWaitFor) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.HttpInsecure
+	}).(pulumi.BoolPtrOutput)
+}
+
+// Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+func (o VmWaitForPtrOutput) HttpUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *VmWaitFor) *string {
+		if v == nil {
+			return nil
+		}
+		return v.HttpUrl
+	}).(pulumi.StringPtrOutput)
 }
 
 // Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
@@ -11531,6 +14221,16 @@ func (o VmWaitForPtrOutput) SshPort() pulumi.IntPtrOutput {
 			return nil
 		}
 		return v.SshPort
+	}).(pulumi.IntPtrOutput)
+}
+
+// Wait until this machine can connect to this port of the guest. Default: none.
+func (o VmWaitForPtrOutput) TcpPort() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *VmWaitFor) *int {
+		if v == nil {
+			return nil
+		}
+		return v.TcpPort
 	}).(pulumi.IntPtrOutput)
 }
 
@@ -11703,7 +14403,237 @@ func (o VmWatchdogPtrOutput) Model() WatchdogModelPtrOutput {
 	}).(WatchdogModelPtrOutput)
 }
 
+// A vnet in a listing.
+type VnetInfo struct {
+	// Its longer name.
+	Alias string `pulumi:"alias"`
+	// Its name, which a NIC takes as its `bridge`.
+	Name string `pulumi:"name"`
+	// Its VLAN or VXLAN id, or 0.
+	Tag int `pulumi:"tag"`
+	// Its zone.
+	Zone string `pulumi:"zone"`
+}
+
+// A vnet in a listing.
+type VnetInfoOutput struct{ *pulumi.OutputState }
+
+func (VnetInfoOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*VnetInfo)(nil)).Elem()
+}
+
+func (o VnetInfoOutput) ToVnetInfoOutput() VnetInfoOutput {
+	return o
+}
+
+func (o VnetInfoOutput) ToVnetInfoOutputWithContext(ctx context.Context) VnetInfoOutput {
+	return o
+}
+
+// Its longer name.
+func (o VnetInfoOutput) Alias() pulumi.StringOutput {
+	return o.ApplyT(func(v VnetInfo) string { return v.Alias }).(pulumi.StringOutput)
+}
+
+// Its name, which a NIC takes as its `bridge`.
+func (o VnetInfoOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v VnetInfo) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// Its VLAN or VXLAN id, or 0.
+func (o VnetInfoOutput) Tag() pulumi.IntOutput {
+	return o.ApplyT(func(v VnetInfo) int { return v.Tag }).(pulumi.IntOutput)
+}
+
+// Its zone.
+func (o VnetInfoOutput) Zone() pulumi.StringOutput {
+	return o.ApplyT(func(v VnetInfo) string { return v.Zone }).(pulumi.StringOutput)
+}
+
+type VnetInfoArrayOutput struct{ *pulumi.OutputState }
+
+func (VnetInfoArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]VnetInfo)(nil)).Elem()
+}
+
+func (o VnetInfoArrayOutput) ToVnetInfoArrayOutput() VnetInfoArrayOutput {
+	return o
+}
+
+func (o VnetInfoArrayOutput) ToVnetInfoArrayOutputWithContext(ctx context.Context) VnetInfoArrayOutput {
+	return o
+}
+
+func (o VnetInfoArrayOutput) Index(i pulumi.IntInput) VnetInfoOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) VnetInfo {
+		return vs[0].([]VnetInfo)[vs[1].(int)]
+	}).(VnetInfoOutput)
+}
+
+// The options of a draid layout.
+type ZfsDraid struct {
+	// The number of data disks in each group.
+	DataDisks int `pulumi:"dataDisks"`
+	// The number of distributed spares.
+	Spares int `pulumi:"spares"`
+}
+
+// ZfsDraidInput is an input type that accepts ZfsDraidArgs and ZfsDraidOutput values.
+// You can construct a concrete instance of `ZfsDraidInput` via:
+//
+//	ZfsDraidArgs{...}
+type ZfsDraidInput interface {
+	pulumi.Input
+
+	ToZfsDraidOutput() ZfsDraidOutput
+	ToZfsDraidOutputWithContext(context.Context) ZfsDraidOutput
+}
+
+// The options of a draid layout.
+type ZfsDraidArgs struct {
+	// The number of data disks in each group.
+	DataDisks pulumi.IntInput `pulumi:"dataDisks"`
+	// The number of distributed spares.
+	Spares pulumi.IntInput `pulumi:"spares"`
+}
+
+func (ZfsDraidArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ZfsDraid)(nil)).Elem()
+}
+
+func (i ZfsDraidArgs) ToZfsDraidOutput() ZfsDraidOutput {
+	return i.ToZfsDraidOutputWithContext(context.Background())
+}
+
+func (i ZfsDraidArgs) ToZfsDraidOutputWithContext(ctx context.Context) ZfsDraidOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ZfsDraidOutput)
+}
+
+func (i ZfsDraidArgs) ToZfsDraidPtrOutput() ZfsDraidPtrOutput {
+	return i.ToZfsDraidPtrOutputWithContext(context.Background())
+}
+
+func (i ZfsDraidArgs) ToZfsDraidPtrOutputWithContext(ctx context.Context) ZfsDraidPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ZfsDraidOutput).ToZfsDraidPtrOutputWithContext(ctx)
+}
+
+// ZfsDraidPtrInput is an input type that accepts ZfsDraidArgs, ZfsDraidPtr and ZfsDraidPtrOutput values.
+// You can construct a concrete instance of `ZfsDraidPtrInput` via:
+//
+//	        ZfsDraidArgs{...}
+//
+//	or:
+//
+//	        nil
+type ZfsDraidPtrInput interface {
+	pulumi.Input
+
+	ToZfsDraidPtrOutput() ZfsDraidPtrOutput
+	ToZfsDraidPtrOutputWithContext(context.Context) ZfsDraidPtrOutput
+}
+
+type zfsDraidPtrType ZfsDraidArgs
+
+func ZfsDraidPtr(v *ZfsDraidArgs) ZfsDraidPtrInput {
+	return (*zfsDraidPtrType)(v)
+}
+
+func (*zfsDraidPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**ZfsDraid)(nil)).Elem()
+}
+
+func (i *zfsDraidPtrType) ToZfsDraidPtrOutput() ZfsDraidPtrOutput {
+	return i.ToZfsDraidPtrOutputWithContext(context.Background())
+}
+
+func (i *zfsDraidPtrType) ToZfsDraidPtrOutputWithContext(ctx context.Context) ZfsDraidPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ZfsDraidPtrOutput)
+}
+
+// The options of a draid layout.
+type ZfsDraidOutput struct{ *pulumi.OutputState }
+
+func (ZfsDraidOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ZfsDraid)(nil)).Elem()
+}
+
+func (o ZfsDraidOutput) ToZfsDraidOutput() ZfsDraidOutput {
+	return o
+}
+
+func (o ZfsDraidOutput) ToZfsDraidOutputWithContext(ctx context.Context) ZfsDraidOutput {
+	return o
+}
+
+func (o ZfsDraidOutput) ToZfsDraidPtrOutput() ZfsDraidPtrOutput {
+	return o.ToZfsDraidPtrOutputWithContext(context.Background())
+}
+
+func (o ZfsDraidOutput) ToZfsDraidPtrOutputWithContext(ctx context.Context) ZfsDraidPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v ZfsDraid) *ZfsDraid {
+		return &v
+	}).(ZfsDraidPtrOutput)
+}
+
+// The number of data disks in each group.
+func (o ZfsDraidOutput) DataDisks() pulumi.IntOutput {
+	return o.ApplyT(func(v ZfsDraid) int { return v.DataDisks }).(pulumi.IntOutput)
+}
+
+// The number of distributed spares.
+func (o ZfsDraidOutput) Spares() pulumi.IntOutput {
+	return o.ApplyT(func(v ZfsDraid) int { return v.Spares }).(pulumi.IntOutput)
+}
+
+type ZfsDraidPtrOutput struct{ *pulumi.OutputState }
+
+func (ZfsDraidPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**ZfsDraid)(nil)).Elem()
+}
+
+func (o ZfsDraidPtrOutput) ToZfsDraidPtrOutput() ZfsDraidPtrOutput {
+	return o
+}
+
+func (o ZfsDraidPtrOutput) ToZfsDraidPtrOutputWithContext(ctx context.Context) ZfsDraidPtrOutput {
+	return o
+}
+
+func (o ZfsDraidPtrOutput) Elem() ZfsDraidOutput {
+	return o.ApplyT(func(v *ZfsDraid) ZfsDraid {
+		if v != nil {
+			return *v
+		}
+		var ret ZfsDraid
+		return ret
+	}).(ZfsDraidOutput)
+}
+
+// The number of data disks in each group.
+func (o ZfsDraidPtrOutput) DataDisks() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ZfsDraid) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.DataDisks
+	}).(pulumi.IntPtrOutput)
+}
+
+// The number of distributed spares.
+func (o ZfsDraidPtrOutput) Spares() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *ZfsDraid) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.Spares
+	}).(pulumi.IntPtrOutput)
+}
+
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*AcmeDomainInput)(nil)).Elem(), AcmeDomainArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AcmeDomainArrayInput)(nil)).Elem(), AcmeDomainArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AcmeExternalAccountInput)(nil)).Elem(), AcmeExternalAccountArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AcmeExternalAccountPtrInput)(nil)).Elem(), AcmeExternalAccountArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BackupFleecingInput)(nil)).Elem(), BackupFleecingArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BackupFleecingPtrInput)(nil)).Elem(), BackupFleecingArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BackupNotificationsInput)(nil)).Elem(), BackupNotificationsArgs{})
@@ -11714,6 +14644,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*BondSettingsMapInput)(nil)).Elem(), BondSettingsMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BridgeSettingsInput)(nil)).Elem(), BridgeSettingsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*BridgeSettingsMapInput)(nil)).Elem(), BridgeSettingsMap{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterBandwidthInput)(nil)).Elem(), ClusterBandwidthArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterBandwidthPtrInput)(nil)).Elem(), ClusterBandwidthArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTagOptionsInput)(nil)).Elem(), ClusterTagOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTagOptionsPtrInput)(nil)).Elem(), ClusterTagOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTransportInput)(nil)).Elem(), ClusterTransportArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterTransportPtrInput)(nil)).Elem(), ClusterTransportArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerCpuInput)(nil)).Elem(), ContainerCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerCpuPtrInput)(nil)).Elem(), ContainerCpuArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerDeviceInput)(nil)).Elem(), ContainerDeviceArgs{})
@@ -11728,6 +14664,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerNetworkMapInput)(nil)).Elem(), ContainerNetworkMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRootfsInput)(nil)).Elem(), ContainerRootfsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ContainerRootfsPtrInput)(nil)).Elem(), ContainerRootfsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DirectoryMappingEntryInput)(nil)).Elem(), DirectoryMappingEntryArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*DirectoryMappingEntryArrayInput)(nil)).Elem(), DirectoryMappingEntryArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FirewallIpSetEntryInput)(nil)).Elem(), FirewallIpSetEntryArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FirewallIpSetEntryArrayInput)(nil)).Elem(), FirewallIpSetEntryArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*FirewallLogRateLimitInput)(nil)).Elem(), FirewallLogRateLimitArgs{})
@@ -11746,8 +14684,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestFirewallIpSetMapInput)(nil)).Elem(), GuestFirewallIpSetMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestHaInput)(nil)).Elem(), GuestHaArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestHaPtrInput)(nil)).Elem(), GuestHaArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestPlacementInput)(nil)).Elem(), GuestPlacementArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestPlacementPtrInput)(nil)).Elem(), GuestPlacementArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestRestoreInput)(nil)).Elem(), GuestRestoreArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestRestorePtrInput)(nil)).Elem(), GuestRestoreArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestRolloutInput)(nil)).Elem(), GuestRolloutArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*GuestRolloutPtrInput)(nil)).Elem(), GuestRolloutArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestStartupInput)(nil)).Elem(), GuestStartupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestStartupPtrInput)(nil)).Elem(), GuestStartupArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*GuestWaitForInput)(nil)).Elem(), GuestWaitForArgs{})
@@ -11756,8 +14698,16 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallConntrackPtrInput)(nil)).Elem(), NodeFirewallConntrackArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallSynFloodProtectionInput)(nil)).Elem(), NodeFirewallSynFloodProtectionArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*NodeFirewallSynFloodProtectionPtrInput)(nil)).Elem(), NodeFirewallSynFloodProtectionArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeWakeOnLanInput)(nil)).Elem(), NodeWakeOnLanArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeWakeOnLanPtrInput)(nil)).Elem(), NodeWakeOnLanArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NotificationFieldInput)(nil)).Elem(), NotificationFieldArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NotificationFieldArrayInput)(nil)).Elem(), NotificationFieldArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PciMappingDeviceInput)(nil)).Elem(), PciMappingDeviceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*PciMappingDeviceArrayInput)(nil)).Elem(), PciMappingDeviceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderSshInput)(nil)).Elem(), ProviderSshArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderSshPtrInput)(nil)).Elem(), ProviderSshArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RealmSyncOptionsInput)(nil)).Elem(), RealmSyncOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RealmSyncOptionsPtrInput)(nil)).Elem(), RealmSyncOptionsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SdnDhcpRangeInput)(nil)).Elem(), SdnDhcpRangeArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SdnDhcpRangeArrayInput)(nil)).Elem(), SdnDhcpRangeArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*SdnOpenFabricInterfaceInput)(nil)).Elem(), SdnOpenFabricInterfaceArgs{})
@@ -11766,6 +14716,8 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*SdnOspfInterfaceArrayInput)(nil)).Elem(), SdnOspfInterfaceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StorageBandwidthLimitsInput)(nil)).Elem(), StorageBandwidthLimitsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*StorageBandwidthLimitsPtrInput)(nil)).Elem(), StorageBandwidthLimitsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UsbMappingDeviceInput)(nil)).Elem(), UsbMappingDeviceArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*UsbMappingDeviceArrayInput)(nil)).Elem(), UsbMappingDeviceArray{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VlanSettingsInput)(nil)).Elem(), VlanSettingsArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VlanSettingsMapInput)(nil)).Elem(), VlanSettingsMap{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmAgentInput)(nil)).Elem(), VmAgentArgs{})
@@ -11818,6 +14770,12 @@ func init() {
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWaitForPtrInput)(nil)).Elem(), VmWaitForArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWatchdogInput)(nil)).Elem(), VmWatchdogArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*VmWatchdogPtrInput)(nil)).Elem(), VmWatchdogArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ZfsDraidInput)(nil)).Elem(), ZfsDraidArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ZfsDraidPtrInput)(nil)).Elem(), ZfsDraidArgs{})
+	pulumi.RegisterOutputType(AcmeDomainOutput{})
+	pulumi.RegisterOutputType(AcmeDomainArrayOutput{})
+	pulumi.RegisterOutputType(AcmeExternalAccountOutput{})
+	pulumi.RegisterOutputType(AcmeExternalAccountPtrOutput{})
 	pulumi.RegisterOutputType(BackupFleecingOutput{})
 	pulumi.RegisterOutputType(BackupFleecingPtrOutput{})
 	pulumi.RegisterOutputType(BackupInfoOutput{})
@@ -11830,6 +14788,12 @@ func init() {
 	pulumi.RegisterOutputType(BondSettingsMapOutput{})
 	pulumi.RegisterOutputType(BridgeSettingsOutput{})
 	pulumi.RegisterOutputType(BridgeSettingsMapOutput{})
+	pulumi.RegisterOutputType(ClusterBandwidthOutput{})
+	pulumi.RegisterOutputType(ClusterBandwidthPtrOutput{})
+	pulumi.RegisterOutputType(ClusterTagOptionsOutput{})
+	pulumi.RegisterOutputType(ClusterTagOptionsPtrOutput{})
+	pulumi.RegisterOutputType(ClusterTransportOutput{})
+	pulumi.RegisterOutputType(ClusterTransportPtrOutput{})
 	pulumi.RegisterOutputType(ContainerCpuOutput{})
 	pulumi.RegisterOutputType(ContainerCpuPtrOutput{})
 	pulumi.RegisterOutputType(ContainerDeviceOutput{})
@@ -11844,6 +14808,8 @@ func init() {
 	pulumi.RegisterOutputType(ContainerNetworkMapOutput{})
 	pulumi.RegisterOutputType(ContainerRootfsOutput{})
 	pulumi.RegisterOutputType(ContainerRootfsPtrOutput{})
+	pulumi.RegisterOutputType(DirectoryMappingEntryOutput{})
+	pulumi.RegisterOutputType(DirectoryMappingEntryArrayOutput{})
 	pulumi.RegisterOutputType(FileInfoOutput{})
 	pulumi.RegisterOutputType(FileInfoArrayOutput{})
 	pulumi.RegisterOutputType(FirewallIpSetEntryOutput{})
@@ -11852,6 +14818,8 @@ func init() {
 	pulumi.RegisterOutputType(FirewallLogRateLimitPtrOutput{})
 	pulumi.RegisterOutputType(FirewallRuleOutput{})
 	pulumi.RegisterOutputType(FirewallRuleArrayOutput{})
+	pulumi.RegisterOutputType(GroupInfoOutput{})
+	pulumi.RegisterOutputType(GroupInfoArrayOutput{})
 	pulumi.RegisterOutputType(GuestBackupBeforeDeleteOutput{})
 	pulumi.RegisterOutputType(GuestBackupBeforeDeletePtrOutput{})
 	pulumi.RegisterOutputType(GuestCloneOutput{})
@@ -11864,22 +14832,42 @@ func init() {
 	pulumi.RegisterOutputType(GuestFirewallIpSetMapOutput{})
 	pulumi.RegisterOutputType(GuestHaOutput{})
 	pulumi.RegisterOutputType(GuestHaPtrOutput{})
+	pulumi.RegisterOutputType(GuestPlacementOutput{})
+	pulumi.RegisterOutputType(GuestPlacementPtrOutput{})
 	pulumi.RegisterOutputType(GuestRestoreOutput{})
 	pulumi.RegisterOutputType(GuestRestorePtrOutput{})
+	pulumi.RegisterOutputType(GuestRolloutOutput{})
+	pulumi.RegisterOutputType(GuestRolloutPtrOutput{})
 	pulumi.RegisterOutputType(GuestStartupOutput{})
 	pulumi.RegisterOutputType(GuestStartupPtrOutput{})
 	pulumi.RegisterOutputType(GuestSummaryOutput{})
 	pulumi.RegisterOutputType(GuestSummaryArrayOutput{})
 	pulumi.RegisterOutputType(GuestWaitForOutput{})
 	pulumi.RegisterOutputType(GuestWaitForPtrOutput{})
+	pulumi.RegisterOutputType(HaGuestInfoOutput{})
+	pulumi.RegisterOutputType(HaGuestInfoArrayOutput{})
 	pulumi.RegisterOutputType(NodeFirewallConntrackOutput{})
 	pulumi.RegisterOutputType(NodeFirewallConntrackPtrOutput{})
 	pulumi.RegisterOutputType(NodeFirewallSynFloodProtectionOutput{})
 	pulumi.RegisterOutputType(NodeFirewallSynFloodProtectionPtrOutput{})
 	pulumi.RegisterOutputType(NodeInfoOutput{})
 	pulumi.RegisterOutputType(NodeInfoArrayOutput{})
+	pulumi.RegisterOutputType(NodeWakeOnLanOutput{})
+	pulumi.RegisterOutputType(NodeWakeOnLanPtrOutput{})
+	pulumi.RegisterOutputType(NotificationFieldOutput{})
+	pulumi.RegisterOutputType(NotificationFieldArrayOutput{})
+	pulumi.RegisterOutputType(PciDeviceInfoOutput{})
+	pulumi.RegisterOutputType(PciDeviceInfoArrayOutput{})
+	pulumi.RegisterOutputType(PciMappingDeviceOutput{})
+	pulumi.RegisterOutputType(PciMappingDeviceArrayOutput{})
+	pulumi.RegisterOutputType(PoolInfoOutput{})
+	pulumi.RegisterOutputType(PoolInfoArrayOutput{})
 	pulumi.RegisterOutputType(ProviderSshOutput{})
 	pulumi.RegisterOutputType(ProviderSshPtrOutput{})
+	pulumi.RegisterOutputType(RealmSyncOptionsOutput{})
+	pulumi.RegisterOutputType(RealmSyncOptionsPtrOutput{})
+	pulumi.RegisterOutputType(RoleInfoOutput{})
+	pulumi.RegisterOutputType(RoleInfoArrayOutput{})
 	pulumi.RegisterOutputType(SdnDhcpRangeOutput{})
 	pulumi.RegisterOutputType(SdnDhcpRangeArrayOutput{})
 	pulumi.RegisterOutputType(SdnOpenFabricInterfaceOutput{})
@@ -11892,6 +14880,12 @@ func init() {
 	pulumi.RegisterOutputType(StorageBandwidthLimitsPtrOutput{})
 	pulumi.RegisterOutputType(StorageInfoOutput{})
 	pulumi.RegisterOutputType(StorageInfoArrayOutput{})
+	pulumi.RegisterOutputType(UsbDeviceInfoOutput{})
+	pulumi.RegisterOutputType(UsbDeviceInfoArrayOutput{})
+	pulumi.RegisterOutputType(UsbMappingDeviceOutput{})
+	pulumi.RegisterOutputType(UsbMappingDeviceArrayOutput{})
+	pulumi.RegisterOutputType(UserInfoOutput{})
+	pulumi.RegisterOutputType(UserInfoArrayOutput{})
 	pulumi.RegisterOutputType(VlanSettingsOutput{})
 	pulumi.RegisterOutputType(VlanSettingsMapOutput{})
 	pulumi.RegisterOutputType(VmAgentOutput{})
@@ -11944,4 +14938,8 @@ func init() {
 	pulumi.RegisterOutputType(VmWaitForPtrOutput{})
 	pulumi.RegisterOutputType(VmWatchdogOutput{})
 	pulumi.RegisterOutputType(VmWatchdogPtrOutput{})
+	pulumi.RegisterOutputType(VnetInfoOutput{})
+	pulumi.RegisterOutputType(VnetInfoArrayOutput{})
+	pulumi.RegisterOutputType(ZfsDraidOutput{})
+	pulumi.RegisterOutputType(ZfsDraidPtrOutput{})
 }

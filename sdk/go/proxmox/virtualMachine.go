@@ -131,6 +131,8 @@ type VirtualMachine struct {
 	PciDevices VmPciDeviceMapOutput `pulumi:"pciDevices"`
 	// The Proxmox config keys whose new values wait for the guest's next restart.
 	PendingChanges pulumi.StringArrayOutput `pulumi:"pendingChanges"`
+	// Has the node chosen, in place of node. Default: see node.
+	Placement GuestPlacementPtrOutput `pulumi:"placement"`
 	// The resource pool that the guest belongs to. Default: none.
 	Pool pulumi.StringPtrOutput `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
@@ -141,6 +143,8 @@ type VirtualMachine struct {
 	Restore GuestRestorePtrOutput `pulumi:"restore"`
 	// A random number generator fed by the node. Default: none.
 	Rng VmRngPtrOutput `pulumi:"rng"`
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout GuestRolloutPtrOutput `pulumi:"rollout"`
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
 	ScsiController ScsiControllerPtrOutput `pulumi:"scsiController"`
 	// Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
@@ -167,7 +171,7 @@ type VirtualMachine struct {
 	Status pulumi.StringOutput `pulumi:"status"`
 	// Whether the VM has a USB tablet as its pointer. Default: true.
 	Tablet pulumi.BoolPtrOutput `pulumi:"tablet"`
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags pulumi.StringArrayOutput `pulumi:"tags"`
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template pulumi.BoolPtrOutput `pulumi:"template"`
@@ -331,6 +335,8 @@ type virtualMachineArgs struct {
 	ParallelPorts map[string]VmParallelPort `pulumi:"parallelPorts"`
 	// PCI devices passed through from the node, by slot (hostpci0 to hostpci15). Default: none.
 	PciDevices map[string]VmPciDevice `pulumi:"pciDevices"`
+	// Has the node chosen, in place of node. Default: see node.
+	Placement *GuestPlacement `pulumi:"placement"`
 	// The resource pool that the guest belongs to. Default: none.
 	Pool *string `pulumi:"pool"`
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
@@ -341,6 +347,8 @@ type virtualMachineArgs struct {
 	Restore *GuestRestore `pulumi:"restore"`
 	// A random number generator fed by the node. Default: none.
 	Rng *VmRng `pulumi:"rng"`
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout *GuestRollout `pulumi:"rollout"`
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
 	ScsiController *ScsiController `pulumi:"scsiController"`
 	// Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
@@ -363,7 +371,7 @@ type virtualMachineArgs struct {
 	StateStorage *string `pulumi:"stateStorage"`
 	// Whether the VM has a USB tablet as its pointer. Default: true.
 	Tablet *bool `pulumi:"tablet"`
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags []string `pulumi:"tags"`
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template *bool `pulumi:"template"`
@@ -479,6 +487,8 @@ type VirtualMachineArgs struct {
 	ParallelPorts VmParallelPortMapInput
 	// PCI devices passed through from the node, by slot (hostpci0 to hostpci15). Default: none.
 	PciDevices VmPciDeviceMapInput
+	// Has the node chosen, in place of node. Default: see node.
+	Placement GuestPlacementPtrInput
 	// The resource pool that the guest belongs to. Default: none.
 	Pool pulumi.StringPtrInput
 	// Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
@@ -489,6 +499,8 @@ type VirtualMachineArgs struct {
 	Restore GuestRestorePtrInput
 	// A random number generator fed by the node. Default: none.
 	Rng VmRngPtrInput
+	// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+	Rollout GuestRolloutPtrInput
 	// The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
 	ScsiController ScsiControllerPtrInput
 	// Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
@@ -511,7 +523,7 @@ type VirtualMachineArgs struct {
 	StateStorage pulumi.StringPtrInput
 	// Whether the VM has a USB tablet as its pointer. Default: true.
 	Tablet pulumi.BoolPtrInput
-	// The guest's tags. Their order and case do not matter. Default: none.
+	// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 	Tags pulumi.StringArrayInput
 	// Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
 	Template pulumi.BoolPtrInput
@@ -898,6 +910,11 @@ func (o VirtualMachineOutput) PendingChanges() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringArrayOutput { return v.PendingChanges }).(pulumi.StringArrayOutput)
 }
 
+// Has the node chosen, in place of node. Default: see node.
+func (o VirtualMachineOutput) Placement() GuestPlacementPtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) GuestPlacementPtrOutput { return v.Placement }).(GuestPlacementPtrOutput)
+}
+
 // The resource pool that the guest belongs to. Default: none.
 func (o VirtualMachineOutput) Pool() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringPtrOutput { return v.Pool }).(pulumi.StringPtrOutput)
@@ -921,6 +938,11 @@ func (o VirtualMachineOutput) Restore() GuestRestorePtrOutput {
 // A random number generator fed by the node. Default: none.
 func (o VirtualMachineOutput) Rng() VmRngPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) VmRngPtrOutput { return v.Rng }).(VmRngPtrOutput)
+}
+
+// Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+func (o VirtualMachineOutput) Rollout() GuestRolloutPtrOutput {
+	return o.ApplyT(func(v *VirtualMachine) GuestRolloutPtrOutput { return v.Rollout }).(GuestRolloutPtrOutput)
 }
 
 // The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
@@ -988,7 +1010,7 @@ func (o VirtualMachineOutput) Tablet() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.BoolPtrOutput { return v.Tablet }).(pulumi.BoolPtrOutput)
 }
 
-// The guest's tags. Their order and case do not matter. Default: none.
+// The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
 func (o VirtualMachineOutput) Tags() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *VirtualMachine) pulumi.StringArrayOutput { return v.Tags }).(pulumi.StringArrayOutput)
 }

@@ -7,6 +7,38 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * A name in a certificate, and how it is proved.
+ */
+export interface AcmeDomainArgs {
+    /**
+     * The domain to which the challenge's record is delegated. Default: none.
+     */
+    alias?: pulumi.Input<string | undefined>;
+    /**
+     * The DNS name.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+     */
+    plugin?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * The credentials of external account binding.
+ */
+export interface AcmeExternalAccountArgs {
+    /**
+     * The key, as the CA gives it.
+     */
+    hmacKey: pulumi.Input<string>;
+    /**
+     * The key's id.
+     */
+    keyId: pulumi.Input<string>;
+}
+
+/**
  * A buffer for the data that a VM overwrites while it is backed up.
  */
 export interface BackupFleecingArgs {
@@ -160,6 +192,80 @@ export interface BridgeSettingsArgs {
      * The VLANs that a VLAN-aware bridge carries, as ids and ranges such as `10` and `20-30`. Proxmox's default is `2-4094`.
      */
     vlanIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+ */
+export interface ClusterBandwidthArgs {
+    /**
+     * The limit of cloning.
+     */
+    clone?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of whatever has none of its own.
+     */
+    default?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of migrating.
+     */
+    migration?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of moving a disk.
+     */
+    move?: pulumi.Input<number | undefined>;
+    /**
+     * The limit of restoring a backup.
+     */
+    restore?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * How tags look, and who may set them.
+ */
+export interface ClusterTagOptionsArgs {
+    /**
+     * Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+     */
+    caseSensitive?: pulumi.Input<boolean | undefined>;
+    /**
+     * Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+     */
+    colors?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * `alphabetical`, or `config` for the order in which they were given.
+     */
+    ordering?: pulumi.Input<string | undefined>;
+    /**
+     * Tags that take `Sys.Modify` on `/` to set or remove.
+     */
+    registered?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * How the tree shows them: `full`, `circle`, `dense` or `none`.
+     */
+    shape?: pulumi.Input<string | undefined>;
+    /**
+     * Which other tags users may set: `free`, `existing`, `list` or `none`.
+     */
+    userAccess?: pulumi.Input<string | undefined>;
+    /**
+     * The tags that `list` and `existing` allow.
+     */
+    userTags?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * How guests' data travels between nodes.
+ */
+export interface ClusterTransportArgs {
+    /**
+     * The network to use, such as `198.51.100.0/24`.
+     */
+    network?: pulumi.Input<string | undefined>;
+    /**
+     * `secure` for an SSH tunnel, or `insecure` for none.
+     */
+    type: pulumi.Input<string>;
 }
 
 /**
@@ -414,6 +520,20 @@ export interface ContainerRootfsArgs {
      * The storage that holds it. Changing it moves the volume, which restarts a running container. Needed unless the container is a clone.
      */
     storage?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * A directory on one node.
+ */
+export interface DirectoryMappingEntryArgs {
+    /**
+     * The node that has it.
+     */
+    node: pulumi.Input<string>;
+    /**
+     * Its absolute path. It must exist.
+     */
+    path: pulumi.Input<string>;
 }
 
 /**
@@ -679,6 +799,20 @@ export interface GuestHaArgs {
 }
 
 /**
+ * Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+ */
+export interface GuestPlacementArgs {
+    /**
+     * The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+     */
+    nodes?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+     */
+    spread?: pulumi.Input<string | undefined>;
+}
+
+/**
  * The backup that a new guest is made from.
  */
 export interface GuestRestoreArgs {
@@ -690,6 +824,24 @@ export interface GuestRestoreArgs {
      * The volume id of an archive or of a backup on a backup server, as getBackups lists it.
      */
     volumeId: pulumi.Input<string>;
+}
+
+/**
+ * Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+ */
+export interface GuestRolloutArgs {
+    /**
+     * The group's name, within the stack.
+     */
+    group: pulumi.Input<string>;
+    /**
+     * How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+     */
+    maxUnavailable?: pulumi.Input<number | undefined>;
+    /**
+     * Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+     */
+    snapshot?: pulumi.Input<boolean | undefined>;
 }
 
 /**
@@ -715,6 +867,14 @@ export interface GuestStartupArgs {
  */
 export interface GuestWaitForArgs {
     /**
+     * Accept any TLS certificate at httpUrl. Default: false.
+     */
+    httpInsecure?: pulumi.Input<boolean | undefined>;
+    /**
+     * Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+     */
+    httpUrl?: pulumi.Input<string | undefined>;
+    /**
      * Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
      */
     ipv4?: pulumi.Input<boolean | undefined>;
@@ -734,6 +894,10 @@ export interface GuestWaitForArgs {
      * The port of the guest's SSH server. Default: 22.
      */
     sshPort?: pulumi.Input<number | undefined>;
+    /**
+     * Wait until this machine can connect to this port of the guest. Default: none.
+     */
+    tcpPort?: pulumi.Input<number | undefined>;
     /**
      * How long each wait may take, as a duration such as "90s". Default: 5m.
      */
@@ -789,6 +953,72 @@ export interface NodeFirewallSynFloodProtectionArgs {
 }
 
 /**
+ * How other nodes wake a node.
+ */
+export interface NodeWakeOnLanArgs {
+    /**
+     * The IPv4 address to send to. Default: 255.255.255.255.
+     */
+    broadcastAddress?: pulumi.Input<string | undefined>;
+    /**
+     * The interface from which the sender sends. Default: that of its default route.
+     */
+    interface?: pulumi.Input<string | undefined>;
+    /**
+     * The address of the NIC that listens.
+     */
+    macAddress: pulumi.Input<string>;
+}
+
+/**
+ * A condition on a field of a notification. It has either `values` or `regex`.
+ */
+export interface NotificationFieldArgs {
+    /**
+     * The field, such as `type`, `hostname` or `job-id`.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The field must match this regular expression.
+     */
+    regex?: pulumi.Input<string | undefined>;
+    /**
+     * The field must be one of these.
+     */
+    values?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+/**
+ * A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+ */
+export interface PciMappingDeviceArgs {
+    /**
+     * A note, without commas. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+     */
+    deviceId?: pulumi.Input<string | undefined>;
+    /**
+     * Its IOMMU group.
+     */
+    iommuGroup?: pulumi.Input<number | undefined>;
+    /**
+     * The node that has it.
+     */
+    node: pulumi.Input<string>;
+    /**
+     * Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+     */
+    path: pulumi.Input<string>;
+    /**
+     * Its subsystem's vendor and device.
+     */
+    subsystemId?: pulumi.Input<string | undefined>;
+}
+
+/**
  * SSH access to the nodes. What is left out comes from the environment, then from the user's ssh config.
  */
 export interface ProviderSshArgs {
@@ -836,6 +1066,24 @@ export interface ProviderSshArgs {
      * The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
      */
     username?: pulumi.Input<string | undefined>;
+}
+
+/**
+ * What a sync of a realm does.
+ */
+export interface RealmSyncOptionsArgs {
+    /**
+     * Whether new users can log in at once. Default: true.
+     */
+    enableNewUsers?: pulumi.Input<boolean | undefined>;
+    /**
+     * What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+     */
+    removeVanished?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * What is synced: `users`, `groups` or `both`.
+     */
+    scope?: pulumi.Input<string | undefined>;
 }
 
 /**
@@ -912,6 +1160,28 @@ export interface StorageBandwidthLimitsArgs {
      * The limit of restoring a backup.
      */
     restore?: pulumi.Input<number | undefined>;
+}
+
+/**
+ * A USB device on one node. It needs `path`, `deviceId` or both.
+ */
+export interface UsbMappingDeviceArgs {
+    /**
+     * A note, without commas. Default: none.
+     */
+    comment?: pulumi.Input<string | undefined>;
+    /**
+     * Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+     */
+    deviceId?: pulumi.Input<string | undefined>;
+    /**
+     * The node that has it.
+     */
+    node: pulumi.Input<string>;
+    /**
+     * The port that it is plugged into, such as `2-1.4.3`. Default: any.
+     */
+    path?: pulumi.Input<string | undefined>;
 }
 
 export interface VlanSettingsArgs {
@@ -1728,9 +1998,21 @@ export interface VmVirtiofsArgs {
  */
 export interface VmWaitForArgs {
     /**
+     * Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+     */
+    agent?: pulumi.Input<boolean | undefined>;
+    /**
      * Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
      */
     cloudInit?: pulumi.Input<boolean | undefined>;
+    /**
+     * Accept any TLS certificate at httpUrl. Default: false.
+     */
+    httpInsecure?: pulumi.Input<boolean | undefined>;
+    /**
+     * Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+     */
+    httpUrl?: pulumi.Input<string | undefined>;
     /**
      * Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
      */
@@ -1752,6 +2034,10 @@ export interface VmWaitForArgs {
      */
     sshPort?: pulumi.Input<number | undefined>;
     /**
+     * Wait until this machine can connect to this port of the guest. Default: none.
+     */
+    tcpPort?: pulumi.Input<number | undefined>;
+    /**
      * How long each wait may take, as a duration such as "90s". Default: 5m.
      */
     timeout?: pulumi.Input<string | undefined>;
@@ -1769,4 +2055,18 @@ export interface VmWatchdogArgs {
      * The emulated device. Default: i6300esb.
      */
     model?: pulumi.Input<enums.WatchdogModel | undefined>;
+}
+
+/**
+ * The options of a draid layout.
+ */
+export interface ZfsDraidArgs {
+    /**
+     * The number of data disks in each group.
+     */
+    dataDisks: pulumi.Input<number>;
+    /**
+     * The number of distributed spares.
+     */
+    spares: pulumi.Input<number>;
 }

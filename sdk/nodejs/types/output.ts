@@ -7,6 +7,38 @@ import * as outputs from "../types/output";
 import * as enums from "../types/enums";
 
 /**
+ * A name in a certificate, and how it is proved.
+ */
+export interface AcmeDomain {
+    /**
+     * The domain to which the challenge's record is delegated. Default: none.
+     */
+    alias?: string;
+    /**
+     * The DNS name.
+     */
+    name: string;
+    /**
+     * The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+     */
+    plugin?: string;
+}
+
+/**
+ * The credentials of external account binding.
+ */
+export interface AcmeExternalAccount {
+    /**
+     * The key, as the CA gives it.
+     */
+    hmacKey: string;
+    /**
+     * The key's id.
+     */
+    keyId: string;
+}
+
+/**
  * A buffer for the data that a VM overwrites while it is backed up.
  */
 export interface BackupFleecing {
@@ -198,6 +230,80 @@ export interface BridgeSettings {
      * The VLANs that a VLAN-aware bridge carries, as ids and ranges such as `10` and `20-30`. Proxmox's default is `2-4094`.
      */
     vlanIds?: string[];
+}
+
+/**
+ * The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+ */
+export interface ClusterBandwidth {
+    /**
+     * The limit of cloning.
+     */
+    clone?: number;
+    /**
+     * The limit of whatever has none of its own.
+     */
+    default?: number;
+    /**
+     * The limit of migrating.
+     */
+    migration?: number;
+    /**
+     * The limit of moving a disk.
+     */
+    move?: number;
+    /**
+     * The limit of restoring a backup.
+     */
+    restore?: number;
+}
+
+/**
+ * How tags look, and who may set them.
+ */
+export interface ClusterTagOptions {
+    /**
+     * Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+     */
+    caseSensitive?: boolean;
+    /**
+     * Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+     */
+    colors?: {[key: string]: string};
+    /**
+     * `alphabetical`, or `config` for the order in which they were given.
+     */
+    ordering?: string;
+    /**
+     * Tags that take `Sys.Modify` on `/` to set or remove.
+     */
+    registered?: string[];
+    /**
+     * How the tree shows them: `full`, `circle`, `dense` or `none`.
+     */
+    shape?: string;
+    /**
+     * Which other tags users may set: `free`, `existing`, `list` or `none`.
+     */
+    userAccess?: string;
+    /**
+     * The tags that `list` and `existing` allow.
+     */
+    userTags?: string[];
+}
+
+/**
+ * How guests' data travels between nodes.
+ */
+export interface ClusterTransport {
+    /**
+     * The network to use, such as `198.51.100.0/24`.
+     */
+    network?: string;
+    /**
+     * `secure` for an SSH tunnel, or `insecure` for none.
+     */
+    type: string;
 }
 
 /**
@@ -455,6 +561,20 @@ export interface ContainerRootfs {
 }
 
 /**
+ * A directory on one node.
+ */
+export interface DirectoryMappingEntry {
+    /**
+     * The node that has it.
+     */
+    node: string;
+    /**
+     * Its absolute path. It must exist.
+     */
+    path: string;
+}
+
+/**
  * A file on a storage.
  */
 export interface FileInfo {
@@ -580,6 +700,24 @@ export interface FirewallRule {
      * Written like destinationPort. Default: any.
      */
     sourcePort?: string;
+}
+
+/**
+ * A group in a listing.
+ */
+export interface GroupInfo {
+    /**
+     * Its note.
+     */
+    comment: string;
+    /**
+     * Its name.
+     */
+    name: string;
+    /**
+     * Its members.
+     */
+    users: string[];
 }
 
 /**
@@ -747,6 +885,20 @@ export interface GuestHa {
 }
 
 /**
+ * Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+ */
+export interface GuestPlacement {
+    /**
+     * The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+     */
+    nodes?: string[];
+    /**
+     * The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+     */
+    spread?: string;
+}
+
+/**
  * The backup that a new guest is made from.
  */
 export interface GuestRestore {
@@ -758,6 +910,24 @@ export interface GuestRestore {
      * The volume id of an archive or of a backup on a backup server, as getBackups lists it.
      */
     volumeId: string;
+}
+
+/**
+ * Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+ */
+export interface GuestRollout {
+    /**
+     * The group's name, within the stack.
+     */
+    group: string;
+    /**
+     * How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+     */
+    maxUnavailable?: number;
+    /**
+     * Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+     */
+    snapshot?: boolean;
 }
 
 /**
@@ -817,6 +987,14 @@ export interface GuestSummary {
  */
 export interface GuestWaitFor {
     /**
+     * Accept any TLS certificate at httpUrl. Default: false.
+     */
+    httpInsecure?: boolean;
+    /**
+     * Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+     */
+    httpUrl?: string;
+    /**
      * Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
      */
     ipv4?: boolean;
@@ -837,9 +1015,31 @@ export interface GuestWaitFor {
      */
     sshPort?: number;
     /**
+     * Wait until this machine can connect to this port of the guest. Default: none.
+     */
+    tcpPort?: number;
+    /**
      * How long each wait may take, as a duration such as "90s". Default: 5m.
      */
     timeout?: string;
+}
+
+/**
+ * A guest under HA.
+ */
+export interface HaGuestInfo {
+    /**
+     * The node that it is on.
+     */
+    node: string;
+    /**
+     * Its state, such as `started`, `migrate` or `error`.
+     */
+    state: string;
+    /**
+     * The guest's id.
+     */
+    vmId: number;
 }
 
 /**
@@ -917,6 +1117,124 @@ export interface NodeInfo {
 }
 
 /**
+ * How other nodes wake a node.
+ */
+export interface NodeWakeOnLan {
+    /**
+     * The IPv4 address to send to. Default: 255.255.255.255.
+     */
+    broadcastAddress?: string;
+    /**
+     * The interface from which the sender sends. Default: that of its default route.
+     */
+    interface?: string;
+    /**
+     * The address of the NIC that listens.
+     */
+    macAddress: string;
+}
+
+/**
+ * A condition on a field of a notification. It has either `values` or `regex`.
+ */
+export interface NotificationField {
+    /**
+     * The field, such as `type`, `hostname` or `job-id`.
+     */
+    name: string;
+    /**
+     * The field must match this regular expression.
+     */
+    regex?: string;
+    /**
+     * The field must be one of these.
+     */
+    values?: string[];
+}
+
+/**
+ * One function of a PCI device.
+ */
+export interface PciDeviceInfo {
+    /**
+     * Its class, such as `0x030000` for graphics.
+     */
+    classCode: string;
+    /**
+     * Its vendor and device, such as `10de:2204`.
+     */
+    deviceId: string;
+    /**
+     * Its IOMMU group, or -1 if the node's IOMMU is off.
+     */
+    iommuGroup: number;
+    /**
+     * Whether it offers mediated devices.
+     */
+    mediated: boolean;
+    /**
+     * The names of its vendor and model.
+     */
+    name: string;
+    /**
+     * Its address, such as `0000:03:00.0`.
+     */
+    path: string;
+    /**
+     * Its subsystem's vendor and device. Empty if it has none.
+     */
+    subsystemId: string;
+}
+
+/**
+ * A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+ */
+export interface PciMappingDevice {
+    /**
+     * A note, without commas. Default: none.
+     */
+    comment?: string;
+    /**
+     * Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+     */
+    deviceId?: string;
+    /**
+     * Its IOMMU group.
+     */
+    iommuGroup?: number;
+    /**
+     * The node that has it.
+     */
+    node: string;
+    /**
+     * Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+     */
+    path: string;
+    /**
+     * Its subsystem's vendor and device.
+     */
+    subsystemId?: string;
+}
+
+/**
+ * A resource pool in a listing.
+ */
+export interface PoolInfo {
+    /**
+     * Its note.
+     */
+    comment: string;
+    /**
+     * Its name.
+     */
+    name: string;
+    /**
+     * Its guests, as far as the login may see them.
+     */
+    vmIds: number[];
+}
+
+/**
  * SSH access to the nodes. What is left out comes from the environment, then from the user's ssh config.
  */
 export interface ProviderSsh {
@@ -964,6 +1282,42 @@ export interface ProviderSsh {
      * The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
      */
     username?: string;
+}
+
+/**
+ * What a sync of a realm does.
+ */
+export interface RealmSyncOptions {
+    /**
+     * Whether new users can log in at once. Default: true.
+     */
+    enableNewUsers?: boolean;
+    /**
+     * What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+     */
+    removeVanished?: string[];
+    /**
+     * What is synced: `users`, `groups` or `both`.
+     */
+    scope?: string;
+}
+
+/**
+ * A role in a listing.
+ */
+export interface RoleInfo {
+    /**
+     * Whether it comes with Proxmox.
+     */
+    builtIn: boolean;
+    /**
+     * Its name.
+     */
+    name: string;
+    /**
+     * Its privileges.
+     */
+    privileges: string[];
 }
 
 /**
@@ -1100,6 +1454,76 @@ export interface StorageInfo {
      * Its type, such as `dir`, `lvmthin`, `zfspool` or `rbd`.
      */
     type: string;
+}
+
+/**
+ * A USB device that is plugged in.
+ */
+export interface UsbDeviceInfo {
+    /**
+     * Its vendor and product, such as `1050:0407`.
+     */
+    deviceId: string;
+    /**
+     * The names of its maker and product.
+     */
+    name: string;
+    /**
+     * Its port, such as `2-1.4.3`.
+     */
+    path: string;
+    /**
+     * Its serial number. Empty if it has none.
+     */
+    serial: string;
+}
+
+/**
+ * A USB device on one node. It needs `path`, `deviceId` or both.
+ */
+export interface UsbMappingDevice {
+    /**
+     * A note, without commas. Default: none.
+     */
+    comment?: string;
+    /**
+     * Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+     */
+    deviceId?: string;
+    /**
+     * The node that has it.
+     */
+    node: string;
+    /**
+     * The port that it is plugged into, such as `2-1.4.3`. Default: any.
+     */
+    path?: string;
+}
+
+/**
+ * A user in a listing.
+ */
+export interface UserInfo {
+    /**
+     * The note.
+     */
+    comment: string;
+    /**
+     * The mail address.
+     */
+    email: string;
+    /**
+     * Whether the user can log in.
+     */
+    enabled: boolean;
+    /**
+     * The user's groups.
+     */
+    groups: string[];
+    /**
+     * The name, as `name@realm`.
+     */
+    name: string;
 }
 
 export interface VlanSettings {
@@ -1916,9 +2340,21 @@ export interface VmVirtiofs {
  */
 export interface VmWaitFor {
     /**
+     * Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+     */
+    agent?: boolean;
+    /**
      * Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
      */
     cloudInit?: boolean;
+    /**
+     * Accept any TLS certificate at httpUrl. Default: false.
+     */
+    httpInsecure?: boolean;
+    /**
+     * Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+     */
+    httpUrl?: string;
     /**
      * Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
      */
@@ -1940,6 +2376,10 @@ export interface VmWaitFor {
      */
     sshPort?: number;
     /**
+     * Wait until this machine can connect to this port of the guest. Default: none.
+     */
+    tcpPort?: number;
+    /**
      * How long each wait may take, as a duration such as "90s". Default: 5m.
      */
     timeout?: string;
@@ -1957,5 +2397,41 @@ export interface VmWatchdog {
      * The emulated device. Default: i6300esb.
      */
     model?: enums.WatchdogModel;
+}
+
+/**
+ * A vnet in a listing.
+ */
+export interface VnetInfo {
+    /**
+     * Its longer name.
+     */
+    alias: string;
+    /**
+     * Its name, which a NIC takes as its `bridge`.
+     */
+    name: string;
+    /**
+     * Its VLAN or VXLAN id, or 0.
+     */
+    tag: number;
+    /**
+     * Its zone.
+     */
+    zone: string;
+}
+
+/**
+ * The options of a draid layout.
+ */
+export interface ZfsDraid {
+    /**
+     * The number of data disks in each group.
+     */
+    dataDisks: number;
+    /**
+     * The number of distributed spares.
+     */
+    spares: number;
 }
 

@@ -8,14 +8,21 @@ import typing
 # Export this package's modules as members:
 from ._enums import *
 from .acl import *
+from .acme_account import *
+from .acme_certificate import *
+from .acme_dns_plugin import *
+from .active_directory_realm import *
 from .api_token import *
 from .backup_job import *
 from .bond import *
 from .bridge import *
 from .ceph_fs_storage import *
+from .ceph_pool import *
 from .cifs_storage import *
 from .cluster_firewall import *
+from .cluster_options import *
 from .container import *
+from .directory_mapping import *
 from .directory_storage import *
 from .download import *
 from .file import *
@@ -27,25 +34,51 @@ from .get_backups import *
 from .get_container import *
 from .get_containers import *
 from .get_files import *
+from .get_groups import *
+from .get_ha_status import *
 from .get_nodes import *
+from .get_pci_devices import *
+from .get_pools import *
+from .get_roles import *
 from .get_snapshots import *
 from .get_storages import *
+from .get_usb_devices import *
+from .get_users import *
 from .get_version import *
 from .get_virtual_machine import *
 from .get_virtual_machines import *
+from .get_vnets import *
+from .graphite_metric_server import *
 from .group import *
 from .ha_group import *
 from .ha_rule import *
+from .influx_db_metric_server import *
 from .iscsi_storage import *
+from .ldap_realm import *
 from .lvm_storage import *
 from .lvm_thin_storage import *
 from .network_layout import *
 from .nfs_storage import *
+from .node_apt_repository import *
+from .node_certificate import *
+from .node_dns import *
 from .node_firewall import *
+from .node_hosts_entry import *
+from .node_options import *
+from .node_time_zone import *
+from .notification_gotify_target import *
+from .notification_matcher import *
+from .notification_sendmail_target import *
+from .notification_smtp_target import *
+from .notification_webhook_target import *
+from .open_id_realm import *
+from .open_telemetry_metric_server import *
 from .pbs_storage import *
+from .pci_mapping import *
 from .pool import *
 from .provider import *
 from .rbd_storage import *
+from .realm_sync_job import *
 from .replication_job import *
 from .role import *
 from .sdn_bgp_controller import *
@@ -63,11 +96,13 @@ from .sdn_vnet import *
 from .sdn_vxlan_zone import *
 from .snapshot import *
 from .storage_content import *
+from .usb_mapping import *
 from .user import *
 from .virtual_machine import *
 from .vlan import *
 from .vnet_firewall import *
 from .volume import *
+from .zfs_pool import *
 from .zfs_storage import *
 from ._inputs import *
 from . import outputs
@@ -88,32 +123,57 @@ _utilities.register(
   "fqn": "pulumi_proxmox_native",
   "classes": {
    "proxmox:index:Acl": "Acl",
+   "proxmox:index:AcmeAccount": "AcmeAccount",
+   "proxmox:index:AcmeCertificate": "AcmeCertificate",
+   "proxmox:index:AcmeDnsPlugin": "AcmeDnsPlugin",
+   "proxmox:index:ActiveDirectoryRealm": "ActiveDirectoryRealm",
    "proxmox:index:ApiToken": "ApiToken",
    "proxmox:index:BackupJob": "BackupJob",
    "proxmox:index:Bond": "Bond",
    "proxmox:index:Bridge": "Bridge",
    "proxmox:index:CephFsStorage": "CephFsStorage",
+   "proxmox:index:CephPool": "CephPool",
    "proxmox:index:CifsStorage": "CifsStorage",
    "proxmox:index:ClusterFirewall": "ClusterFirewall",
+   "proxmox:index:ClusterOptions": "ClusterOptions",
    "proxmox:index:Container": "Container",
+   "proxmox:index:DirectoryMapping": "DirectoryMapping",
    "proxmox:index:DirectoryStorage": "DirectoryStorage",
    "proxmox:index:Download": "Download",
    "proxmox:index:File": "File",
    "proxmox:index:FirewallAlias": "FirewallAlias",
    "proxmox:index:FirewallGroup": "FirewallGroup",
    "proxmox:index:FirewallIpSet": "FirewallIpSet",
+   "proxmox:index:GraphiteMetricServer": "GraphiteMetricServer",
    "proxmox:index:Group": "Group",
    "proxmox:index:HaGroup": "HaGroup",
    "proxmox:index:HaRule": "HaRule",
+   "proxmox:index:InfluxDbMetricServer": "InfluxDbMetricServer",
    "proxmox:index:IscsiStorage": "IscsiStorage",
+   "proxmox:index:LdapRealm": "LdapRealm",
    "proxmox:index:LvmStorage": "LvmStorage",
    "proxmox:index:LvmThinStorage": "LvmThinStorage",
    "proxmox:index:NetworkLayout": "NetworkLayout",
    "proxmox:index:NfsStorage": "NfsStorage",
+   "proxmox:index:NodeAptRepository": "NodeAptRepository",
+   "proxmox:index:NodeCertificate": "NodeCertificate",
+   "proxmox:index:NodeDns": "NodeDns",
    "proxmox:index:NodeFirewall": "NodeFirewall",
+   "proxmox:index:NodeHostsEntry": "NodeHostsEntry",
+   "proxmox:index:NodeOptions": "NodeOptions",
+   "proxmox:index:NodeTimeZone": "NodeTimeZone",
+   "proxmox:index:NotificationGotifyTarget": "NotificationGotifyTarget",
+   "proxmox:index:NotificationMatcher": "NotificationMatcher",
+   "proxmox:index:NotificationSendmailTarget": "NotificationSendmailTarget",
+   "proxmox:index:NotificationSmtpTarget": "NotificationSmtpTarget",
+   "proxmox:index:NotificationWebhookTarget": "NotificationWebhookTarget",
+   "proxmox:index:OpenIdRealm": "OpenIdRealm",
+   "proxmox:index:OpenTelemetryMetricServer": "OpenTelemetryMetricServer",
    "proxmox:index:PbsStorage": "PbsStorage",
+   "proxmox:index:PciMapping": "PciMapping",
    "proxmox:index:Pool": "Pool",
    "proxmox:index:RbdStorage": "RbdStorage",
+   "proxmox:index:RealmSyncJob": "RealmSyncJob",
    "proxmox:index:ReplicationJob": "ReplicationJob",
    "proxmox:index:Role": "Role",
    "proxmox:index:SdnBgpController": "SdnBgpController",
@@ -131,11 +191,13 @@ _utilities.register(
    "proxmox:index:SdnVxlanZone": "SdnVxlanZone",
    "proxmox:index:Snapshot": "Snapshot",
    "proxmox:index:StorageContent": "StorageContent",
+   "proxmox:index:UsbMapping": "UsbMapping",
    "proxmox:index:User": "User",
    "proxmox:index:VirtualMachine": "VirtualMachine",
    "proxmox:index:Vlan": "Vlan",
    "proxmox:index:VnetFirewall": "VnetFirewall",
    "proxmox:index:Volume": "Volume",
+   "proxmox:index:ZfsPool": "ZfsPool",
    "proxmox:index:ZfsStorage": "ZfsStorage"
   }
  }

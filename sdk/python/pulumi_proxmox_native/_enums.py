@@ -9,6 +9,7 @@ from enum import Enum
 __all__ = [
     'AgentChannel',
     'AmdSevType',
+    'AptRepositoryName',
     'AudioDevice',
     'AudioDriver',
     'BackupChangeDetection',
@@ -57,6 +58,7 @@ __all__ = [
     'VolumeFormat',
     'WatchdogAction',
     'WatchdogModel',
+    'ZfsLayout',
 ]
 
 
@@ -77,6 +79,19 @@ class AmdSevType(_builtins.str, Enum):
     STD = "std"
     ES = "es"
     SNP = "snp"
+
+
+@pulumi.type_token("proxmox:index:AptRepositoryName")
+class AptRepositoryName(_builtins.str, Enum):
+    """
+    Which repository.
+    """
+    ENTERPRISE = "enterprise"
+    NO_SUBSCRIPTION = "no-subscription"
+    TEST = "test"
+    CEPH_ENTERPRISE = "ceph-enterprise"
+    CEPH_NO_SUBSCRIPTION = "ceph-no-subscription"
+    CEPH_TEST = "ceph-test"
 
 
 @pulumi.type_token("proxmox:index:AudioDevice")
@@ -656,3 +671,19 @@ class WatchdogModel(_builtins.str, Enum):
     """
     I6300ESB = "i6300esb"
     IB700 = "ib700"
+
+
+@pulumi.type_token("proxmox:index:ZfsLayout")
+class ZfsLayout(_builtins.str, Enum):
+    """
+    How the data is spread over the disks.
+    """
+    DRAID = "draid"
+    DRAID2 = "draid2"
+    DRAID3 = "draid3"
+    MIRROR = "mirror"
+    RAID10 = "raid10"
+    RAIDZ = "raidz"
+    RAIDZ2 = "raidz2"
+    RAIDZ3 = "raidz3"
+    SINGLE = "single"

@@ -16,6 +16,10 @@ from . import _utilities
 from ._enums import *
 
 __all__ = [
+    'AcmeDomainArgs',
+    'AcmeDomainArgsDict',
+    'AcmeExternalAccountArgs',
+    'AcmeExternalAccountArgsDict',
     'BackupFleecingArgs',
     'BackupFleecingArgsDict',
     'BackupNotificationsArgs',
@@ -26,6 +30,12 @@ __all__ = [
     'BondSettingsArgsDict',
     'BridgeSettingsArgs',
     'BridgeSettingsArgsDict',
+    'ClusterBandwidthArgs',
+    'ClusterBandwidthArgsDict',
+    'ClusterTagOptionsArgs',
+    'ClusterTagOptionsArgsDict',
+    'ClusterTransportArgs',
+    'ClusterTransportArgsDict',
     'ContainerCpuArgs',
     'ContainerCpuArgsDict',
     'ContainerDeviceArgs',
@@ -40,6 +50,8 @@ __all__ = [
     'ContainerNetworkArgsDict',
     'ContainerRootfsArgs',
     'ContainerRootfsArgsDict',
+    'DirectoryMappingEntryArgs',
+    'DirectoryMappingEntryArgsDict',
     'FirewallIpSetEntryArgs',
     'FirewallIpSetEntryArgsDict',
     'FirewallLogRateLimitArgs',
@@ -58,8 +70,12 @@ __all__ = [
     'GuestFirewallIpSetArgsDict',
     'GuestHaArgs',
     'GuestHaArgsDict',
+    'GuestPlacementArgs',
+    'GuestPlacementArgsDict',
     'GuestRestoreArgs',
     'GuestRestoreArgsDict',
+    'GuestRolloutArgs',
+    'GuestRolloutArgsDict',
     'GuestStartupArgs',
     'GuestStartupArgsDict',
     'GuestWaitForArgs',
@@ -68,8 +84,16 @@ __all__ = [
     'NodeFirewallConntrackArgsDict',
     'NodeFirewallSynFloodProtectionArgs',
     'NodeFirewallSynFloodProtectionArgsDict',
+    'NodeWakeOnLanArgs',
+    'NodeWakeOnLanArgsDict',
+    'NotificationFieldArgs',
+    'NotificationFieldArgsDict',
+    'PciMappingDeviceArgs',
+    'PciMappingDeviceArgsDict',
     'ProviderSshArgs',
     'ProviderSshArgsDict',
+    'RealmSyncOptionsArgs',
+    'RealmSyncOptionsArgsDict',
     'SdnDhcpRangeArgs',
     'SdnDhcpRangeArgsDict',
     'SdnOpenFabricInterfaceArgs',
@@ -78,6 +102,8 @@ __all__ = [
     'SdnOspfInterfaceArgsDict',
     'StorageBandwidthLimitsArgs',
     'StorageBandwidthLimitsArgsDict',
+    'UsbMappingDeviceArgs',
+    'UsbMappingDeviceArgsDict',
     'VlanSettingsArgs',
     'VlanSettingsArgsDict',
     'VmAgentArgs',
@@ -130,7 +156,134 @@ __all__ = [
     'VmWaitForArgsDict',
     'VmWatchdogArgs',
     'VmWatchdogArgsDict',
+    'ZfsDraidArgs',
+    'ZfsDraidArgsDict',
 ]
+
+class AcmeDomainArgsDict(TypedDict):
+    """
+    A name in a certificate, and how it is proved.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The DNS name.
+    """
+    alias: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The domain to which the challenge's record is delegated. Default: none.
+    """
+    plugin: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+    """
+
+@pulumi.input_type
+class AcmeDomainArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 alias: pulumi.Input[Optional[_builtins.str]] = None,
+                 plugin: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A name in a certificate, and how it is proved.
+
+        :param pulumi.Input[_builtins.str] name: The DNS name.
+        :param pulumi.Input[_builtins.str] alias: The domain to which the challenge's record is delegated. Default: none.
+        :param pulumi.Input[_builtins.str] plugin: The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+        """
+        pulumi.set(__self__, "name", name)
+        if alias is not None:
+            pulumi.set(__self__, "alias", alias)
+        if plugin is not None:
+            pulumi.set(__self__, "plugin", plugin)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The DNS name.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def alias(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The domain to which the challenge's record is delegated. Default: none.
+        """
+        return pulumi.get(self, "alias")
+
+    @alias.setter
+    def alias(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "alias", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def plugin(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+        """
+        return pulumi.get(self, "plugin")
+
+    @plugin.setter
+    def plugin(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "plugin", value)
+
+
+class AcmeExternalAccountArgsDict(TypedDict):
+    """
+    The credentials of external account binding.
+    """
+    hmac_key: pulumi.Input[_builtins.str]
+    """
+    The key, as the CA gives it.
+    """
+    key_id: pulumi.Input[_builtins.str]
+    """
+    The key's id.
+    """
+
+@pulumi.input_type
+class AcmeExternalAccountArgs:
+    def __init__(__self__, *,
+                 hmac_key: pulumi.Input[_builtins.str],
+                 key_id: pulumi.Input[_builtins.str]):
+        """
+        The credentials of external account binding.
+
+        :param pulumi.Input[_builtins.str] hmac_key: The key, as the CA gives it.
+        :param pulumi.Input[_builtins.str] key_id: The key's id.
+        """
+        pulumi.set(__self__, "hmac_key", hmac_key)
+        pulumi.set(__self__, "key_id", key_id)
+
+    @_builtins.property
+    @pulumi.getter(name="hmacKey")
+    def hmac_key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The key, as the CA gives it.
+        """
+        return pulumi.get(self, "hmac_key")
+
+    @hmac_key.setter
+    def hmac_key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "hmac_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keyId")
+    def key_id(self) -> pulumi.Input[_builtins.str]:
+        """
+        The key's id.
+        """
+        return pulumi.get(self, "key_id")
+
+    @key_id.setter
+    def key_id(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key_id", value)
+
 
 class BackupFleecingArgsDict(TypedDict):
     """
@@ -847,6 +1000,327 @@ class BridgeSettingsArgs:
     @vlan_ids.setter
     def vlan_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
         pulumi.set(self, "vlan_ids", value)
+
+
+class ClusterBandwidthArgsDict(TypedDict):
+    """
+    The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+    """
+    clone: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of cloning.
+    """
+    default: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of whatever has none of its own.
+    """
+    migration: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of migrating.
+    """
+    move: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of moving a disk.
+    """
+    restore: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The limit of restoring a backup.
+    """
+
+@pulumi.input_type
+class ClusterBandwidthArgs:
+    def __init__(__self__, *,
+                 clone: pulumi.Input[Optional[_builtins.int]] = None,
+                 default: pulumi.Input[Optional[_builtins.int]] = None,
+                 migration: pulumi.Input[Optional[_builtins.int]] = None,
+                 move: pulumi.Input[Optional[_builtins.int]] = None,
+                 restore: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+
+        :param pulumi.Input[_builtins.int] clone: The limit of cloning.
+        :param pulumi.Input[_builtins.int] default: The limit of whatever has none of its own.
+        :param pulumi.Input[_builtins.int] migration: The limit of migrating.
+        :param pulumi.Input[_builtins.int] move: The limit of moving a disk.
+        :param pulumi.Input[_builtins.int] restore: The limit of restoring a backup.
+        """
+        if clone is not None:
+            pulumi.set(__self__, "clone", clone)
+        if default is not None:
+            pulumi.set(__self__, "default", default)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
+
+    @_builtins.property
+    @pulumi.getter
+    def clone(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of cloning.
+        """
+        return pulumi.get(self, "clone")
+
+    @clone.setter
+    def clone(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "clone", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def default(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of whatever has none of its own.
+        """
+        return pulumi.get(self, "default")
+
+    @default.setter
+    def default(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "default", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def migration(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of migrating.
+        """
+        return pulumi.get(self, "migration")
+
+    @migration.setter
+    def migration(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "migration", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of moving a disk.
+        """
+        return pulumi.get(self, "move")
+
+    @move.setter
+    def move(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "move", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The limit of restoring a backup.
+        """
+        return pulumi.get(self, "restore")
+
+    @restore.setter
+    def restore(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "restore", value)
+
+
+class ClusterTagOptionsArgsDict(TypedDict):
+    """
+    How tags look, and who may set them.
+    """
+    case_sensitive: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+    """
+    colors: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+    """
+    ordering: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    `alphabetical`, or `config` for the order in which they were given.
+    """
+    registered: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Tags that take `Sys.Modify` on `/` to set or remove.
+    """
+    shape: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    How the tree shows them: `full`, `circle`, `dense` or `none`.
+    """
+    user_access: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Which other tags users may set: `free`, `existing`, `list` or `none`.
+    """
+    user_tags: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The tags that `list` and `existing` allow.
+    """
+
+@pulumi.input_type
+class ClusterTagOptionsArgs:
+    def __init__(__self__, *,
+                 case_sensitive: pulumi.Input[Optional[_builtins.bool]] = None,
+                 colors: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 ordering: pulumi.Input[Optional[_builtins.str]] = None,
+                 registered: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 shape: pulumi.Input[Optional[_builtins.str]] = None,
+                 user_access: pulumi.Input[Optional[_builtins.str]] = None,
+                 user_tags: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        How tags look, and who may set them.
+
+        :param pulumi.Input[_builtins.bool] case_sensitive: Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] colors: Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+        :param pulumi.Input[_builtins.str] ordering: `alphabetical`, or `config` for the order in which they were given.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] registered: Tags that take `Sys.Modify` on `/` to set or remove.
+        :param pulumi.Input[_builtins.str] shape: How the tree shows them: `full`, `circle`, `dense` or `none`.
+        :param pulumi.Input[_builtins.str] user_access: Which other tags users may set: `free`, `existing`, `list` or `none`.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] user_tags: The tags that `list` and `existing` allow.
+        """
+        if case_sensitive is not None:
+            pulumi.set(__self__, "case_sensitive", case_sensitive)
+        if colors is not None:
+            pulumi.set(__self__, "colors", colors)
+        if ordering is not None:
+            pulumi.set(__self__, "ordering", ordering)
+        if registered is not None:
+            pulumi.set(__self__, "registered", registered)
+        if shape is not None:
+            pulumi.set(__self__, "shape", shape)
+        if user_access is not None:
+            pulumi.set(__self__, "user_access", user_access)
+        if user_tags is not None:
+            pulumi.set(__self__, "user_tags", user_tags)
+
+    @_builtins.property
+    @pulumi.getter(name="caseSensitive")
+    def case_sensitive(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+        """
+        return pulumi.get(self, "case_sensitive")
+
+    @case_sensitive.setter
+    def case_sensitive(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "case_sensitive", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def colors(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+        """
+        return pulumi.get(self, "colors")
+
+    @colors.setter
+    def colors(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "colors", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def ordering(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        `alphabetical`, or `config` for the order in which they were given.
+        """
+        return pulumi.get(self, "ordering")
+
+    @ordering.setter
+    def ordering(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "ordering", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def registered(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Tags that take `Sys.Modify` on `/` to set or remove.
+        """
+        return pulumi.get(self, "registered")
+
+    @registered.setter
+    def registered(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "registered", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def shape(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        How the tree shows them: `full`, `circle`, `dense` or `none`.
+        """
+        return pulumi.get(self, "shape")
+
+    @shape.setter
+    def shape(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "shape", value)
+
+    @_builtins.property
+    @pulumi.getter(name="userAccess")
+    def user_access(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Which other tags users may set: `free`, `existing`, `list` or `none`.
+        """
+        return pulumi.get(self, "user_access")
+
+    @user_access.setter
+    def user_access(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user_access", value)
+
+    @_builtins.property
+    @pulumi.getter(name="userTags")
+    def user_tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The tags that `list` and `existing` allow.
+        """
+        return pulumi.get(self, "user_tags")
+
+    @user_tags.setter
+    def user_tags(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "user_tags", value)
+
+
+class ClusterTransportArgsDict(TypedDict):
+    """
+    How guests' data travels between nodes.
+    """
+    type: pulumi.Input[_builtins.str]
+    """
+    `secure` for an SSH tunnel, or `insecure` for none.
+    """
+    network: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The network to use, such as `198.51.100.0/24`.
+    """
+
+@pulumi.input_type
+class ClusterTransportArgs:
+    def __init__(__self__, *,
+                 type: pulumi.Input[_builtins.str],
+                 network: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How guests' data travels between nodes.
+
+        :param pulumi.Input[_builtins.str] type: `secure` for an SSH tunnel, or `insecure` for none.
+        :param pulumi.Input[_builtins.str] network: The network to use, such as `198.51.100.0/24`.
+        """
+        pulumi.set(__self__, "type", type)
+        if network is not None:
+            pulumi.set(__self__, "network", network)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[_builtins.str]:
+        """
+        `secure` for an SSH tunnel, or `insecure` for none.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def network(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The network to use, such as `198.51.100.0/24`.
+        """
+        return pulumi.get(self, "network")
+
+    @network.setter
+    def network(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "network", value)
 
 
 class ContainerCpuArgsDict(TypedDict):
@@ -2000,6 +2474,58 @@ class ContainerRootfsArgs:
     @storage.setter
     def storage(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "storage", value)
+
+
+class DirectoryMappingEntryArgsDict(TypedDict):
+    """
+    A directory on one node.
+    """
+    node: pulumi.Input[_builtins.str]
+    """
+    The node that has it.
+    """
+    path: pulumi.Input[_builtins.str]
+    """
+    Its absolute path. It must exist.
+    """
+
+@pulumi.input_type
+class DirectoryMappingEntryArgs:
+    def __init__(__self__, *,
+                 node: pulumi.Input[_builtins.str],
+                 path: pulumi.Input[_builtins.str]):
+        """
+        A directory on one node.
+
+        :param pulumi.Input[_builtins.str] node: The node that has it.
+        :param pulumi.Input[_builtins.str] path: Its absolute path. It must exist.
+        """
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "path", path)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> pulumi.Input[_builtins.str]:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @node.setter
+    def node(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "node", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its absolute path. It must exist.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "path", value)
 
 
 class FirewallIpSetEntryArgsDict(TypedDict):
@@ -3165,6 +3691,60 @@ class GuestHaArgs:
         pulumi.set(self, "strict", value)
 
 
+class GuestPlacementArgsDict(TypedDict):
+    """
+    Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+    """
+    nodes: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+    """
+    spread: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+    """
+
+@pulumi.input_type
+class GuestPlacementArgs:
+    def __init__(__self__, *,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 spread: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] nodes: The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+        :param pulumi.Input[_builtins.str] spread: The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+        """
+        if nodes is not None:
+            pulumi.set(__self__, "nodes", nodes)
+        if spread is not None:
+            pulumi.set(__self__, "spread", spread)
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+        """
+        return pulumi.get(self, "nodes")
+
+    @nodes.setter
+    def nodes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "nodes", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def spread(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+        """
+        return pulumi.get(self, "spread")
+
+    @spread.setter
+    def spread(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "spread", value)
+
+
 class GuestRestoreArgsDict(TypedDict):
     """
     The backup that a new guest is made from.
@@ -3216,6 +3796,79 @@ class GuestRestoreArgs:
     @storage.setter
     def storage(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "storage", value)
+
+
+class GuestRolloutArgsDict(TypedDict):
+    """
+    Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+    """
+    group: pulumi.Input[_builtins.str]
+    """
+    The group's name, within the stack.
+    """
+    max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+    """
+    snapshot: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+    """
+
+@pulumi.input_type
+class GuestRolloutArgs:
+    def __init__(__self__, *,
+                 group: pulumi.Input[_builtins.str],
+                 max_unavailable: pulumi.Input[Optional[_builtins.int]] = None,
+                 snapshot: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+
+        :param pulumi.Input[_builtins.str] group: The group's name, within the stack.
+        :param pulumi.Input[_builtins.int] max_unavailable: How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+        :param pulumi.Input[_builtins.bool] snapshot: Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+        """
+        pulumi.set(__self__, "group", group)
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if snapshot is not None:
+            pulumi.set(__self__, "snapshot", snapshot)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> pulumi.Input[_builtins.str]:
+        """
+        The group's name, within the stack.
+        """
+        return pulumi.get(self, "group")
+
+    @group.setter
+    def group(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "group", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @max_unavailable.setter
+    def max_unavailable(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def snapshot(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+        """
+        return pulumi.get(self, "snapshot")
+
+    @snapshot.setter
+    def snapshot(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "snapshot", value)
 
 
 class GuestStartupArgsDict(TypedDict):
@@ -3296,6 +3949,14 @@ class GuestWaitForArgsDict(TypedDict):
     """
     What must be true before a started guest counts as ready.
     """
+    http_insecure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Accept any TLS certificate at httpUrl. Default: false.
+    """
+    http_url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+    """
     ipv4: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
@@ -3316,6 +3977,10 @@ class GuestWaitForArgsDict(TypedDict):
     """
     The port of the guest's SSH server. Default: 22.
     """
+    tcp_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Wait until this machine can connect to this port of the guest. Default: none.
+    """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long each wait may take, as a duration such as "90s". Default: 5m.
@@ -3324,22 +3989,32 @@ class GuestWaitForArgsDict(TypedDict):
 @pulumi.input_type
 class GuestWaitForArgs:
     def __init__(__self__, *,
+                 http_insecure: pulumi.Input[Optional[_builtins.bool]] = None,
+                 http_url: pulumi.Input[Optional[_builtins.str]] = None,
                  ipv4: pulumi.Input[Optional[_builtins.bool]] = None,
                  ipv6: pulumi.Input[Optional[_builtins.bool]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh: pulumi.Input[Optional[_builtins.bool]] = None,
                  ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 tcp_port: pulumi.Input[Optional[_builtins.int]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         What must be true before a started guest counts as ready.
 
+        :param pulumi.Input[_builtins.bool] http_insecure: Accept any TLS certificate at httpUrl. Default: false.
+        :param pulumi.Input[_builtins.str] http_url: Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
         :param pulumi.Input[_builtins.bool] ipv4: Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
         :param pulumi.Input[_builtins.bool] ipv6: Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
         :param pulumi.Input[_builtins.str] network: The NIC, such as "net1", whose address is awaited and reported in ipv4Address and ipv6Address. Default: the first that has one.
         :param pulumi.Input[_builtins.bool] ssh: Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. Default: false.
         :param pulumi.Input[_builtins.int] ssh_port: The port of the guest's SSH server. Default: 22.
+        :param pulumi.Input[_builtins.int] tcp_port: Wait until this machine can connect to this port of the guest. Default: none.
         :param pulumi.Input[_builtins.str] timeout: How long each wait may take, as a duration such as "90s". Default: 5m.
         """
+        if http_insecure is not None:
+            pulumi.set(__self__, "http_insecure", http_insecure)
+        if http_url is not None:
+            pulumi.set(__self__, "http_url", http_url)
         if ipv4 is not None:
             pulumi.set(__self__, "ipv4", ipv4)
         if ipv6 is not None:
@@ -3350,8 +4025,34 @@ class GuestWaitForArgs:
             pulumi.set(__self__, "ssh", ssh)
         if ssh_port is not None:
             pulumi.set(__self__, "ssh_port", ssh_port)
+        if tcp_port is not None:
+            pulumi.set(__self__, "tcp_port", tcp_port)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter(name="httpInsecure")
+    def http_insecure(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Accept any TLS certificate at httpUrl. Default: false.
+        """
+        return pulumi.get(self, "http_insecure")
+
+    @http_insecure.setter
+    def http_insecure(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "http_insecure", value)
+
+    @_builtins.property
+    @pulumi.getter(name="httpUrl")
+    def http_url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+        """
+        return pulumi.get(self, "http_url")
+
+    @http_url.setter
+    def http_url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "http_url", value)
 
     @_builtins.property
     @pulumi.getter
@@ -3412,6 +4113,18 @@ class GuestWaitForArgs:
     @ssh_port.setter
     def ssh_port(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "ssh_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tcpPort")
+    def tcp_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Wait until this machine can connect to this port of the guest. Default: none.
+        """
+        return pulumi.get(self, "tcp_port")
+
+    @tcp_port.setter
+    def tcp_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "tcp_port", value)
 
     @_builtins.property
     @pulumi.getter
@@ -3632,6 +4345,284 @@ class NodeFirewallSynFloodProtectionArgs:
     @rate.setter
     def rate(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "rate", value)
+
+
+class NodeWakeOnLanArgsDict(TypedDict):
+    """
+    How other nodes wake a node.
+    """
+    mac_address: pulumi.Input[_builtins.str]
+    """
+    The address of the NIC that listens.
+    """
+    broadcast_address: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The IPv4 address to send to. Default: 255.255.255.255.
+    """
+    interface: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The interface from which the sender sends. Default: that of its default route.
+    """
+
+@pulumi.input_type
+class NodeWakeOnLanArgs:
+    def __init__(__self__, *,
+                 mac_address: pulumi.Input[_builtins.str],
+                 broadcast_address: pulumi.Input[Optional[_builtins.str]] = None,
+                 interface: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        How other nodes wake a node.
+
+        :param pulumi.Input[_builtins.str] mac_address: The address of the NIC that listens.
+        :param pulumi.Input[_builtins.str] broadcast_address: The IPv4 address to send to. Default: 255.255.255.255.
+        :param pulumi.Input[_builtins.str] interface: The interface from which the sender sends. Default: that of its default route.
+        """
+        pulumi.set(__self__, "mac_address", mac_address)
+        if broadcast_address is not None:
+            pulumi.set(__self__, "broadcast_address", broadcast_address)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
+
+    @_builtins.property
+    @pulumi.getter(name="macAddress")
+    def mac_address(self) -> pulumi.Input[_builtins.str]:
+        """
+        The address of the NIC that listens.
+        """
+        return pulumi.get(self, "mac_address")
+
+    @mac_address.setter
+    def mac_address(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "mac_address", value)
+
+    @_builtins.property
+    @pulumi.getter(name="broadcastAddress")
+    def broadcast_address(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The IPv4 address to send to. Default: 255.255.255.255.
+        """
+        return pulumi.get(self, "broadcast_address")
+
+    @broadcast_address.setter
+    def broadcast_address(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "broadcast_address", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def interface(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The interface from which the sender sends. Default: that of its default route.
+        """
+        return pulumi.get(self, "interface")
+
+    @interface.setter
+    def interface(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "interface", value)
+
+
+class NotificationFieldArgsDict(TypedDict):
+    """
+    A condition on a field of a notification. It has either `values` or `regex`.
+    """
+    name: pulumi.Input[_builtins.str]
+    """
+    The field, such as `type`, `hostname` or `job-id`.
+    """
+    regex: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The field must match this regular expression.
+    """
+    values: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The field must be one of these.
+    """
+
+@pulumi.input_type
+class NotificationFieldArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 regex: pulumi.Input[Optional[_builtins.str]] = None,
+                 values: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        A condition on a field of a notification. It has either `values` or `regex`.
+
+        :param pulumi.Input[_builtins.str] name: The field, such as `type`, `hostname` or `job-id`.
+        :param pulumi.Input[_builtins.str] regex: The field must match this regular expression.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] values: The field must be one of these.
+        """
+        pulumi.set(__self__, "name", name)
+        if regex is not None:
+            pulumi.set(__self__, "regex", regex)
+        if values is not None:
+            pulumi.set(__self__, "values", values)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The field, such as `type`, `hostname` or `job-id`.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def regex(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The field must match this regular expression.
+        """
+        return pulumi.get(self, "regex")
+
+    @regex.setter
+    def regex(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "regex", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def values(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The field must be one of these.
+        """
+        return pulumi.get(self, "values")
+
+    @values.setter
+    def values(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "values", value)
+
+
+class PciMappingDeviceArgsDict(TypedDict):
+    """
+    A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+    """
+    node: pulumi.Input[_builtins.str]
+    """
+    The node that has it.
+    """
+    path: pulumi.Input[_builtins.str]
+    """
+    Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A note, without commas. Default: none.
+    """
+    device_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+    """
+    iommu_group: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Its IOMMU group.
+    """
+    subsystem_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its subsystem's vendor and device.
+    """
+
+@pulumi.input_type
+class PciMappingDeviceArgs:
+    def __init__(__self__, *,
+                 node: pulumi.Input[_builtins.str],
+                 path: pulumi.Input[_builtins.str],
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 device_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 iommu_group: pulumi.Input[Optional[_builtins.int]] = None,
+                 subsystem_id: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+
+        :param pulumi.Input[_builtins.str] node: The node that has it.
+        :param pulumi.Input[_builtins.str] path: Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+        :param pulumi.Input[_builtins.str] comment: A note, without commas. Default: none.
+        :param pulumi.Input[_builtins.str] device_id: Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+        :param pulumi.Input[_builtins.int] iommu_group: Its IOMMU group.
+        :param pulumi.Input[_builtins.str] subsystem_id: Its subsystem's vendor and device.
+        """
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "path", path)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if device_id is not None:
+            pulumi.set(__self__, "device_id", device_id)
+        if iommu_group is not None:
+            pulumi.set(__self__, "iommu_group", iommu_group)
+        if subsystem_id is not None:
+            pulumi.set(__self__, "subsystem_id", subsystem_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> pulumi.Input[_builtins.str]:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @node.setter
+    def node(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "node", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[_builtins.str]:
+        """
+        Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "path", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A note, without commas. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+        """
+        return pulumi.get(self, "device_id")
+
+    @device_id.setter
+    def device_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "device_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="iommuGroup")
+    def iommu_group(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Its IOMMU group.
+        """
+        return pulumi.get(self, "iommu_group")
+
+    @iommu_group.setter
+    def iommu_group(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "iommu_group", value)
+
+    @_builtins.property
+    @pulumi.getter(name="subsystemId")
+    def subsystem_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its subsystem's vendor and device.
+        """
+        return pulumi.get(self, "subsystem_id")
+
+    @subsystem_id.setter
+    def subsystem_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "subsystem_id", value)
 
 
 class ProviderSshArgsDict(TypedDict):
@@ -3866,6 +4857,80 @@ class ProviderSshArgs:
     @username.setter
     def username(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "username", value)
+
+
+class RealmSyncOptionsArgsDict(TypedDict):
+    """
+    What a sync of a realm does.
+    """
+    enable_new_users: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether new users can log in at once. Default: true.
+    """
+    remove_vanished: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+    """
+    scope: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    What is synced: `users`, `groups` or `both`.
+    """
+
+@pulumi.input_type
+class RealmSyncOptionsArgs:
+    def __init__(__self__, *,
+                 enable_new_users: pulumi.Input[Optional[_builtins.bool]] = None,
+                 remove_vanished: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 scope: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        What a sync of a realm does.
+
+        :param pulumi.Input[_builtins.bool] enable_new_users: Whether new users can log in at once. Default: true.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] remove_vanished: What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+        :param pulumi.Input[_builtins.str] scope: What is synced: `users`, `groups` or `both`.
+        """
+        if enable_new_users is not None:
+            pulumi.set(__self__, "enable_new_users", enable_new_users)
+        if remove_vanished is not None:
+            pulumi.set(__self__, "remove_vanished", remove_vanished)
+        if scope is not None:
+            pulumi.set(__self__, "scope", scope)
+
+    @_builtins.property
+    @pulumi.getter(name="enableNewUsers")
+    def enable_new_users(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether new users can log in at once. Default: true.
+        """
+        return pulumi.get(self, "enable_new_users")
+
+    @enable_new_users.setter
+    def enable_new_users(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "enable_new_users", value)
+
+    @_builtins.property
+    @pulumi.getter(name="removeVanished")
+    def remove_vanished(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+        """
+        return pulumi.get(self, "remove_vanished")
+
+    @remove_vanished.setter
+    def remove_vanished(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "remove_vanished", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def scope(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        What is synced: `users`, `groups` or `both`.
+        """
+        return pulumi.get(self, "scope")
+
+    @scope.setter
+    def scope(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "scope", value)
 
 
 class SdnDhcpRangeArgsDict(TypedDict):
@@ -4178,6 +5243,99 @@ class StorageBandwidthLimitsArgs:
     @restore.setter
     def restore(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "restore", value)
+
+
+class UsbMappingDeviceArgsDict(TypedDict):
+    """
+    A USB device on one node. It needs `path`, `deviceId` or both.
+    """
+    node: pulumi.Input[_builtins.str]
+    """
+    The node that has it.
+    """
+    comment: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A note, without commas. Default: none.
+    """
+    device_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+    """
+    path: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The port that it is plugged into, such as `2-1.4.3`. Default: any.
+    """
+
+@pulumi.input_type
+class UsbMappingDeviceArgs:
+    def __init__(__self__, *,
+                 node: pulumi.Input[_builtins.str],
+                 comment: pulumi.Input[Optional[_builtins.str]] = None,
+                 device_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 path: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        A USB device on one node. It needs `path`, `deviceId` or both.
+
+        :param pulumi.Input[_builtins.str] node: The node that has it.
+        :param pulumi.Input[_builtins.str] comment: A note, without commas. Default: none.
+        :param pulumi.Input[_builtins.str] device_id: Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+        :param pulumi.Input[_builtins.str] path: The port that it is plugged into, such as `2-1.4.3`. Default: any.
+        """
+        pulumi.set(__self__, "node", node)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if device_id is not None:
+            pulumi.set(__self__, "device_id", device_id)
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> pulumi.Input[_builtins.str]:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @node.setter
+    def node(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "node", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A note, without commas. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @comment.setter
+    def comment(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "comment", value)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+        """
+        return pulumi.get(self, "device_id")
+
+    @device_id.setter
+    def device_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "device_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The port that it is plugged into, such as `2-1.4.3`. Default: any.
+        """
+        return pulumi.get(self, "path")
+
+    @path.setter
+    def path(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "path", value)
 
 
 class VlanSettingsArgsDict(TypedDict):
@@ -7849,9 +9007,21 @@ class VmWaitForArgsDict(TypedDict):
     """
     What must be true before a started VM counts as ready.
     """
+    agent: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+    """
     cloud_init: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
     Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
+    """
+    http_insecure: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Accept any TLS certificate at httpUrl. Default: false.
+    """
+    http_url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
     """
     ipv4: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
     """
@@ -7873,6 +9043,10 @@ class VmWaitForArgsDict(TypedDict):
     """
     The port of the guest's SSH server. Default: 22.
     """
+    tcp_port: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Wait until this machine can connect to this port of the guest. Default: none.
+    """
     timeout: NotRequired[pulumi.Input[Optional[_builtins.str]]]
     """
     How long each wait may take, as a duration such as "90s". Default: 5m.
@@ -7881,26 +9055,40 @@ class VmWaitForArgsDict(TypedDict):
 @pulumi.input_type
 class VmWaitForArgs:
     def __init__(__self__, *,
+                 agent: pulumi.Input[Optional[_builtins.bool]] = None,
                  cloud_init: pulumi.Input[Optional[_builtins.bool]] = None,
+                 http_insecure: pulumi.Input[Optional[_builtins.bool]] = None,
+                 http_url: pulumi.Input[Optional[_builtins.str]] = None,
                  ipv4: pulumi.Input[Optional[_builtins.bool]] = None,
                  ipv6: pulumi.Input[Optional[_builtins.bool]] = None,
                  network: pulumi.Input[Optional[_builtins.str]] = None,
                  ssh: pulumi.Input[Optional[_builtins.bool]] = None,
                  ssh_port: pulumi.Input[Optional[_builtins.int]] = None,
+                 tcp_port: pulumi.Input[Optional[_builtins.int]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None):
         """
         What must be true before a started VM counts as ready.
 
+        :param pulumi.Input[_builtins.bool] agent: Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
         :param pulumi.Input[_builtins.bool] cloud_init: Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
+        :param pulumi.Input[_builtins.bool] http_insecure: Accept any TLS certificate at httpUrl. Default: false.
+        :param pulumi.Input[_builtins.str] http_url: Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
         :param pulumi.Input[_builtins.bool] ipv4: Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
         :param pulumi.Input[_builtins.bool] ipv6: Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
         :param pulumi.Input[_builtins.str] network: The NIC, such as "net1", whose address is awaited and reported in ipv4Address and ipv6Address. Default: the first that has one.
         :param pulumi.Input[_builtins.bool] ssh: Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. Default: false.
         :param pulumi.Input[_builtins.int] ssh_port: The port of the guest's SSH server. Default: 22.
+        :param pulumi.Input[_builtins.int] tcp_port: Wait until this machine can connect to this port of the guest. Default: none.
         :param pulumi.Input[_builtins.str] timeout: How long each wait may take, as a duration such as "90s". Default: 5m.
         """
+        if agent is not None:
+            pulumi.set(__self__, "agent", agent)
         if cloud_init is not None:
             pulumi.set(__self__, "cloud_init", cloud_init)
+        if http_insecure is not None:
+            pulumi.set(__self__, "http_insecure", http_insecure)
+        if http_url is not None:
+            pulumi.set(__self__, "http_url", http_url)
         if ipv4 is not None:
             pulumi.set(__self__, "ipv4", ipv4)
         if ipv6 is not None:
@@ -7911,8 +9099,22 @@ class VmWaitForArgs:
             pulumi.set(__self__, "ssh", ssh)
         if ssh_port is not None:
             pulumi.set(__self__, "ssh_port", ssh_port)
+        if tcp_port is not None:
+            pulumi.set(__self__, "tcp_port", tcp_port)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter
+    def agent(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+        """
+        return pulumi.get(self, "agent")
+
+    @agent.setter
+    def agent(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "agent", value)
 
     @_builtins.property
     @pulumi.getter(name="cloudInit")
@@ -7925,6 +9127,30 @@ class VmWaitForArgs:
     @cloud_init.setter
     def cloud_init(self, value: pulumi.Input[Optional[_builtins.bool]]):
         pulumi.set(self, "cloud_init", value)
+
+    @_builtins.property
+    @pulumi.getter(name="httpInsecure")
+    def http_insecure(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Accept any TLS certificate at httpUrl. Default: false.
+        """
+        return pulumi.get(self, "http_insecure")
+
+    @http_insecure.setter
+    def http_insecure(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "http_insecure", value)
+
+    @_builtins.property
+    @pulumi.getter(name="httpUrl")
+    def http_url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+        """
+        return pulumi.get(self, "http_url")
+
+    @http_url.setter
+    def http_url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "http_url", value)
 
     @_builtins.property
     @pulumi.getter
@@ -7985,6 +9211,18 @@ class VmWaitForArgs:
     @ssh_port.setter
     def ssh_port(self, value: pulumi.Input[Optional[_builtins.int]]):
         pulumi.set(self, "ssh_port", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tcpPort")
+    def tcp_port(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Wait until this machine can connect to this port of the guest. Default: none.
+        """
+        return pulumi.get(self, "tcp_port")
+
+    @tcp_port.setter
+    def tcp_port(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "tcp_port", value)
 
     @_builtins.property
     @pulumi.getter
@@ -8051,5 +9289,57 @@ class VmWatchdogArgs:
     @model.setter
     def model(self, value: pulumi.Input[Optional['WatchdogModel']]):
         pulumi.set(self, "model", value)
+
+
+class ZfsDraidArgsDict(TypedDict):
+    """
+    The options of a draid layout.
+    """
+    data_disks: pulumi.Input[_builtins.int]
+    """
+    The number of data disks in each group.
+    """
+    spares: pulumi.Input[_builtins.int]
+    """
+    The number of distributed spares.
+    """
+
+@pulumi.input_type
+class ZfsDraidArgs:
+    def __init__(__self__, *,
+                 data_disks: pulumi.Input[_builtins.int],
+                 spares: pulumi.Input[_builtins.int]):
+        """
+        The options of a draid layout.
+
+        :param pulumi.Input[_builtins.int] data_disks: The number of data disks in each group.
+        :param pulumi.Input[_builtins.int] spares: The number of distributed spares.
+        """
+        pulumi.set(__self__, "data_disks", data_disks)
+        pulumi.set(__self__, "spares", spares)
+
+    @_builtins.property
+    @pulumi.getter(name="dataDisks")
+    def data_disks(self) -> pulumi.Input[_builtins.int]:
+        """
+        The number of data disks in each group.
+        """
+        return pulumi.get(self, "data_disks")
+
+    @data_disks.setter
+    def data_disks(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "data_disks", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def spares(self) -> pulumi.Input[_builtins.int]:
+        """
+        The number of distributed spares.
+        """
+        return pulumi.get(self, "spares")
+
+    @spares.setter
+    def spares(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "spares", value)
 
 

@@ -51,9 +51,11 @@ class ContainerArgs:
                  os_template: pulumi.Input[Optional[_builtins.str]] = None,
                  os_type: pulumi.Input[Optional['ContainerOs']] = None,
                  password: pulumi.Input[Optional[_builtins.str]] = None,
+                 placement: pulumi.Input[Optional['GuestPlacementArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  restore: pulumi.Input[Optional['GuestRestoreArgs']] = None,
+                 rollout: pulumi.Input[Optional['GuestRolloutArgs']] = None,
                  rootfs: pulumi.Input[Optional['ContainerRootfsArgs']] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -100,9 +102,11 @@ class ContainerArgs:
         :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         :param pulumi.Input['ContainerOs'] os_type: The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
         :param pulumi.Input[_builtins.str] password: root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
+        :param pulumi.Input['GuestPlacementArgs'] placement: Has the node chosen, in place of node. Default: see node.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input['GuestRestoreArgs'] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        :param pulumi.Input['GuestRolloutArgs'] rollout: Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
         :param pulumi.Input['ContainerRootfsArgs'] rootfs: The root file system. Needed unless the container is cloned or restored.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] search_domains: DNS search domains. Default: the node's.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long a clean shutdown may take before the guest is stopped hard, as a duration such as "90s". Default: 3m, and 30s when destroying.
@@ -110,7 +114,7 @@ class ContainerArgs:
         :param pulumi.Input[_builtins.bool] started: Whether the guest runs. Default: a new guest is started, and its power state is then left alone.
         :param pulumi.Input['GuestStartupArgs'] startup: The guest's place in its node's start and shutdown sequence. Default: after all guests that have an order.
         :param pulumi.Input[_builtins.int] swap: Swap in MiB. Default: 512.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order and case do not matter. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         :param pulumi.Input[_builtins.bool] template: Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
         :param pulumi.Input[_builtins.str] timezone: A zone such as "Europe/Vienna", or "host". Default: the template's.
         :param pulumi.Input[_builtins.int] tty_count: The number of terminals. Default: 2.
@@ -176,12 +180,16 @@ class ContainerArgs:
             pulumi.set(__self__, "os_type", os_type)
         if password is not None:
             pulumi.set(__self__, "password", password)
+        if placement is not None:
+            pulumi.set(__self__, "placement", placement)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if protection is not None:
             pulumi.set(__self__, "protection", protection)
         if restore is not None:
             pulumi.set(__self__, "restore", restore)
+        if rollout is not None:
+            pulumi.set(__self__, "rollout", rollout)
         if rootfs is not None:
             pulumi.set(__self__, "rootfs", rootfs)
         if search_domains is not None:
@@ -561,6 +569,18 @@ class ContainerArgs:
 
     @_builtins.property
     @pulumi.getter
+    def placement(self) -> pulumi.Input[Optional['GuestPlacementArgs']]:
+        """
+        Has the node chosen, in place of node. Default: see node.
+        """
+        return pulumi.get(self, "placement")
+
+    @placement.setter
+    def placement(self, value: pulumi.Input[Optional['GuestPlacementArgs']]):
+        pulumi.set(self, "placement", value)
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The resource pool that the guest belongs to. Default: none.
@@ -594,6 +614,18 @@ class ContainerArgs:
     @restore.setter
     def restore(self, value: pulumi.Input[Optional['GuestRestoreArgs']]):
         pulumi.set(self, "restore", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rollout(self) -> pulumi.Input[Optional['GuestRolloutArgs']]:
+        """
+        Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+        """
+        return pulumi.get(self, "rollout")
+
+    @rollout.setter
+    def rollout(self, value: pulumi.Input[Optional['GuestRolloutArgs']]):
+        pulumi.set(self, "rollout", value)
 
     @_builtins.property
     @pulumi.getter
@@ -683,7 +715,7 @@ class ContainerArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The guest's tags. Their order and case do not matter. Default: none.
+        The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         """
         return pulumi.get(self, "tags")
 
@@ -799,9 +831,11 @@ class Container(pulumi.CustomResource):
                  os_template: pulumi.Input[Optional[_builtins.str]] = None,
                  os_type: pulumi.Input[Optional['ContainerOs']] = None,
                  password: pulumi.Input[Optional[_builtins.str]] = None,
+                 placement: pulumi.Input[Optional[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
+                 rollout: pulumi.Input[Optional[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']]] = None,
                  rootfs: pulumi.Input[Optional[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']]] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -855,9 +889,11 @@ class Container(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] os_template: Volume id of the OS template or OCI image to unpack. Give this, clone or restore. Used at creation only.
         :param pulumi.Input['ContainerOs'] os_type: The distribution, which decides how Proxmox sets up the network and hostname. Default: detected.
         :param pulumi.Input[_builtins.str] password: root's password, at least 5 characters. Used at creation only, and not for a clone. Default: none.
+        :param pulumi.Input[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']] placement: Has the node chosen, in place of node. Default: see node.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
+        :param pulumi.Input[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']] rollout: Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
         :param pulumi.Input[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']] rootfs: The root file system. Needed unless the container is cloned or restored.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] search_domains: DNS search domains. Default: the node's.
         :param pulumi.Input[_builtins.str] shutdown_timeout: How long a clean shutdown may take before the guest is stopped hard, as a duration such as "90s". Default: 3m, and 30s when destroying.
@@ -865,7 +901,7 @@ class Container(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] started: Whether the guest runs. Default: a new guest is started, and its power state is then left alone.
         :param pulumi.Input[Union['GuestStartupArgs', 'GuestStartupArgsDict', 'outputs.GuestStartup']] startup: The guest's place in its node's start and shutdown sequence. Default: after all guests that have an order.
         :param pulumi.Input[_builtins.int] swap: Swap in MiB. Default: 512.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order and case do not matter. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         :param pulumi.Input[_builtins.bool] template: Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
         :param pulumi.Input[_builtins.str] timezone: A zone such as "Europe/Vienna", or "host". Default: the template's.
         :param pulumi.Input[_builtins.int] tty_count: The number of terminals. Default: 2.
@@ -930,9 +966,11 @@ class Container(pulumi.CustomResource):
                  os_template: pulumi.Input[Optional[_builtins.str]] = None,
                  os_type: pulumi.Input[Optional['ContainerOs']] = None,
                  password: pulumi.Input[Optional[_builtins.str]] = None,
+                 placement: pulumi.Input[Optional[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
+                 rollout: pulumi.Input[Optional[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']]] = None,
                  rootfs: pulumi.Input[Optional[Union['ContainerRootfsArgs', 'ContainerRootfsArgsDict', 'outputs.ContainerRootfs']]] = None,
                  search_domains: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  shutdown_timeout: pulumi.Input[Optional[_builtins.str]] = None,
@@ -985,9 +1023,11 @@ class Container(pulumi.CustomResource):
             __props__.__dict__["os_template"] = os_template
             __props__.__dict__["os_type"] = os_type
             __props__.__dict__["password"] = None if password is None else pulumi.Output.secret(password)
+            __props__.__dict__["placement"] = placement
             __props__.__dict__["pool"] = pool
             __props__.__dict__["protection"] = protection
             __props__.__dict__["restore"] = restore
+            __props__.__dict__["rollout"] = rollout
             __props__.__dict__["rootfs"] = rootfs
             __props__.__dict__["search_domains"] = search_domains
             __props__.__dict__["shutdown_timeout"] = shutdown_timeout
@@ -1075,9 +1115,11 @@ class Container(pulumi.CustomResource):
         __props__.__dict__["os_type"] = None
         __props__.__dict__["password"] = None
         __props__.__dict__["pending_changes"] = None
+        __props__.__dict__["placement"] = None
         __props__.__dict__["pool"] = None
         __props__.__dict__["protection"] = None
         __props__.__dict__["restore"] = None
+        __props__.__dict__["rollout"] = None
         __props__.__dict__["rootfs"] = None
         __props__.__dict__["search_domains"] = None
         __props__.__dict__["shutdown_timeout"] = None
@@ -1402,6 +1444,14 @@ class Container(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def placement(self) -> pulumi.Output[Optional['outputs.GuestPlacement']]:
+        """
+        Has the node chosen, in place of node. Default: see node.
+        """
+        return pulumi.get(self, "placement")
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
         The resource pool that the guest belongs to. Default: none.
@@ -1423,6 +1473,14 @@ class Container(pulumi.CustomResource):
         Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
         """
         return pulumi.get(self, "restore")
+
+    @_builtins.property
+    @pulumi.getter
+    def rollout(self) -> pulumi.Output[Optional['outputs.GuestRollout']]:
+        """
+        Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+        """
+        return pulumi.get(self, "rollout")
 
     @_builtins.property
     @pulumi.getter
@@ -1500,7 +1558,7 @@ class Container(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The guest's tags. Their order and case do not matter. Default: none.
+        The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         """
         return pulumi.get(self, "tags")
 

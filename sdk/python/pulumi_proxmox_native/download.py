@@ -20,7 +20,6 @@ __all__ = ['DownloadArgs', 'Download']
 @pulumi.input_type
 class DownloadArgs:
     def __init__(__self__, *,
-                 node: pulumi.Input[_builtins.str],
                  storage: pulumi.Input[_builtins.str],
                  checksum: pulumi.Input[Optional[_builtins.str]] = None,
                  compression: pulumi.Input[Optional['Compression']] = None,
@@ -28,13 +27,14 @@ class DownloadArgs:
                  fetch_locally: pulumi.Input[Optional[_builtins.bool]] = None,
                  file_name: pulumi.Input[Optional[_builtins.str]] = None,
                  insecure: pulumi.Input[Optional[_builtins.bool]] = None,
+                 node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  oci_image: pulumi.Input[Optional[_builtins.str]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  url: pulumi.Input[Optional[_builtins.str]] = None):
         """
         The set of arguments for constructing a Download resource.
 
-        :param pulumi.Input[_builtins.str] node: The node that gets the file. Changing it replaces the file, unless the storage is shared.
         :param pulumi.Input[_builtins.str] storage: A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file.
         :param pulumi.Input[_builtins.str] checksum: The checksum of the file as published, before unpacking, in hex. Its length tells the algorithm: MD5, SHA-1, SHA-224, SHA-256, SHA-384 or SHA-512. Default: nothing is checked.
         :param pulumi.Input['Compression'] compression: How the published file is packed. Default: by the URL's ending. Container templates stay packed.
@@ -42,11 +42,12 @@ class DownloadArgs:
         :param pulumi.Input[_builtins.bool] fetch_locally: Download to the machine that runs Pulumi and upload from there, for a node that cannot reach the URL or to keep the URL out of the node's task log. Default: false, unless the node cannot unpack the file.
         :param pulumi.Input[_builtins.str] file_name: The file's name. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Default: the last part of the URL or image, without a compression's ending; a disk image's `.img` becomes `.qcow2`, or `.raw` if it is compressed. Another name replaces the file.
         :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate from the web server. Default: false.
+        :param pulumi.Input[_builtins.str] node: The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] nodes: The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
         :param pulumi.Input[_builtins.str] oci_image: A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
         :param pulumi.Input[_builtins.bool] overwrite: Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
         :param pulumi.Input[_builtins.str] url: An `http` or `https` URL. Give this or `ociImage`. One with credentials or a query is stored as a secret. A new URL is fetched, unless `checksum` stays the same or only the credentials differ.
         """
-        pulumi.set(__self__, "node", node)
         pulumi.set(__self__, "storage", storage)
         if checksum is not None:
             pulumi.set(__self__, "checksum", checksum)
@@ -60,24 +61,16 @@ class DownloadArgs:
             pulumi.set(__self__, "file_name", file_name)
         if insecure is not None:
             pulumi.set(__self__, "insecure", insecure)
+        if node is not None:
+            pulumi.set(__self__, "node", node)
+        if nodes is not None:
+            pulumi.set(__self__, "nodes", nodes)
         if oci_image is not None:
             pulumi.set(__self__, "oci_image", oci_image)
         if overwrite is not None:
             pulumi.set(__self__, "overwrite", overwrite)
         if url is not None:
             pulumi.set(__self__, "url", url)
-
-    @_builtins.property
-    @pulumi.getter
-    def node(self) -> pulumi.Input[_builtins.str]:
-        """
-        The node that gets the file. Changing it replaces the file, unless the storage is shared.
-        """
-        return pulumi.get(self, "node")
-
-    @node.setter
-    def node(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "node", value)
 
     @_builtins.property
     @pulumi.getter
@@ -164,6 +157,30 @@ class DownloadArgs:
         pulumi.set(self, "insecure", value)
 
     @_builtins.property
+    @pulumi.getter
+    def node(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        """
+        return pulumi.get(self, "node")
+
+    @node.setter
+    def node(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+        """
+        return pulumi.get(self, "nodes")
+
+    @nodes.setter
+    def nodes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "nodes", value)
+
+    @_builtins.property
     @pulumi.getter(name="ociImage")
     def oci_image(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
@@ -213,6 +230,7 @@ class Download(pulumi.CustomResource):
                  file_name: pulumi.Input[Optional[_builtins.str]] = None,
                  insecure: pulumi.Input[Optional[_builtins.bool]] = None,
                  node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  oci_image: pulumi.Input[Optional[_builtins.str]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  storage: pulumi.Input[Optional[_builtins.str]] = None,
@@ -233,7 +251,8 @@ class Download(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] fetch_locally: Download to the machine that runs Pulumi and upload from there, for a node that cannot reach the URL or to keep the URL out of the node's task log. Default: false, unless the node cannot unpack the file.
         :param pulumi.Input[_builtins.str] file_name: The file's name. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Default: the last part of the URL or image, without a compression's ending; a disk image's `.img` becomes `.qcow2`, or `.raw` if it is compressed. Another name replaces the file.
         :param pulumi.Input[_builtins.bool] insecure: Accept any TLS certificate from the web server. Default: false.
-        :param pulumi.Input[_builtins.str] node: The node that gets the file. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[_builtins.str] node: The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] nodes: The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
         :param pulumi.Input[_builtins.str] oci_image: A public OCI image to pull as a container template, such as `docker.io/library/nginx:1.27`. Give this or `url`. The tag defaults to `latest`; Proxmox accepts no digest. Needs Proxmox VE 9.1.
         :param pulumi.Input[_builtins.bool] overwrite: Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
         :param pulumi.Input[_builtins.str] storage: A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file.
@@ -274,6 +293,7 @@ class Download(pulumi.CustomResource):
                  file_name: pulumi.Input[Optional[_builtins.str]] = None,
                  insecure: pulumi.Input[Optional[_builtins.bool]] = None,
                  node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  oci_image: pulumi.Input[Optional[_builtins.str]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  storage: pulumi.Input[Optional[_builtins.str]] = None,
@@ -293,9 +313,8 @@ class Download(pulumi.CustomResource):
             __props__.__dict__["fetch_locally"] = fetch_locally
             __props__.__dict__["file_name"] = file_name
             __props__.__dict__["insecure"] = insecure
-            if node is None and not opts.urn:
-                raise TypeError("Missing required property 'node'")
             __props__.__dict__["node"] = node
+            __props__.__dict__["nodes"] = nodes
             __props__.__dict__["oci_image"] = oci_image
             __props__.__dict__["overwrite"] = overwrite
             if storage is None and not opts.urn:
@@ -337,6 +356,7 @@ class Download(pulumi.CustomResource):
         __props__.__dict__["fingerprint"] = None
         __props__.__dict__["insecure"] = None
         __props__.__dict__["node"] = None
+        __props__.__dict__["nodes"] = None
         __props__.__dict__["oci_image"] = None
         __props__.__dict__["overwrite"] = None
         __props__.__dict__["owned"] = None
@@ -413,9 +433,17 @@ class Download(pulumi.CustomResource):
     @pulumi.getter
     def node(self) -> pulumi.Output[_builtins.str]:
         """
-        The node that gets the file. Changing it replaces the file, unless the storage is shared.
+        The node whose copy the other outputs describe.
         """
         return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node. Set `checksum`, or a node that is added later may fetch other content.
+        """
+        return pulumi.get(self, "nodes")
 
     @_builtins.property
     @pulumi.getter(name="ociImage")

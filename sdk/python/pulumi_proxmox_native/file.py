@@ -22,9 +22,10 @@ class FileArgs:
     def __init__(__self__, *,
                  content_type: pulumi.Input['FileType'],
                  file_name: pulumi.Input[_builtins.str],
-                 node: pulumi.Input[_builtins.str],
                  storage: pulumi.Input[_builtins.str],
                  content: pulumi.Input[Optional[_builtins.str]] = None,
+                 node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  source: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None):
         """
@@ -32,18 +33,22 @@ class FileArgs:
 
         :param pulumi.Input['FileType'] content_type: What the file is: `snippets` (cloud-init data, hook scripts), `iso`, `vztmpl` (a container template) or `import` (a disk image). Changing it replaces the file.
         :param pulumi.Input[_builtins.str] file_name: The file's name, of letters, digits, `_`, `.` and `-`. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Changing it replaces the file.
-        :param pulumi.Input[_builtins.str] node: The node that gets the file. Changing it replaces the file, unless the storage is shared.
         :param pulumi.Input[_builtins.str] storage: A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file.
         :param pulumi.Input[_builtins.str] content: The content as text. Give this or `source`. A snippet loses a byte order mark and Windows line ends, is executable if it starts with `#!`, and is readable by root alone if it is a secret.
+        :param pulumi.Input[_builtins.str] node: The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] nodes: The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
         :param pulumi.Input[_builtins.bool] overwrite: Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
         :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] source: The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.
         """
         pulumi.set(__self__, "content_type", content_type)
         pulumi.set(__self__, "file_name", file_name)
-        pulumi.set(__self__, "node", node)
         pulumi.set(__self__, "storage", storage)
         if content is not None:
             pulumi.set(__self__, "content", content)
+        if node is not None:
+            pulumi.set(__self__, "node", node)
+        if nodes is not None:
+            pulumi.set(__self__, "nodes", nodes)
         if overwrite is not None:
             pulumi.set(__self__, "overwrite", overwrite)
         if source is not None:
@@ -75,18 +80,6 @@ class FileArgs:
 
     @_builtins.property
     @pulumi.getter
-    def node(self) -> pulumi.Input[_builtins.str]:
-        """
-        The node that gets the file. Changing it replaces the file, unless the storage is shared.
-        """
-        return pulumi.get(self, "node")
-
-    @node.setter
-    def node(self, value: pulumi.Input[_builtins.str]):
-        pulumi.set(self, "node", value)
-
-    @_builtins.property
-    @pulumi.getter
     def storage(self) -> pulumi.Input[_builtins.str]:
         """
         A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file.
@@ -108,6 +101,30 @@ class FileArgs:
     @content.setter
     def content(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "content", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        """
+        return pulumi.get(self, "node")
+
+    @node.setter
+    def node(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "node", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+        """
+        return pulumi.get(self, "nodes")
+
+    @nodes.setter
+    def nodes(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "nodes", value)
 
     @_builtins.property
     @pulumi.getter
@@ -144,6 +161,7 @@ class File(pulumi.CustomResource):
                  content_type: pulumi.Input[Optional['FileType']] = None,
                  file_name: pulumi.Input[Optional[_builtins.str]] = None,
                  node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  source: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None,
                  storage: pulumi.Input[Optional[_builtins.str]] = None,
@@ -160,7 +178,8 @@ class File(pulumi.CustomResource):
         :param pulumi.Input[_builtins.str] content: The content as text. Give this or `source`. A snippet loses a byte order mark and Windows line ends, is executable if it starts with `#!`, and is readable by root alone if it is a secret.
         :param pulumi.Input['FileType'] content_type: What the file is: `snippets` (cloud-init data, hook scripts), `iso`, `vztmpl` (a container template) or `import` (a disk image). Changing it replaces the file.
         :param pulumi.Input[_builtins.str] file_name: The file's name, of letters, digits, `_`, `.` and `-`. It ends in `.iso` or `.img` for `iso`; in `.tar.gz`, `.tar.xz`, `.tar.zst`, `.tar.bz2` or (from Proxmox VE 9.1) `.tar` for `vztmpl`; and for `import` in the image's real format: `.qcow2`, `.raw`, `.vmdk` or `.ova`. Changing it replaces the file.
-        :param pulumi.Input[_builtins.str] node: The node that gets the file. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[_builtins.str] node: The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] nodes: The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
         :param pulumi.Input[_builtins.bool] overwrite: Take over a file of that name which this resource did not create: overwrite it if need be, and delete it with the resource. Default: false.
         :param pulumi.Input[Union[pulumi.Asset, pulumi.Archive]] source: The content as an asset, such as a local file. Give this or `content`. It is streamed, and a change is noticed by its hash.
         :param pulumi.Input[_builtins.str] storage: A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file.
@@ -197,6 +216,7 @@ class File(pulumi.CustomResource):
                  content_type: pulumi.Input[Optional['FileType']] = None,
                  file_name: pulumi.Input[Optional[_builtins.str]] = None,
                  node: pulumi.Input[Optional[_builtins.str]] = None,
+                 nodes: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  overwrite: pulumi.Input[Optional[_builtins.bool]] = None,
                  source: pulumi.Input[Optional[Union[pulumi.Asset, pulumi.Archive]]] = None,
                  storage: pulumi.Input[Optional[_builtins.str]] = None,
@@ -216,9 +236,8 @@ class File(pulumi.CustomResource):
             if file_name is None and not opts.urn:
                 raise TypeError("Missing required property 'file_name'")
             __props__.__dict__["file_name"] = file_name
-            if node is None and not opts.urn:
-                raise TypeError("Missing required property 'node'")
             __props__.__dict__["node"] = node
+            __props__.__dict__["nodes"] = nodes
             __props__.__dict__["overwrite"] = overwrite
             __props__.__dict__["source"] = source
             if storage is None and not opts.urn:
@@ -257,6 +276,7 @@ class File(pulumi.CustomResource):
         __props__.__dict__["file_name"] = None
         __props__.__dict__["fingerprint"] = None
         __props__.__dict__["node"] = None
+        __props__.__dict__["nodes"] = None
         __props__.__dict__["overwrite"] = None
         __props__.__dict__["owned"] = None
         __props__.__dict__["sha256"] = None
@@ -309,9 +329,17 @@ class File(pulumi.CustomResource):
     @pulumi.getter
     def node(self) -> pulumi.Output[_builtins.str]:
         """
-        The node that gets the file. Changing it replaces the file, unless the storage is shared.
+        The node whose copy the other outputs describe.
         """
         return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
+        """
+        The nodes that get the file, in place of `node`. Shared storage gets one copy. Adding or removing a node touches only that node.
+        """
+        return pulumi.get(self, "nodes")
 
     @_builtins.property
     @pulumi.getter

@@ -17,12 +17,17 @@ from . import outputs
 from ._enums import *
 
 __all__ = [
+    'AcmeDomain',
+    'AcmeExternalAccount',
     'BackupFleecing',
     'BackupInfo',
     'BackupNotifications',
     'BackupRetention',
     'BondSettings',
     'BridgeSettings',
+    'ClusterBandwidth',
+    'ClusterTagOptions',
+    'ClusterTransport',
     'ContainerCpu',
     'ContainerDevice',
     'ContainerFeatures',
@@ -30,30 +35,45 @@ __all__ = [
     'ContainerMount',
     'ContainerNetwork',
     'ContainerRootfs',
+    'DirectoryMappingEntry',
     'FileInfo',
     'FirewallIpSetEntry',
     'FirewallLogRateLimit',
     'FirewallRule',
+    'GroupInfo',
     'GuestBackupBeforeDelete',
     'GuestClone',
     'GuestFirewall',
     'GuestFirewallAlias',
     'GuestFirewallIpSet',
     'GuestHa',
+    'GuestPlacement',
     'GuestRestore',
+    'GuestRollout',
     'GuestStartup',
     'GuestSummary',
     'GuestWaitFor',
+    'HaGuestInfo',
     'NodeFirewallConntrack',
     'NodeFirewallSynFloodProtection',
     'NodeInfo',
+    'NodeWakeOnLan',
+    'NotificationField',
+    'PciDeviceInfo',
+    'PciMappingDevice',
+    'PoolInfo',
     'ProviderSsh',
+    'RealmSyncOptions',
+    'RoleInfo',
     'SdnDhcpRange',
     'SdnOpenFabricInterface',
     'SdnOspfInterface',
     'SnapshotInfo',
     'StorageBandwidthLimits',
     'StorageInfo',
+    'UsbDeviceInfo',
+    'UsbMappingDevice',
+    'UserInfo',
     'VlanSettings',
     'VmAgent',
     'VmAmdSev',
@@ -80,7 +100,109 @@ __all__ = [
     'VmVirtiofs',
     'VmWaitFor',
     'VmWatchdog',
+    'VnetInfo',
+    'ZfsDraid',
 ]
+
+@pulumi.output_type
+class AcmeDomain(dict):
+    """
+    A name in a certificate, and how it is proved.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 alias: Optional[_builtins.str] = None,
+                 plugin: Optional[_builtins.str] = None):
+        """
+        A name in a certificate, and how it is proved.
+
+        :param _builtins.str name: The DNS name.
+        :param _builtins.str alias: The domain to which the challenge's record is delegated. Default: none.
+        :param _builtins.str plugin: The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+        """
+        pulumi.set(__self__, "name", name)
+        if alias is not None:
+            pulumi.set(__self__, "alias", alias)
+        if plugin is not None:
+            pulumi.set(__self__, "plugin", plugin)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The DNS name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def alias(self) -> Optional[_builtins.str]:
+        """
+        The domain to which the challenge's record is delegated. Default: none.
+        """
+        return pulumi.get(self, "alias")
+
+    @_builtins.property
+    @pulumi.getter
+    def plugin(self) -> Optional[_builtins.str]:
+        """
+        The `AcmeDnsPlugin` that answers the challenge. Default: the node answers on port 80.
+        """
+        return pulumi.get(self, "plugin")
+
+
+@pulumi.output_type
+class AcmeExternalAccount(dict):
+    """
+    The credentials of external account binding.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "hmacKey":
+            suggest = "hmac_key"
+        elif key == "keyId":
+            suggest = "key_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in AcmeExternalAccount. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        AcmeExternalAccount.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        AcmeExternalAccount.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 hmac_key: _builtins.str,
+                 key_id: _builtins.str):
+        """
+        The credentials of external account binding.
+
+        :param _builtins.str hmac_key: The key, as the CA gives it.
+        :param _builtins.str key_id: The key's id.
+        """
+        pulumi.set(__self__, "hmac_key", hmac_key)
+        pulumi.set(__self__, "key_id", key_id)
+
+    @_builtins.property
+    @pulumi.getter(name="hmacKey")
+    def hmac_key(self) -> _builtins.str:
+        """
+        The key, as the CA gives it.
+        """
+        return pulumi.get(self, "hmac_key")
+
+    @_builtins.property
+    @pulumi.getter(name="keyId")
+    def key_id(self) -> _builtins.str:
+        """
+        The key's id.
+        """
+        return pulumi.get(self, "key_id")
+
 
 @pulumi.output_type
 class BackupFleecing(dict):
@@ -707,6 +829,230 @@ class BridgeSettings(dict):
         The VLANs that a VLAN-aware bridge carries, as ids and ranges such as `10` and `20-30`. Proxmox's default is `2-4094`.
         """
         return pulumi.get(self, "vlan_ids")
+
+
+@pulumi.output_type
+class ClusterBandwidth(dict):
+    """
+    The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+    """
+    def __init__(__self__, *,
+                 clone: Optional[_builtins.int] = None,
+                 default: Optional[_builtins.int] = None,
+                 migration: Optional[_builtins.int] = None,
+                 move: Optional[_builtins.int] = None,
+                 restore: Optional[_builtins.int] = None):
+        """
+        The cluster's bandwidth limits, in KiB/s. A storage's own limits take precedence.
+
+        :param _builtins.int clone: The limit of cloning.
+        :param _builtins.int default: The limit of whatever has none of its own.
+        :param _builtins.int migration: The limit of migrating.
+        :param _builtins.int move: The limit of moving a disk.
+        :param _builtins.int restore: The limit of restoring a backup.
+        """
+        if clone is not None:
+            pulumi.set(__self__, "clone", clone)
+        if default is not None:
+            pulumi.set(__self__, "default", default)
+        if migration is not None:
+            pulumi.set(__self__, "migration", migration)
+        if move is not None:
+            pulumi.set(__self__, "move", move)
+        if restore is not None:
+            pulumi.set(__self__, "restore", restore)
+
+    @_builtins.property
+    @pulumi.getter
+    def clone(self) -> Optional[_builtins.int]:
+        """
+        The limit of cloning.
+        """
+        return pulumi.get(self, "clone")
+
+    @_builtins.property
+    @pulumi.getter
+    def default(self) -> Optional[_builtins.int]:
+        """
+        The limit of whatever has none of its own.
+        """
+        return pulumi.get(self, "default")
+
+    @_builtins.property
+    @pulumi.getter
+    def migration(self) -> Optional[_builtins.int]:
+        """
+        The limit of migrating.
+        """
+        return pulumi.get(self, "migration")
+
+    @_builtins.property
+    @pulumi.getter
+    def move(self) -> Optional[_builtins.int]:
+        """
+        The limit of moving a disk.
+        """
+        return pulumi.get(self, "move")
+
+    @_builtins.property
+    @pulumi.getter
+    def restore(self) -> Optional[_builtins.int]:
+        """
+        The limit of restoring a backup.
+        """
+        return pulumi.get(self, "restore")
+
+
+@pulumi.output_type
+class ClusterTagOptions(dict):
+    """
+    How tags look, and who may set them.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "caseSensitive":
+            suggest = "case_sensitive"
+        elif key == "userAccess":
+            suggest = "user_access"
+        elif key == "userTags":
+            suggest = "user_tags"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterTagOptions. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterTagOptions.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterTagOptions.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 case_sensitive: Optional[_builtins.bool] = None,
+                 colors: Optional[Mapping[str, _builtins.str]] = None,
+                 ordering: Optional[_builtins.str] = None,
+                 registered: Optional[Sequence[_builtins.str]] = None,
+                 shape: Optional[_builtins.str] = None,
+                 user_access: Optional[_builtins.str] = None,
+                 user_tags: Optional[Sequence[_builtins.str]] = None):
+        """
+        How tags look, and who may set them.
+
+        :param _builtins.bool case_sensitive: Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+        :param Mapping[str, _builtins.str] colors: Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+        :param _builtins.str ordering: `alphabetical`, or `config` for the order in which they were given.
+        :param Sequence[_builtins.str] registered: Tags that take `Sys.Modify` on `/` to set or remove.
+        :param _builtins.str shape: How the tree shows them: `full`, `circle`, `dense` or `none`.
+        :param _builtins.str user_access: Which other tags users may set: `free`, `existing`, `list` or `none`.
+        :param Sequence[_builtins.str] user_tags: The tags that `list` and `existing` allow.
+        """
+        if case_sensitive is not None:
+            pulumi.set(__self__, "case_sensitive", case_sensitive)
+        if colors is not None:
+            pulumi.set(__self__, "colors", colors)
+        if ordering is not None:
+            pulumi.set(__self__, "ordering", ordering)
+        if registered is not None:
+            pulumi.set(__self__, "registered", registered)
+        if shape is not None:
+            pulumi.set(__self__, "shape", shape)
+        if user_access is not None:
+            pulumi.set(__self__, "user_access", user_access)
+        if user_tags is not None:
+            pulumi.set(__self__, "user_tags", user_tags)
+
+    @_builtins.property
+    @pulumi.getter(name="caseSensitive")
+    def case_sensitive(self) -> Optional[_builtins.bool]:
+        """
+        Whether guests' tags keep their case. Otherwise Proxmox stores them in lower case.
+        """
+        return pulumi.get(self, "case_sensitive")
+
+    @_builtins.property
+    @pulumi.getter
+    def colors(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Each tag's color, such as `ff0000`, or `ff0000:ffffff` with that of its text.
+        """
+        return pulumi.get(self, "colors")
+
+    @_builtins.property
+    @pulumi.getter
+    def ordering(self) -> Optional[_builtins.str]:
+        """
+        `alphabetical`, or `config` for the order in which they were given.
+        """
+        return pulumi.get(self, "ordering")
+
+    @_builtins.property
+    @pulumi.getter
+    def registered(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Tags that take `Sys.Modify` on `/` to set or remove.
+        """
+        return pulumi.get(self, "registered")
+
+    @_builtins.property
+    @pulumi.getter
+    def shape(self) -> Optional[_builtins.str]:
+        """
+        How the tree shows them: `full`, `circle`, `dense` or `none`.
+        """
+        return pulumi.get(self, "shape")
+
+    @_builtins.property
+    @pulumi.getter(name="userAccess")
+    def user_access(self) -> Optional[_builtins.str]:
+        """
+        Which other tags users may set: `free`, `existing`, `list` or `none`.
+        """
+        return pulumi.get(self, "user_access")
+
+    @_builtins.property
+    @pulumi.getter(name="userTags")
+    def user_tags(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The tags that `list` and `existing` allow.
+        """
+        return pulumi.get(self, "user_tags")
+
+
+@pulumi.output_type
+class ClusterTransport(dict):
+    """
+    How guests' data travels between nodes.
+    """
+    def __init__(__self__, *,
+                 type: _builtins.str,
+                 network: Optional[_builtins.str] = None):
+        """
+        How guests' data travels between nodes.
+
+        :param _builtins.str type: `secure` for an SSH tunnel, or `insecure` for none.
+        :param _builtins.str network: The network to use, such as `198.51.100.0/24`.
+        """
+        pulumi.set(__self__, "type", type)
+        if network is not None:
+            pulumi.set(__self__, "network", network)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> _builtins.str:
+        """
+        `secure` for an SSH tunnel, or `insecure` for none.
+        """
+        return pulumi.get(self, "type")
+
+    @_builtins.property
+    @pulumi.getter
+    def network(self) -> Optional[_builtins.str]:
+        """
+        The network to use, such as `198.51.100.0/24`.
+        """
+        return pulumi.get(self, "network")
 
 
 @pulumi.output_type
@@ -1543,6 +1889,40 @@ class ContainerRootfs(dict):
 
 
 @pulumi.output_type
+class DirectoryMappingEntry(dict):
+    """
+    A directory on one node.
+    """
+    def __init__(__self__, *,
+                 node: _builtins.str,
+                 path: _builtins.str):
+        """
+        A directory on one node.
+
+        :param _builtins.str node: The node that has it.
+        :param _builtins.str path: Its absolute path. It must exist.
+        """
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "path", path)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> _builtins.str:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        Its absolute path. It must exist.
+        """
+        return pulumi.get(self, "path")
+
+
+@pulumi.output_type
 class FileInfo(dict):
     """
     A file on a storage.
@@ -1934,6 +2314,51 @@ class FirewallRule(dict):
         Written like destinationPort. Default: any.
         """
         return pulumi.get(self, "source_port")
+
+
+@pulumi.output_type
+class GroupInfo(dict):
+    """
+    A group in a listing.
+    """
+    def __init__(__self__, *,
+                 comment: _builtins.str,
+                 name: _builtins.str,
+                 users: Sequence[_builtins.str]):
+        """
+        A group in a listing.
+
+        :param _builtins.str comment: Its note.
+        :param _builtins.str name: Its name.
+        :param Sequence[_builtins.str] users: Its members.
+        """
+        pulumi.set(__self__, "comment", comment)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "users", users)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> _builtins.str:
+        """
+        Its note.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def users(self) -> Sequence[_builtins.str]:
+        """
+        Its members.
+        """
+        return pulumi.get(self, "users")
 
 
 @pulumi.output_type
@@ -2458,6 +2883,42 @@ class GuestHa(dict):
 
 
 @pulumi.output_type
+class GuestPlacement(dict):
+    """
+    Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+    """
+    def __init__(__self__, *,
+                 nodes: Optional[Sequence[_builtins.str]] = None,
+                 spread: Optional[_builtins.str] = None):
+        """
+        Chooses a guest's node once, among those that are online and have its storages, files, bridges and mappings: the one with the fewest members of its `spread` group, then with the most unreserved memory.
+
+        :param Sequence[_builtins.str] nodes: The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+        :param _builtins.str spread: The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+        """
+        if nodes is not None:
+            pulumi.set(__self__, "nodes", nodes)
+        if spread is not None:
+            pulumi.set(__self__, "spread", spread)
+
+    @_builtins.property
+    @pulumi.getter
+    def nodes(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The nodes that are allowed. Taking the guest's own node out migrates it. Default: all.
+        """
+        return pulumi.get(self, "nodes")
+
+    @_builtins.property
+    @pulumi.getter
+    def spread(self) -> Optional[_builtins.str]:
+        """
+        The name, within the stack, of a group whose members avoid each other. They carry a tag that starts with `spread.`. Default: none.
+        """
+        return pulumi.get(self, "spread")
+
+
+@pulumi.output_type
 class GuestRestore(dict):
     """
     The backup that a new guest is made from.
@@ -2507,6 +2968,70 @@ class GuestRestore(dict):
         Where the disks go that declare no storage. Default: where they were.
         """
         return pulumi.get(self, "storage")
+
+
+@pulumi.output_type
+class GuestRollout(dict):
+    """
+    Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxUnavailable":
+            suggest = "max_unavailable"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in GuestRollout. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        GuestRollout.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        GuestRollout.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 group: _builtins.str,
+                 max_unavailable: Optional[_builtins.int] = None,
+                 snapshot: Optional[_builtins.bool] = None):
+        """
+        Keeps the guests of a group from being down together. A guest is down until its `waitFor` passes.
+
+        :param _builtins.str group: The group's name, within the stack.
+        :param _builtins.int max_unavailable: How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+        :param _builtins.bool snapshot: Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+        """
+        pulumi.set(__self__, "group", group)
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if snapshot is not None:
+            pulumi.set(__self__, "snapshot", snapshot)
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> _builtins.str:
+        """
+        The group's name, within the stack.
+        """
+        return pulumi.get(self, "group")
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> Optional[_builtins.int]:
+        """
+        How many of the group may be down at once for a restart, a move or a replacement. Default: 1.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @_builtins.property
+    @pulumi.getter
+    def snapshot(self) -> Optional[_builtins.bool]:
+        """
+        Whether a change that restarts the guest is snapshotted first, and rolled back if `waitFor` then fails. A rollback loses all that the guest has written since it was started again. Default: false.
+        """
+        return pulumi.get(self, "snapshot")
 
 
 @pulumi.output_type
@@ -2673,8 +3198,14 @@ class GuestWaitFor(dict):
     @staticmethod
     def __key_warning(key: str):
         suggest = None
-        if key == "sshPort":
+        if key == "httpInsecure":
+            suggest = "http_insecure"
+        elif key == "httpUrl":
+            suggest = "http_url"
+        elif key == "sshPort":
             suggest = "ssh_port"
+        elif key == "tcpPort":
+            suggest = "tcp_port"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in GuestWaitFor. Access the value via the '{suggest}' property getter instead.")
@@ -2688,22 +3219,32 @@ class GuestWaitFor(dict):
         return super().get(key, default)
 
     def __init__(__self__, *,
+                 http_insecure: Optional[_builtins.bool] = None,
+                 http_url: Optional[_builtins.str] = None,
                  ipv4: Optional[_builtins.bool] = None,
                  ipv6: Optional[_builtins.bool] = None,
                  network: Optional[_builtins.str] = None,
                  ssh: Optional[_builtins.bool] = None,
                  ssh_port: Optional[_builtins.int] = None,
+                 tcp_port: Optional[_builtins.int] = None,
                  timeout: Optional[_builtins.str] = None):
         """
         What must be true before a started guest counts as ready.
 
+        :param _builtins.bool http_insecure: Accept any TLS certificate at httpUrl. Default: false.
+        :param _builtins.str http_url: Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
         :param _builtins.bool ipv4: Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
         :param _builtins.bool ipv6: Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
         :param _builtins.str network: The NIC, such as "net1", whose address is awaited and reported in ipv4Address and ipv6Address. Default: the first that has one.
         :param _builtins.bool ssh: Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. Default: false.
         :param _builtins.int ssh_port: The port of the guest's SSH server. Default: 22.
+        :param _builtins.int tcp_port: Wait until this machine can connect to this port of the guest. Default: none.
         :param _builtins.str timeout: How long each wait may take, as a duration such as "90s". Default: 5m.
         """
+        if http_insecure is not None:
+            pulumi.set(__self__, "http_insecure", http_insecure)
+        if http_url is not None:
+            pulumi.set(__self__, "http_url", http_url)
         if ipv4 is not None:
             pulumi.set(__self__, "ipv4", ipv4)
         if ipv6 is not None:
@@ -2714,8 +3255,26 @@ class GuestWaitFor(dict):
             pulumi.set(__self__, "ssh", ssh)
         if ssh_port is not None:
             pulumi.set(__self__, "ssh_port", ssh_port)
+        if tcp_port is not None:
+            pulumi.set(__self__, "tcp_port", tcp_port)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter(name="httpInsecure")
+    def http_insecure(self) -> Optional[_builtins.bool]:
+        """
+        Accept any TLS certificate at httpUrl. Default: false.
+        """
+        return pulumi.get(self, "http_insecure")
+
+    @_builtins.property
+    @pulumi.getter(name="httpUrl")
+    def http_url(self) -> Optional[_builtins.str]:
+        """
+        Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+        """
+        return pulumi.get(self, "http_url")
 
     @_builtins.property
     @pulumi.getter
@@ -2758,12 +3317,65 @@ class GuestWaitFor(dict):
         return pulumi.get(self, "ssh_port")
 
     @_builtins.property
+    @pulumi.getter(name="tcpPort")
+    def tcp_port(self) -> Optional[_builtins.int]:
+        """
+        Wait until this machine can connect to this port of the guest. Default: none.
+        """
+        return pulumi.get(self, "tcp_port")
+
+    @_builtins.property
     @pulumi.getter
     def timeout(self) -> Optional[_builtins.str]:
         """
         How long each wait may take, as a duration such as "90s". Default: 5m.
         """
         return pulumi.get(self, "timeout")
+
+
+@pulumi.output_type
+class HaGuestInfo(dict):
+    """
+    A guest under HA.
+    """
+    def __init__(__self__, *,
+                 node: _builtins.str,
+                 state: _builtins.str,
+                 vm_id: _builtins.int):
+        """
+        A guest under HA.
+
+        :param _builtins.str node: The node that it is on.
+        :param _builtins.str state: Its state, such as `started`, `migrate` or `error`.
+        :param _builtins.int vm_id: The guest's id.
+        """
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "state", state)
+        pulumi.set(__self__, "vm_id", vm_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> _builtins.str:
+        """
+        The node that it is on.
+        """
+        return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def state(self) -> _builtins.str:
+        """
+        Its state, such as `started`, `migrate` or `error`.
+        """
+        return pulumi.get(self, "state")
+
+    @_builtins.property
+    @pulumi.getter(name="vmId")
+    def vm_id(self) -> _builtins.int:
+        """
+        The guest's id.
+        """
+        return pulumi.get(self, "vm_id")
 
 
 @pulumi.output_type
@@ -2987,6 +3599,356 @@ class NodeInfo(dict):
 
 
 @pulumi.output_type
+class NodeWakeOnLan(dict):
+    """
+    How other nodes wake a node.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "macAddress":
+            suggest = "mac_address"
+        elif key == "broadcastAddress":
+            suggest = "broadcast_address"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeWakeOnLan. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeWakeOnLan.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeWakeOnLan.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 mac_address: _builtins.str,
+                 broadcast_address: Optional[_builtins.str] = None,
+                 interface: Optional[_builtins.str] = None):
+        """
+        How other nodes wake a node.
+
+        :param _builtins.str mac_address: The address of the NIC that listens.
+        :param _builtins.str broadcast_address: The IPv4 address to send to. Default: 255.255.255.255.
+        :param _builtins.str interface: The interface from which the sender sends. Default: that of its default route.
+        """
+        pulumi.set(__self__, "mac_address", mac_address)
+        if broadcast_address is not None:
+            pulumi.set(__self__, "broadcast_address", broadcast_address)
+        if interface is not None:
+            pulumi.set(__self__, "interface", interface)
+
+    @_builtins.property
+    @pulumi.getter(name="macAddress")
+    def mac_address(self) -> _builtins.str:
+        """
+        The address of the NIC that listens.
+        """
+        return pulumi.get(self, "mac_address")
+
+    @_builtins.property
+    @pulumi.getter(name="broadcastAddress")
+    def broadcast_address(self) -> Optional[_builtins.str]:
+        """
+        The IPv4 address to send to. Default: 255.255.255.255.
+        """
+        return pulumi.get(self, "broadcast_address")
+
+    @_builtins.property
+    @pulumi.getter
+    def interface(self) -> Optional[_builtins.str]:
+        """
+        The interface from which the sender sends. Default: that of its default route.
+        """
+        return pulumi.get(self, "interface")
+
+
+@pulumi.output_type
+class NotificationField(dict):
+    """
+    A condition on a field of a notification. It has either `values` or `regex`.
+    """
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 regex: Optional[_builtins.str] = None,
+                 values: Optional[Sequence[_builtins.str]] = None):
+        """
+        A condition on a field of a notification. It has either `values` or `regex`.
+
+        :param _builtins.str name: The field, such as `type`, `hostname` or `job-id`.
+        :param _builtins.str regex: The field must match this regular expression.
+        :param Sequence[_builtins.str] values: The field must be one of these.
+        """
+        pulumi.set(__self__, "name", name)
+        if regex is not None:
+            pulumi.set(__self__, "regex", regex)
+        if values is not None:
+            pulumi.set(__self__, "values", values)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The field, such as `type`, `hostname` or `job-id`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def regex(self) -> Optional[_builtins.str]:
+        """
+        The field must match this regular expression.
+        """
+        return pulumi.get(self, "regex")
+
+    @_builtins.property
+    @pulumi.getter
+    def values(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The field must be one of these.
+        """
+        return pulumi.get(self, "values")
+
+
+@pulumi.output_type
+class PciDeviceInfo(dict):
+    """
+    One function of a PCI device.
+    """
+    def __init__(__self__, *,
+                 class_code: _builtins.str,
+                 device_id: _builtins.str,
+                 iommu_group: _builtins.int,
+                 mediated: _builtins.bool,
+                 name: _builtins.str,
+                 path: _builtins.str,
+                 subsystem_id: _builtins.str):
+        """
+        One function of a PCI device.
+
+        :param _builtins.str class_code: Its class, such as `0x030000` for graphics.
+        :param _builtins.str device_id: Its vendor and device, such as `10de:2204`.
+        :param _builtins.int iommu_group: Its IOMMU group, or -1 if the node's IOMMU is off.
+        :param _builtins.bool mediated: Whether it offers mediated devices.
+        :param _builtins.str name: The names of its vendor and model.
+        :param _builtins.str path: Its address, such as `0000:03:00.0`.
+        :param _builtins.str subsystem_id: Its subsystem's vendor and device. Empty if it has none.
+        """
+        pulumi.set(__self__, "class_code", class_code)
+        pulumi.set(__self__, "device_id", device_id)
+        pulumi.set(__self__, "iommu_group", iommu_group)
+        pulumi.set(__self__, "mediated", mediated)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "subsystem_id", subsystem_id)
+
+    @_builtins.property
+    @pulumi.getter(name="classCode")
+    def class_code(self) -> _builtins.str:
+        """
+        Its class, such as `0x030000` for graphics.
+        """
+        return pulumi.get(self, "class_code")
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> _builtins.str:
+        """
+        Its vendor and device, such as `10de:2204`.
+        """
+        return pulumi.get(self, "device_id")
+
+    @_builtins.property
+    @pulumi.getter(name="iommuGroup")
+    def iommu_group(self) -> _builtins.int:
+        """
+        Its IOMMU group, or -1 if the node's IOMMU is off.
+        """
+        return pulumi.get(self, "iommu_group")
+
+    @_builtins.property
+    @pulumi.getter
+    def mediated(self) -> _builtins.bool:
+        """
+        Whether it offers mediated devices.
+        """
+        return pulumi.get(self, "mediated")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The names of its vendor and model.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        Its address, such as `0000:03:00.0`.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter(name="subsystemId")
+    def subsystem_id(self) -> _builtins.str:
+        """
+        Its subsystem's vendor and device. Empty if it has none.
+        """
+        return pulumi.get(self, "subsystem_id")
+
+
+@pulumi.output_type
+class PciMappingDevice(dict):
+    """
+    A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "deviceId":
+            suggest = "device_id"
+        elif key == "iommuGroup":
+            suggest = "iommu_group"
+        elif key == "subsystemId":
+            suggest = "subsystem_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in PciMappingDevice. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        PciMappingDevice.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        PciMappingDevice.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 node: _builtins.str,
+                 path: _builtins.str,
+                 comment: Optional[_builtins.str] = None,
+                 device_id: Optional[_builtins.str] = None,
+                 iommu_group: Optional[_builtins.int] = None,
+                 subsystem_id: Optional[_builtins.str] = None):
+        """
+        A PCI device on one node. Without `deviceId`, the ids and the group are read from the node whenever `devices` is written.
+
+        :param _builtins.str node: The node that has it.
+        :param _builtins.str path: Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+        :param _builtins.str comment: A note, without commas. Default: none.
+        :param _builtins.str device_id: Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+        :param _builtins.int iommu_group: Its IOMMU group.
+        :param _builtins.str subsystem_id: Its subsystem's vendor and device.
+        """
+        pulumi.set(__self__, "node", node)
+        pulumi.set(__self__, "path", path)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if device_id is not None:
+            pulumi.set(__self__, "device_id", device_id)
+        if iommu_group is not None:
+            pulumi.set(__self__, "iommu_group", iommu_group)
+        if subsystem_id is not None:
+            pulumi.set(__self__, "subsystem_id", subsystem_id)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> _builtins.str:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        Its address: `0000:03:00` for a whole card, `0000:03:00.0` for one function, or several joined by `;`.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A note, without commas. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> Optional[_builtins.str]:
+        """
+        Its vendor and device, such as `10de:2204`. With this, the node is not asked, so declare the other two as well.
+        """
+        return pulumi.get(self, "device_id")
+
+    @_builtins.property
+    @pulumi.getter(name="iommuGroup")
+    def iommu_group(self) -> Optional[_builtins.int]:
+        """
+        Its IOMMU group.
+        """
+        return pulumi.get(self, "iommu_group")
+
+    @_builtins.property
+    @pulumi.getter(name="subsystemId")
+    def subsystem_id(self) -> Optional[_builtins.str]:
+        """
+        Its subsystem's vendor and device.
+        """
+        return pulumi.get(self, "subsystem_id")
+
+
+@pulumi.output_type
+class PoolInfo(dict):
+    """
+    A resource pool in a listing.
+    """
+    def __init__(__self__, *,
+                 comment: _builtins.str,
+                 name: _builtins.str,
+                 vm_ids: Sequence[_builtins.int]):
+        """
+        A resource pool in a listing.
+
+        :param _builtins.str comment: Its note.
+        :param _builtins.str name: Its name.
+        :param Sequence[_builtins.int] vm_ids: Its guests, as far as the login may see them.
+        """
+        pulumi.set(__self__, "comment", comment)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "vm_ids", vm_ids)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> _builtins.str:
+        """
+        Its note.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter(name="vmIds")
+    def vm_ids(self) -> Sequence[_builtins.int]:
+        """
+        Its guests, as far as the login may see them.
+        """
+        return pulumi.get(self, "vm_ids")
+
+
+@pulumi.output_type
 class ProviderSsh(dict):
     """
     SSH access to the nodes. What is left out comes from the environment, then from the user's ssh config.
@@ -3128,6 +4090,118 @@ class ProviderSsh(dict):
         The Linux account. Any but root needs sudo. Defaults to `PROXMOX_VE_SSH_USERNAME`, then the user of a `@pam` password login, then the ssh config, then root.
         """
         return pulumi.get(self, "username")
+
+
+@pulumi.output_type
+class RealmSyncOptions(dict):
+    """
+    What a sync of a realm does.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "enableNewUsers":
+            suggest = "enable_new_users"
+        elif key == "removeVanished":
+            suggest = "remove_vanished"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in RealmSyncOptions. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        RealmSyncOptions.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        RealmSyncOptions.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 enable_new_users: Optional[_builtins.bool] = None,
+                 remove_vanished: Optional[Sequence[_builtins.str]] = None,
+                 scope: Optional[_builtins.str] = None):
+        """
+        What a sync of a realm does.
+
+        :param _builtins.bool enable_new_users: Whether new users can log in at once. Default: true.
+        :param Sequence[_builtins.str] remove_vanished: What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+        :param _builtins.str scope: What is synced: `users`, `groups` or `both`.
+        """
+        if enable_new_users is not None:
+            pulumi.set(__self__, "enable_new_users", enable_new_users)
+        if remove_vanished is not None:
+            pulumi.set(__self__, "remove_vanished", remove_vanished)
+        if scope is not None:
+            pulumi.set(__self__, "scope", scope)
+
+    @_builtins.property
+    @pulumi.getter(name="enableNewUsers")
+    def enable_new_users(self) -> Optional[_builtins.bool]:
+        """
+        Whether new users can log in at once. Default: true.
+        """
+        return pulumi.get(self, "enable_new_users")
+
+    @_builtins.property
+    @pulumi.getter(name="removeVanished")
+    def remove_vanished(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        What goes when the directory no longer has it: `entry` for the user or group, even one that a program declares, `acl` for its permissions, and `properties`. Default: nothing.
+        """
+        return pulumi.get(self, "remove_vanished")
+
+    @_builtins.property
+    @pulumi.getter
+    def scope(self) -> Optional[_builtins.str]:
+        """
+        What is synced: `users`, `groups` or `both`.
+        """
+        return pulumi.get(self, "scope")
+
+
+@pulumi.output_type
+class RoleInfo(dict):
+    """
+    A role in a listing.
+    """
+    def __init__(__self__, *,
+                 built_in: _builtins.bool,
+                 name: _builtins.str,
+                 privileges: Sequence[_builtins.str]):
+        """
+        A role in a listing.
+
+        :param _builtins.bool built_in: Whether it comes with Proxmox.
+        :param _builtins.str name: Its name.
+        :param Sequence[_builtins.str] privileges: Its privileges.
+        """
+        pulumi.set(__self__, "built_in", built_in)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "privileges", privileges)
+
+    @_builtins.property
+    @pulumi.getter(name="builtIn")
+    def built_in(self) -> _builtins.bool:
+        """
+        Whether it comes with Proxmox.
+        """
+        return pulumi.get(self, "built_in")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def privileges(self) -> Sequence[_builtins.str]:
+        """
+        Its privileges.
+        """
+        return pulumi.get(self, "privileges")
 
 
 @pulumi.output_type
@@ -3503,6 +4577,205 @@ class StorageInfo(dict):
         Its capacity in bytes, if `node` was given.
         """
         return pulumi.get(self, "total")
+
+
+@pulumi.output_type
+class UsbDeviceInfo(dict):
+    """
+    A USB device that is plugged in.
+    """
+    def __init__(__self__, *,
+                 device_id: _builtins.str,
+                 name: _builtins.str,
+                 path: _builtins.str,
+                 serial: _builtins.str):
+        """
+        A USB device that is plugged in.
+
+        :param _builtins.str device_id: Its vendor and product, such as `1050:0407`.
+        :param _builtins.str name: The names of its maker and product.
+        :param _builtins.str path: Its port, such as `2-1.4.3`.
+        :param _builtins.str serial: Its serial number. Empty if it has none.
+        """
+        pulumi.set(__self__, "device_id", device_id)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "path", path)
+        pulumi.set(__self__, "serial", serial)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> _builtins.str:
+        """
+        Its vendor and product, such as `1050:0407`.
+        """
+        return pulumi.get(self, "device_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The names of its maker and product.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> _builtins.str:
+        """
+        Its port, such as `2-1.4.3`.
+        """
+        return pulumi.get(self, "path")
+
+    @_builtins.property
+    @pulumi.getter
+    def serial(self) -> _builtins.str:
+        """
+        Its serial number. Empty if it has none.
+        """
+        return pulumi.get(self, "serial")
+
+
+@pulumi.output_type
+class UsbMappingDevice(dict):
+    """
+    A USB device on one node. It needs `path`, `deviceId` or both.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "deviceId":
+            suggest = "device_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in UsbMappingDevice. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        UsbMappingDevice.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        UsbMappingDevice.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 node: _builtins.str,
+                 comment: Optional[_builtins.str] = None,
+                 device_id: Optional[_builtins.str] = None,
+                 path: Optional[_builtins.str] = None):
+        """
+        A USB device on one node. It needs `path`, `deviceId` or both.
+
+        :param _builtins.str node: The node that has it.
+        :param _builtins.str comment: A note, without commas. Default: none.
+        :param _builtins.str device_id: Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+        :param _builtins.str path: The port that it is plugged into, such as `2-1.4.3`. Default: any.
+        """
+        pulumi.set(__self__, "node", node)
+        if comment is not None:
+            pulumi.set(__self__, "comment", comment)
+        if device_id is not None:
+            pulumi.set(__self__, "device_id", device_id)
+        if path is not None:
+            pulumi.set(__self__, "path", path)
+
+    @_builtins.property
+    @pulumi.getter
+    def node(self) -> _builtins.str:
+        """
+        The node that has it.
+        """
+        return pulumi.get(self, "node")
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> Optional[_builtins.str]:
+        """
+        A note, without commas. Default: none.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter(name="deviceId")
+    def device_id(self) -> Optional[_builtins.str]:
+        """
+        Its vendor and product, such as `1050:0407`. Default: those of the device in that port.
+        """
+        return pulumi.get(self, "device_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def path(self) -> Optional[_builtins.str]:
+        """
+        The port that it is plugged into, such as `2-1.4.3`. Default: any.
+        """
+        return pulumi.get(self, "path")
+
+
+@pulumi.output_type
+class UserInfo(dict):
+    """
+    A user in a listing.
+    """
+    def __init__(__self__, *,
+                 comment: _builtins.str,
+                 email: _builtins.str,
+                 enabled: _builtins.bool,
+                 groups: Sequence[_builtins.str],
+                 name: _builtins.str):
+        """
+        A user in a listing.
+
+        :param _builtins.str comment: The note.
+        :param _builtins.str email: The mail address.
+        :param _builtins.bool enabled: Whether the user can log in.
+        :param Sequence[_builtins.str] groups: The user's groups.
+        :param _builtins.str name: The name, as `name@realm`.
+        """
+        pulumi.set(__self__, "comment", comment)
+        pulumi.set(__self__, "email", email)
+        pulumi.set(__self__, "enabled", enabled)
+        pulumi.set(__self__, "groups", groups)
+        pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def comment(self) -> _builtins.str:
+        """
+        The note.
+        """
+        return pulumi.get(self, "comment")
+
+    @_builtins.property
+    @pulumi.getter
+    def email(self) -> _builtins.str:
+        """
+        The mail address.
+        """
+        return pulumi.get(self, "email")
+
+    @_builtins.property
+    @pulumi.getter
+    def enabled(self) -> _builtins.bool:
+        """
+        Whether the user can log in.
+        """
+        return pulumi.get(self, "enabled")
+
+    @_builtins.property
+    @pulumi.getter
+    def groups(self) -> Sequence[_builtins.str]:
+        """
+        The user's groups.
+        """
+        return pulumi.get(self, "groups")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The name, as `name@realm`.
+        """
+        return pulumi.get(self, "name")
 
 
 @pulumi.output_type
@@ -6176,8 +7449,14 @@ class VmWaitFor(dict):
         suggest = None
         if key == "cloudInit":
             suggest = "cloud_init"
+        elif key == "httpInsecure":
+            suggest = "http_insecure"
+        elif key == "httpUrl":
+            suggest = "http_url"
         elif key == "sshPort":
             suggest = "ssh_port"
+        elif key == "tcpPort":
+            suggest = "tcp_port"
 
         if suggest:
             pulumi.log.warn(f"Key '{key}' not found in VmWaitFor. Access the value via the '{suggest}' property getter instead.")
@@ -6191,26 +7470,40 @@ class VmWaitFor(dict):
         return super().get(key, default)
 
     def __init__(__self__, *,
+                 agent: Optional[_builtins.bool] = None,
                  cloud_init: Optional[_builtins.bool] = None,
+                 http_insecure: Optional[_builtins.bool] = None,
+                 http_url: Optional[_builtins.str] = None,
                  ipv4: Optional[_builtins.bool] = None,
                  ipv6: Optional[_builtins.bool] = None,
                  network: Optional[_builtins.str] = None,
                  ssh: Optional[_builtins.bool] = None,
                  ssh_port: Optional[_builtins.int] = None,
+                 tcp_port: Optional[_builtins.int] = None,
                  timeout: Optional[_builtins.str] = None):
         """
         What must be true before a started VM counts as ready.
 
+        :param _builtins.bool agent: Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
         :param _builtins.bool cloud_init: Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
+        :param _builtins.bool http_insecure: Accept any TLS certificate at httpUrl. Default: false.
+        :param _builtins.str http_url: Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
         :param _builtins.bool ipv4: Wait for an IPv4 address on one of the guest's NICs. A VM needs a static address or the guest agent. Default: false.
         :param _builtins.bool ipv6: Wait for an IPv6 address, other than link-local, on one of the guest's NICs. Default: false.
         :param _builtins.str network: The NIC, such as "net1", whose address is awaited and reported in ipv4Address and ipv6Address. Default: the first that has one.
         :param _builtins.bool ssh: Wait until the guest's SSH server completes a handshake with this machine, and report its keys in sshHostKeys. Default: false.
         :param _builtins.int ssh_port: The port of the guest's SSH server. Default: 22.
+        :param _builtins.int tcp_port: Wait until this machine can connect to this port of the guest. Default: none.
         :param _builtins.str timeout: How long each wait may take, as a duration such as "90s". Default: 5m.
         """
+        if agent is not None:
+            pulumi.set(__self__, "agent", agent)
         if cloud_init is not None:
             pulumi.set(__self__, "cloud_init", cloud_init)
+        if http_insecure is not None:
+            pulumi.set(__self__, "http_insecure", http_insecure)
+        if http_url is not None:
+            pulumi.set(__self__, "http_url", http_url)
         if ipv4 is not None:
             pulumi.set(__self__, "ipv4", ipv4)
         if ipv6 is not None:
@@ -6221,8 +7514,18 @@ class VmWaitFor(dict):
             pulumi.set(__self__, "ssh", ssh)
         if ssh_port is not None:
             pulumi.set(__self__, "ssh_port", ssh_port)
+        if tcp_port is not None:
+            pulumi.set(__self__, "tcp_port", tcp_port)
         if timeout is not None:
             pulumi.set(__self__, "timeout", timeout)
+
+    @_builtins.property
+    @pulumi.getter
+    def agent(self) -> Optional[_builtins.bool]:
+        """
+        Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.
+        """
+        return pulumi.get(self, "agent")
 
     @_builtins.property
     @pulumi.getter(name="cloudInit")
@@ -6231,6 +7534,22 @@ class VmWaitFor(dict):
         Wait for cloud-init to finish, and fail with its errors. Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.
         """
         return pulumi.get(self, "cloud_init")
+
+    @_builtins.property
+    @pulumi.getter(name="httpInsecure")
+    def http_insecure(self) -> Optional[_builtins.bool]:
+        """
+        Accept any TLS certificate at httpUrl. Default: false.
+        """
+        return pulumi.get(self, "http_insecure")
+
+    @_builtins.property
+    @pulumi.getter(name="httpUrl")
+    def http_url(self) -> Optional[_builtins.str]:
+        """
+        Wait until a GET of this URL from this machine has a status below 400. `{address}` in it stands for the guest's address. No proxy is used, and no redirect followed. Default: none.
+        """
+        return pulumi.get(self, "http_url")
 
     @_builtins.property
     @pulumi.getter
@@ -6271,6 +7590,14 @@ class VmWaitFor(dict):
         The port of the guest's SSH server. Default: 22.
         """
         return pulumi.get(self, "ssh_port")
+
+    @_builtins.property
+    @pulumi.getter(name="tcpPort")
+    def tcp_port(self) -> Optional[_builtins.int]:
+        """
+        Wait until this machine can connect to this port of the guest. Default: none.
+        """
+        return pulumi.get(self, "tcp_port")
 
     @_builtins.property
     @pulumi.getter
@@ -6315,5 +7642,112 @@ class VmWatchdog(dict):
         The emulated device. Default: i6300esb.
         """
         return pulumi.get(self, "model")
+
+
+@pulumi.output_type
+class VnetInfo(dict):
+    """
+    A vnet in a listing.
+    """
+    def __init__(__self__, *,
+                 alias: _builtins.str,
+                 name: _builtins.str,
+                 tag: _builtins.int,
+                 zone: _builtins.str):
+        """
+        A vnet in a listing.
+
+        :param _builtins.str alias: Its longer name.
+        :param _builtins.str name: Its name, which a NIC takes as its `bridge`.
+        :param _builtins.int tag: Its VLAN or VXLAN id, or 0.
+        :param _builtins.str zone: Its zone.
+        """
+        pulumi.set(__self__, "alias", alias)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "tag", tag)
+        pulumi.set(__self__, "zone", zone)
+
+    @_builtins.property
+    @pulumi.getter
+    def alias(self) -> _builtins.str:
+        """
+        Its longer name.
+        """
+        return pulumi.get(self, "alias")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        Its name, which a NIC takes as its `bridge`.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def tag(self) -> _builtins.int:
+        """
+        Its VLAN or VXLAN id, or 0.
+        """
+        return pulumi.get(self, "tag")
+
+    @_builtins.property
+    @pulumi.getter
+    def zone(self) -> _builtins.str:
+        """
+        Its zone.
+        """
+        return pulumi.get(self, "zone")
+
+
+@pulumi.output_type
+class ZfsDraid(dict):
+    """
+    The options of a draid layout.
+    """
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "dataDisks":
+            suggest = "data_disks"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ZfsDraid. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ZfsDraid.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ZfsDraid.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 data_disks: _builtins.int,
+                 spares: _builtins.int):
+        """
+        The options of a draid layout.
+
+        :param _builtins.int data_disks: The number of data disks in each group.
+        :param _builtins.int spares: The number of distributed spares.
+        """
+        pulumi.set(__self__, "data_disks", data_disks)
+        pulumi.set(__self__, "spares", spares)
+
+    @_builtins.property
+    @pulumi.getter(name="dataDisks")
+    def data_disks(self) -> _builtins.int:
+        """
+        The number of data disks in each group.
+        """
+        return pulumi.get(self, "data_disks")
+
+    @_builtins.property
+    @pulumi.getter
+    def spares(self) -> _builtins.int:
+        """
+        The number of distributed spares.
+        """
+        return pulumi.get(self, "spares")
 
 

@@ -69,11 +69,13 @@ class VirtualMachineArgs:
                  os_type: pulumi.Input[Optional['OperatingSystem']] = None,
                  parallel_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input['VmParallelPortArgs']]]] = None,
                  pci_devices: pulumi.Input[Optional[Mapping[str, pulumi.Input['VmPciDeviceArgs']]]] = None,
+                 placement: pulumi.Input[Optional['GuestPlacementArgs']] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
                  restore: pulumi.Input[Optional['GuestRestoreArgs']] = None,
                  rng: pulumi.Input[Optional['VmRngArgs']] = None,
+                 rollout: pulumi.Input[Optional['GuestRolloutArgs']] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input['VmSerialPortArgs']]]] = None,
                  shared_memory: pulumi.Input[Optional['VmSharedMemoryArgs']] = None,
@@ -144,11 +146,13 @@ class VirtualMachineArgs:
         :param pulumi.Input['OperatingSystem'] os_type: The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux. Default: other.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmParallelPortArgs']]] parallel_ports: Parallel ports of the node, by slot (parallel0 to parallel2). Needs root@pam or SSH. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmPciDeviceArgs']]] pci_devices: PCI devices passed through from the node, by slot (hostpci0 to hostpci15). Default: none.
+        :param pulumi.Input['GuestPlacementArgs'] placement: Has the node chosen, in place of node. Default: see node.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input[_builtins.str] qemu_args: Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
         :param pulumi.Input['GuestRestoreArgs'] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
         :param pulumi.Input['VmRngArgs'] rng: A random number generator fed by the node. Default: none.
+        :param pulumi.Input['GuestRolloutArgs'] rollout: Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
         :param pulumi.Input['ScsiController'] scsi_controller: The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
         :param pulumi.Input[Mapping[str, pulumi.Input['VmSerialPortArgs']]] serial_ports: Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
         :param pulumi.Input['VmSharedMemoryArgs'] shared_memory: Memory shared with the node or other VMs. Needs root@pam or SSH. Default: none.
@@ -160,7 +164,7 @@ class VirtualMachineArgs:
         :param pulumi.Input['GuestStartupArgs'] startup: The guest's place in its node's start and shutdown sequence. Default: after all guests that have an order.
         :param pulumi.Input[_builtins.str] state_storage: Where hibernation and snapshots put the VM's memory. Default: chosen by Proxmox.
         :param pulumi.Input[_builtins.bool] tablet: Whether the VM has a USB tablet as its pointer. Default: true.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order and case do not matter. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         :param pulumi.Input[_builtins.bool] template: Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
         :param pulumi.Input[_builtins.bool] time_drift_fix: Whether QEMU makes up for lost timer interrupts. Default: false.
         :param pulumi.Input['VmTpmArgs'] tpm: A virtual TPM and the volume that holds its state. Default: none.
@@ -264,6 +268,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "parallel_ports", parallel_ports)
         if pci_devices is not None:
             pulumi.set(__self__, "pci_devices", pci_devices)
+        if placement is not None:
+            pulumi.set(__self__, "placement", placement)
         if pool is not None:
             pulumi.set(__self__, "pool", pool)
         if protection is not None:
@@ -274,6 +280,8 @@ class VirtualMachineArgs:
             pulumi.set(__self__, "restore", restore)
         if rng is not None:
             pulumi.set(__self__, "rng", rng)
+        if rollout is not None:
+            pulumi.set(__self__, "rollout", rollout)
         if scsi_controller is not None:
             pulumi.set(__self__, "scsi_controller", scsi_controller)
         if serial_ports is not None:
@@ -881,6 +889,18 @@ class VirtualMachineArgs:
 
     @_builtins.property
     @pulumi.getter
+    def placement(self) -> pulumi.Input[Optional['GuestPlacementArgs']]:
+        """
+        Has the node chosen, in place of node. Default: see node.
+        """
+        return pulumi.get(self, "placement")
+
+    @placement.setter
+    def placement(self, value: pulumi.Input[Optional['GuestPlacementArgs']]):
+        pulumi.set(self, "placement", value)
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
         The resource pool that the guest belongs to. Default: none.
@@ -938,6 +958,18 @@ class VirtualMachineArgs:
     @rng.setter
     def rng(self, value: pulumi.Input[Optional['VmRngArgs']]):
         pulumi.set(self, "rng", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def rollout(self) -> pulumi.Input[Optional['GuestRolloutArgs']]:
+        """
+        Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+        """
+        return pulumi.get(self, "rollout")
+
+    @rollout.setter
+    def rollout(self, value: pulumi.Input[Optional['GuestRolloutArgs']]):
+        pulumi.set(self, "rollout", value)
 
     @_builtins.property
     @pulumi.getter(name="scsiController")
@@ -1075,7 +1107,7 @@ class VirtualMachineArgs:
     @pulumi.getter
     def tags(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
         """
-        The guest's tags. Their order and case do not matter. Default: none.
+        The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         """
         return pulumi.get(self, "tags")
 
@@ -1233,11 +1265,13 @@ class VirtualMachine(pulumi.CustomResource):
                  os_type: pulumi.Input[Optional['OperatingSystem']] = None,
                  parallel_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmParallelPortArgs', 'VmParallelPortArgsDict', 'outputs.VmParallelPort']]]]] = None,
                  pci_devices: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmPciDeviceArgs', 'VmPciDeviceArgsDict', 'outputs.VmPciDevice']]]]] = None,
+                 placement: pulumi.Input[Optional[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
                  restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rng: pulumi.Input[Optional[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']]] = None,
+                 rollout: pulumi.Input[Optional[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']]] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]]] = None,
                  shared_memory: pulumi.Input[Optional[Union['VmSharedMemoryArgs', 'VmSharedMemoryArgsDict', 'outputs.VmSharedMemory']]] = None,
@@ -1315,11 +1349,13 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input['OperatingSystem'] os_type: The guest's operating system, for which Proxmox tunes the hardware; l26 is any current Linux. Default: other.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmParallelPortArgs', 'VmParallelPortArgsDict', 'outputs.VmParallelPort']]]] parallel_ports: Parallel ports of the node, by slot (parallel0 to parallel2). Needs root@pam or SSH. Default: none.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmPciDeviceArgs', 'VmPciDeviceArgsDict', 'outputs.VmPciDevice']]]] pci_devices: PCI devices passed through from the node, by slot (hostpci0 to hostpci15). Default: none.
+        :param pulumi.Input[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']] placement: Has the node chosen, in place of node. Default: see node.
         :param pulumi.Input[_builtins.str] pool: The resource pool that the guest belongs to. Default: none.
         :param pulumi.Input[_builtins.bool] protection: Whether Proxmox refuses to destroy the guest or remove its disks. Default: false.
         :param pulumi.Input[_builtins.str] qemu_args: Extra arguments for the QEMU process. Needs root@pam or SSH. Default: none.
         :param pulumi.Input[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']] restore: Makes the guest from a backup, with its own UUID and MAC addresses. What the program does not declare is inherited. It never overwrites a guest. Used at creation only.
         :param pulumi.Input[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']] rng: A random number generator fed by the node. Default: none.
+        :param pulumi.Input[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']] rollout: Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
         :param pulumi.Input['ScsiController'] scsi_controller: The SCSI controller. Default: virtio-scsi-single for a new VM that is no clone.
         :param pulumi.Input[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]] serial_ports: Serial ports by slot (serial0 to serial3). Default: a socket on serial0 for a new VM that is no clone, as cloud images need one.
         :param pulumi.Input[Union['VmSharedMemoryArgs', 'VmSharedMemoryArgsDict', 'outputs.VmSharedMemory']] shared_memory: Memory shared with the node or other VMs. Needs root@pam or SSH. Default: none.
@@ -1331,7 +1367,7 @@ class VirtualMachine(pulumi.CustomResource):
         :param pulumi.Input[Union['GuestStartupArgs', 'GuestStartupArgsDict', 'outputs.GuestStartup']] startup: The guest's place in its node's start and shutdown sequence. Default: after all guests that have an order.
         :param pulumi.Input[_builtins.str] state_storage: Where hibernation and snapshots put the VM's memory. Default: chosen by Proxmox.
         :param pulumi.Input[_builtins.bool] tablet: Whether the VM has a USB tablet as its pointer. Default: true.
-        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order and case do not matter. Default: none.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] tags: The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         :param pulumi.Input[_builtins.bool] template: Whether the guest is converted to a template. Turning a template back into a guest replaces it. Default: false.
         :param pulumi.Input[_builtins.bool] time_drift_fix: Whether QEMU makes up for lost timer interrupts. Default: false.
         :param pulumi.Input[Union['VmTpmArgs', 'VmTpmArgsDict', 'outputs.VmTpm']] tpm: A virtual TPM and the volume that holds its state. Default: none.
@@ -1416,11 +1452,13 @@ class VirtualMachine(pulumi.CustomResource):
                  os_type: pulumi.Input[Optional['OperatingSystem']] = None,
                  parallel_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmParallelPortArgs', 'VmParallelPortArgsDict', 'outputs.VmParallelPort']]]]] = None,
                  pci_devices: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmPciDeviceArgs', 'VmPciDeviceArgsDict', 'outputs.VmPciDevice']]]]] = None,
+                 placement: pulumi.Input[Optional[Union['GuestPlacementArgs', 'GuestPlacementArgsDict', 'outputs.GuestPlacement']]] = None,
                  pool: pulumi.Input[Optional[_builtins.str]] = None,
                  protection: pulumi.Input[Optional[_builtins.bool]] = None,
                  qemu_args: pulumi.Input[Optional[_builtins.str]] = None,
                  restore: pulumi.Input[Optional[Union['GuestRestoreArgs', 'GuestRestoreArgsDict', 'outputs.GuestRestore']]] = None,
                  rng: pulumi.Input[Optional[Union['VmRngArgs', 'VmRngArgsDict', 'outputs.VmRng']]] = None,
+                 rollout: pulumi.Input[Optional[Union['GuestRolloutArgs', 'GuestRolloutArgsDict', 'outputs.GuestRollout']]] = None,
                  scsi_controller: pulumi.Input[Optional['ScsiController']] = None,
                  serial_ports: pulumi.Input[Optional[Mapping[str, pulumi.Input[Union['VmSerialPortArgs', 'VmSerialPortArgsDict', 'outputs.VmSerialPort']]]]] = None,
                  shared_memory: pulumi.Input[Optional[Union['VmSharedMemoryArgs', 'VmSharedMemoryArgsDict', 'outputs.VmSharedMemory']]] = None,
@@ -1497,11 +1535,13 @@ class VirtualMachine(pulumi.CustomResource):
             __props__.__dict__["os_type"] = os_type
             __props__.__dict__["parallel_ports"] = parallel_ports
             __props__.__dict__["pci_devices"] = pci_devices
+            __props__.__dict__["placement"] = placement
             __props__.__dict__["pool"] = pool
             __props__.__dict__["protection"] = protection
             __props__.__dict__["qemu_args"] = qemu_args
             __props__.__dict__["restore"] = restore
             __props__.__dict__["rng"] = rng
+            __props__.__dict__["rollout"] = rollout
             __props__.__dict__["scsi_controller"] = scsi_controller
             __props__.__dict__["serial_ports"] = serial_ports
             __props__.__dict__["shared_memory"] = shared_memory
@@ -1613,11 +1653,13 @@ class VirtualMachine(pulumi.CustomResource):
         __props__.__dict__["parallel_ports"] = None
         __props__.__dict__["pci_devices"] = None
         __props__.__dict__["pending_changes"] = None
+        __props__.__dict__["placement"] = None
         __props__.__dict__["pool"] = None
         __props__.__dict__["protection"] = None
         __props__.__dict__["qemu_args"] = None
         __props__.__dict__["restore"] = None
         __props__.__dict__["rng"] = None
+        __props__.__dict__["rollout"] = None
         __props__.__dict__["scsi_controller"] = None
         __props__.__dict__["serial_ports"] = None
         __props__.__dict__["shared_memory"] = None
@@ -2100,6 +2142,14 @@ class VirtualMachine(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def placement(self) -> pulumi.Output[Optional['outputs.GuestPlacement']]:
+        """
+        Has the node chosen, in place of node. Default: see node.
+        """
+        return pulumi.get(self, "placement")
+
+    @_builtins.property
+    @pulumi.getter
     def pool(self) -> pulumi.Output[Optional[_builtins.str]]:
         """
         The resource pool that the guest belongs to. Default: none.
@@ -2137,6 +2187,14 @@ class VirtualMachine(pulumi.CustomResource):
         A random number generator fed by the node. Default: none.
         """
         return pulumi.get(self, "rng")
+
+    @_builtins.property
+    @pulumi.getter
+    def rollout(self) -> pulumi.Output[Optional['outputs.GuestRollout']]:
+        """
+        Limits how many guests of a group are restarted, moved with downtime or replaced at once. Default: no limit.
+        """
+        return pulumi.get(self, "rollout")
 
     @_builtins.property
     @pulumi.getter(name="scsiController")
@@ -2246,7 +2304,7 @@ class VirtualMachine(pulumi.CustomResource):
     @pulumi.getter
     def tags(self) -> pulumi.Output[Optional[Sequence[_builtins.str]]]:
         """
-        The guest's tags. Their order and case do not matter. Default: none.
+        The guest's tags. Their order does not matter, nor does their case unless the cluster's options say so. Default: none.
         """
         return pulumi.get(self, "tags")
 

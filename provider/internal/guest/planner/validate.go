@@ -15,7 +15,6 @@ import (
 const longestDescription = 8192
 
 var (
-	tagPattern      = regexp.MustCompile(`^[a-zA-Z0-9_][a-zA-Z0-9_+.-]*$`)
 	allocatePattern = regexp.MustCompile(`^[\d.]+$`)
 )
 
@@ -98,12 +97,7 @@ var descriptionCodec = settings.Codec{
 
 // Proxmox folds the case of tags unless the datacenter says otherwise.
 var tagsCodec = func() settings.Codec {
-	codec := settings.List(";", false, settings.Text(func(tag string) (string, error) {
-		if !tagPattern.MatchString(tag) {
-			return "", fmt.Errorf("%q is not a tag; use letters, digits and _, and after the first character also - + and dots", tag)
-		}
-		return tag, nil
-	}))
+	codec := settings.List(";", false, settings.Tag.Codec())
 	folded := func(tags string) []string {
 		return slices.Compact(slices.Sorted(slices.Values(propstr.List(strings.ToLower(tags)))))
 	}

@@ -42,6 +42,7 @@ func (ACLArgs) Spec() section.Spec {
 		},
 		Needs: []section.Need{{Privilege: "Permissions.Modify", On: "{path}", When: "or the right to allocate that guest, storage or pool"}},
 		ID:    "{path}:{users}{groups}{tokens}:{roles}", ParseID: parseACLID, ExampleID: "/vms:deploy@pve:PVEVMAdmin",
+		List: section.FromRows("/access/acl", func(e pve.Values) string { return e["path"] + ":" + e["ugid"] + ":" + e["roleid"] }),
 	}
 }
 

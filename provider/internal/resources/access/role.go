@@ -35,6 +35,12 @@ func (RoleArgs) Spec() section.Spec {
 		Missing:   []string{"role '{roleid}' does not exist"},
 		Needs:     []section.Need{{Privilege: "Sys.Modify", On: "/access"}},
 		ExampleID: "Deploy", Terraform: "role",
+		List: section.FromRows("/access/roles", func(role pve.Values) string {
+			if role["special"] == "1" {
+				return ""
+			}
+			return role["roleid"]
+		}),
 	}
 }
 

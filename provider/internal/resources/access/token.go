@@ -44,7 +44,7 @@ func (APITokenArgs) Spec() section.Spec {
 		Missing: []string{"no such token '{tokenid}' for user '{userid}'", "no such user ('{userid}')"},
 		Needs:   []section.Need{{Privilege: "User.Modify", On: "/access/groups", When: "or on one of its user's groups"}},
 		IfTaken: "An imported token has no secret, so if an interrupted run made this one, delete it and run `pulumi up` again",
-		ID:      "{userid}!{tokenid}", ExampleID: "deploy@pve!pulumi",
+		ID:      "{userid}!{tokenid}", ExampleID: "deploy@pve!pulumi", Terraform: "user_token",
 	}
 }
 

@@ -47,6 +47,12 @@ func (UserArgs) Spec() section.Spec {
 			{Privilege: "User.Modify", On: "/access/groups", When: "or on each of its groups"},
 		},
 		ExampleID: "deploy@pve", Terraform: "user",
+		List: section.FromRows("/access/users", func(user pve.Values) string {
+			if user["userid"] == rootUser {
+				return ""
+			}
+			return user["userid"]
+		}),
 	}
 }
 

@@ -48,7 +48,7 @@ var (
 
 	backupDialect = settings.Dialect{Codecs: map[string]settings.Codec{
 		"jobName": jobName.Codec(), "notes": {Encode: settings.Text(escapeNotes).Encode, Decode: unescapeNotes},
-		"schedule": schedule.Codec(), "failures": settings.Switch("failure", "always"),
+		"failures":    settings.Switch("failure", "always"),
 		"compression": settings.Aliases(map[string]string{"none": "0", "lzo": "lzo", "gzip": "gzip", "zstd": "zstd"}),
 	}}
 )

@@ -13,15 +13,12 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
-	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
 )
 
 // Resources lists the package's resources.
 func Resources() []infer.InferredResource {
 	return []infer.InferredResource{section.Register(&BackupJob{}), section.Register(&ReplicationJob{})}
 }
-
-var schedule = settings.NewPattern(`\S(.{0,126}\S)?`, "a schedule", `write a calendar event such as "02:00"`)
 
 const scheduleDescription = "When it runs, as a calendar event in the node's time zone, such as `02:00`, `*/15` or `mon..fri 21:00`."
 

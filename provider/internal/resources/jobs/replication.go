@@ -49,7 +49,6 @@ func (ReplicationArgs) Spec() section.Spec {
 	return section.Spec{
 		Noun: "replication job", Path: replicationPath + "/{guest}-{jobnum}", File: "replication.cfg",
 		Store:   replicationStore{section.Named{Fixed: settings.Config{"type": "local"}}},
-		Dialect: settings.Dialect{Codecs: map[string]settings.Codec{"schedule": schedule.Codec()}},
 		Missing: []string{"no such replication job '{guest}-{jobnum}'", "no such job '{guest}-{jobnum}'"},
 		Advice: map[string]string{
 			"must not be identical":     targetAdvice,
@@ -64,6 +63,7 @@ func (ReplicationArgs) Spec() section.Spec {
 			{Privilege: "Datastore.Allocate", On: "/storage", When: "on Proxmox VE 8", Major: 8},
 		},
 		ExampleID: "100-0", Terraform: "replication",
+		List: section.FromRows(replicationPath, func(job pve.Values) string { return job["id"] }),
 	}
 }
 

@@ -50,6 +50,7 @@ func fabricNodeSpec(protocol string) section.Spec {
 		Missing:     []string{"node '{node_id}' does not exist in fabric '{fabric_id}'", "fabric '{fabric_id}' does not exist"},
 		Needs:       []section.Need{{Privilege: "Sys.Modify", On: "/nodes/{node_id}"}},
 		Unsupported: fabricsUnsupported, ExampleID: "mesh/pve1", Terraform: "sdn_fabric_node_" + protocol,
+		List: section.FromRows(root+"/fabrics/node", func(row pve.Values) string { return idOf("fabric node", row) }),
 	}, fabricStore(protocol, onNode("node_id")))
 }
 

@@ -48,7 +48,7 @@ func (s store) Read(ctx context.Context, o *section.Object) (settings.Config, er
 func (s store) checkType(o *section.Object, live settings.Config) error {
 	for key, value := range s.fixed {
 		if live[key] != value {
-			return fmt.Errorf("%s exists with the %s %s, not %s; use the resource for that, or another name", o, key, live[key], value)
+			return fmt.Errorf("%s exists, and %w %s, not %s; use the resource for that, or another name", o, section.ErrOtherType, live[key], value)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package sdn
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -53,6 +54,7 @@ func (SubnetArgs) Spec() section.Spec {
 			vnet, cidr, _ := strings.Cut(id, "/")
 			return settings.Config{"vnet": vnet, "subnet": cidr}
 		},
+		List: listSubnets,
 		Advice: map[string]string{
 			"already defined": "Another vnet of the zone has this subnet.",
 			"not empty":       "Release its addresses under Datacenter > SDN > IPAM.",
@@ -166,4 +168,14 @@ func canonicalCIDR(text string) string {
 		return prefix.String()
 	}
 	return text
+}
+
+func listSubnets(ctx context.Context, api *pve.Client) (ids []string, err error) {
+	vnets, err := section.Rows(ctx, api, root+"/vnets")
+	for _, vnet := range vnets {
+		list := section.FromRows(root+pve.Path("vnets", vnet["vnet"], "subnets"), func(row pve.Values) string { return idOf("subnet", row) })
+		found, listErr := list(ctx, api)
+		ids, err = append(ids, found...), cmp.Or(err, listErr)
+	}
+	return ids, err
 }

@@ -46,7 +46,8 @@ func (Compression) Values() []infer.EnumValue[Compression] {
 
 // DownloadArgs are the inputs of Download.
 type DownloadArgs struct {
-	Node         string       `pulumi:"node"`
+	Node         *string      `pulumi:"node,optional"`
+	Nodes        []string     `pulumi:"nodes,optional"`
 	Storage      string       `pulumi:"storage"`
 	URL          *string      `pulumi:"url,optional"`
 	OCIImage     *string      `pulumi:"ociImage,optional"`
@@ -62,6 +63,7 @@ type DownloadArgs struct {
 // Annotate describes the inputs.
 func (args *DownloadArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Node, nodeDescription)
+	a.Describe(&args.Nodes, nodesDescription+" Set `checksum`, or a node that is added later may fetch other content.")
 	a.Describe(&args.Storage, storageDescription)
 	a.Describe(&args.URL, "An `http` or `https` URL. Give this or `ociImage`. One with credentials or a query is stored as a secret. "+
 		"A new URL is fetched, unless `checksum` stays the same or only the credentials differ.")
@@ -86,12 +88,14 @@ func (args *DownloadArgs) Annotate(a infer.Annotator) {
 type DownloadState struct {
 	DownloadArgs
 	StoredFile
+	Node        string   `pulumi:"node"`
 	ContentType FileType `pulumi:"contentType"`
 	FileName    string   `pulumi:"fileName"`
 }
 
 // Annotate describes the outputs.
 func (s *DownloadState) Annotate(a infer.Annotator) {
+	a.Describe(&s.Node, nodeOutputDescription)
 	a.Describe(&s.ContentType, "The content type that the file is stored as.")
 	a.Describe(&s.FileName, "The name that the file is stored under.")
 }
@@ -110,7 +114,8 @@ func isNamed(inputs lifecycle.Tree, args DownloadArgs) bool {
 
 // Validate checks the inputs. The URL may be missing, as an imported file has none.
 func (*Download) Validate(v *lifecycle.Validation, args DownloadArgs) {
-	validatePlace(v, args.Node, args.Storage)
+	validatePlace(v, valueOf(args.Node), args.Storage)
+	validateNodes(v, args.Nodes)
 	if args.holdsCredentials() {
 		v.MarkSecret("url")
 	}
@@ -181,20 +186,18 @@ func (args DownloadArgs) afterImport(imported bool, state DownloadState) Downloa
 func (r *Download) Create(ctx context.Context, req infer.CreateRequest[DownloadArgs]) (infer.CreateResponse[DownloadState], error) {
 	inputs, l := lifecycle.Current(ctx).Inputs, req.Inputs.location()
 	req.Inputs.hideURL(lifecycle.Current(ctx))
-	state := DownloadState{DownloadArgs: req.Inputs}
+	state := DownloadState{DownloadArgs: req.Inputs, Node: l.node}
 	state.place(l)
 	var err error
 	switch {
 	case !inputs.Has("url") && !inputs.Has("ociImage"):
 		err = errors.New("a new download needs url or ociImage")
 	case req.DryRun:
-		err = previewDownload(ctx, state, true, true)
+		err = previewDownload(ctx, &state, true)
 	default:
-		w := &downloader{args: req.Inputs}
-		defer w.close()
-		err = putFile(ctx, l, w, valueOf(state.Overwrite), &state.StoredFile)
+		err = storeDownload(ctx, &state, true, checksum{})
 	}
-	return infer.CreateResponse[DownloadState]{ID: l.id(), Output: state}, err
+	return infer.CreateResponse[DownloadState]{ID: location{state.Node, state.VolumeID}.id(), Output: state}, err
 }
 
 // Update fetches the file again, under the same name, if the inputs now ask for another.
@@ -204,61 +207,87 @@ func (r *Download) Update(
 	request, state := lifecycle.Current(ctx), req.State
 	state.DownloadArgs = req.Inputs
 	req.Inputs.hideURL(request)
-	hasOrigin := request.Inputs.Has("url") || request.Inputs.Has("ociImage")
-	other := req.Inputs.needsRefetch(req.State.DownloadArgs)
-	outdated := hasOrigin && (request.Resuming || other)
+	outdated := req.Inputs.needsRefetch(req.State.DownloadArgs)
 	var err error
-	switch {
-	case req.DryRun:
+	if req.DryRun {
 		request.MarkUnknown("size", "owned")
-		err = previewDownload(ctx, state, false, outdated)
-	case outdated:
-		w := &downloader{args: req.Inputs, trustExisting: request.Creating && !other}
-		defer w.close()
-		err = putFile(ctx, location{state.Node, state.VolumeID}, w, valueOf(state.Overwrite), &state.StoredFile)
-	default:
-		state.Owned = state.Owned || valueOf(state.Overwrite)
+		err = previewDownload(ctx, &state, hasOrigin(request) && (outdated || request.Resuming))
+	} else {
+		err = storeDownload(ctx, &state, outdated, req.State.storedChecksum())
 	}
 	return infer.UpdateResponse[DownloadState]{Output: state}, err
 }
 
-func previewDownload(ctx context.Context, state DownloadState, creating, fetches bool) error {
-	r, args := lifecycle.Current(ctx), state.DownloadArgs
-	named := isNamed(r.Inputs, args)
-	if !named {
-		r.MarkUnknown("volumeId", "contentType", "fileName")
-		state.ContentType = valueOf(args.ContentType)
+func hasOrigin(r *lifecycle.Request) bool { return r.Inputs.Has("url") || r.Inputs.Has("ociImage") }
+
+func storeDownload(ctx context.Context, state *DownloadState, outdated bool, oldSum checksum) error {
+	r, shared := lifecycle.Current(ctx), &fetcher{}
+	defer shared.close()
+	job := copyJob{
+		nodes: declaredNodes(state.DownloadArgs.Node, state.Nodes), volumeID: state.VolumeID, overwrite: valueOf(state.Overwrite),
+		outdated: outdated, oldSum: oldSum,
 	}
+	trusted := r.Creating && !outdated && !r.IsPending(refetch)
+	if hasOrigin(r) {
+		job.writer = func(old StoredFile) writer {
+			return &downloader{args: state.DownloadArgs, fetcher: shared, trustExisting: trusted && old.VolumeID != ""}
+		}
+	}
+	err := copiesOf(ctx, &state.Node, &state.StoredFile).converge(ctx, job)
+	if shared.refetches.Load() {
+		r.AddPending(refetch)
+	}
+	return err
+}
+
+func previewDownload(ctx context.Context, state *DownloadState, outdated bool) error {
+	r := lifecycle.Current(ctx)
+	if !isNamed(r.Inputs, state.DownloadArgs) {
+		r.MarkUnknown("volumeId", "contentType", "fileName")
+		state.ContentType = valueOf(state.DownloadArgs.ContentType)
+	}
+	nodes := declaredNodes(state.DownloadArgs.Node, state.Nodes)
+	return copiesOf(ctx, &state.Node, &state.StoredFile).preview(ctx, nodes, func(node string, existing *StoredFile) error {
+		if existing != nil && !outdated {
+			return nil
+		}
+		return previewFetch(ctx, *state, node, existing)
+	})
+}
+
+func previewFetch(ctx context.Context, state DownloadState, node string, existing *StoredFile) error {
+	r, args := lifecycle.Current(ctx), state.DownloadArgs
 	c, err := cluster.From(ctx)
-	if err != nil || !fetches {
+	if err != nil {
 		return err
 	}
+	named := isNamed(r.Inputs, args)
 	if named {
-		preflight.ExpectFile(c, args.Node, state.VolumeID)
+		preflight.ExpectFile(c, node, state.VolumeID)
 	}
-	check := checkPlace(ctx, c, args.Node, args.Storage, state.ContentType)
+	check := checkPlace(ctx, c, node, args.Storage, state.ContentType)
 	if named && allKnown(r.Inputs, "url", "ociImage", "compression", "fetchLocally") && !args.isLocal(state.ContentType) {
-		checkNodeCanFetch(check, args)
+		checkNodeCanFetch(check, node, args)
 	}
 	overwrite := valueOf(args.Overwrite) || !r.Inputs.Known("overwrite")
 	switch {
-	case !named || !r.Inputs.Known("checksum"):
-	case creating && !overwrite && args.Checksum == nil:
-		warnIfTaken(ctx, check, c.API, args.location(), "a checksum shows it to be the same")
-	case !creating && args.Checksum == nil && !mayChange(ctx, c, args.Node, state.StoredFile, overwrite):
+	case !named || !r.Inputs.Known("checksum") || args.Checksum != nil:
+	case existing == nil && !overwrite:
+		warnIfTaken(ctx, check, c.API, location{node, state.VolumeID}, "a checksum shows it to be the same")
+	case existing != nil && !mayChange(ctx, c, node, *existing, overwrite):
 		check.Fail("%v", errAdopted(state.VolumeID))
 	}
 	return check.Err()
 }
 
-func checkNodeCanFetch(check *preflight.Checker, args DownloadArgs) {
+func checkNodeCanFetch(check *preflight.Checker, node string, args DownloadArgs) {
 	if args.OCIImage != nil {
 		check.Feature("OCI images", 9, 1)
-		check.Privilege("/nodes/"+args.Node, "Sys.AccessNetwork", "pull an OCI image")
+		check.Privilege("/nodes/"+node, "Sys.AccessNetwork", "pull an OCI image")
 		return
 	}
 	if !check.Holds("/", "Sys.Audit") || !check.Holds("/", "Sys.Modify") {
-		check.Privilege("/nodes/"+args.Node, "Sys.AccessNetwork", "let the node download a URL, which fetchLocally avoids")
+		check.Privilege("/nodes/"+node, "Sys.AccessNetwork", "let the node download a URL, which fetchLocally avoids")
 	}
 	if args.compression(args.location().contentType()) == Bzip2 {
 		check.Feature("unpacking bz2 on the node, which fetchLocally avoids", 8, 3)
@@ -273,19 +302,19 @@ func (*Download) Read(
 	ctx context.Context, req infer.ReadRequest[DownloadArgs, DownloadState],
 ) (response infer.ReadResponse[DownloadArgs, DownloadState], err error) {
 	args, state := req.Inputs, req.State
-	l, err := locate(ctx, req.ID, state.Node, state.StoredFile)
+	l, err := locate(ctx, req.ID, &state.Node, &state.StoredFile)
 	if err != nil {
 		return response, err
 	}
 	if l.contentType() == Snippets {
 		return response, errors.New("import a snippet as a File")
 	}
-	if _, keep, err := observe(ctx, l, &state.StoredFile); err != nil || !keep {
+	if keep, err := copiesOf(ctx, &state.Node, &state.StoredFile).refresh(ctx, &args.Nodes, nil); err != nil || !keep {
 		return response, err
 	}
 	if lifecycle.Current(ctx).Importing {
 		state.place(l)
-		args = DownloadArgs{Node: l.node, Storage: l.storage(), ContentType: &state.ContentType, FileName: &state.FileName}
+		args = DownloadArgs{Node: &l.node, Storage: l.storage(), ContentType: &state.ContentType, FileName: &state.FileName}
 	}
 	state.DownloadArgs = args
 	return infer.ReadResponse[DownloadArgs, DownloadState]{ID: req.ID, Inputs: args, State: state}, nil
@@ -293,11 +322,15 @@ func (*Download) Read(
 
 // Delete removes the file if the resource owns it.
 func (r *Download) Delete(ctx context.Context, req infer.DeleteRequest[DownloadState]) (infer.DeleteResponse, error) {
-	var sum checksum
-	if req.State.compression(req.State.ContentType) == Uncompressed {
-		sum = req.State.checksum()
+	return infer.DeleteResponse{}, copiesOf(ctx, &req.State.Node, &req.State.StoredFile).removeAll(ctx, req.State.storedChecksum())
+}
+
+// storedChecksum is empty unless the file is stored as it was published.
+func (s *DownloadState) storedChecksum() checksum {
+	if s.compression(s.ContentType) != Uncompressed {
+		return checksum{}
 	}
-	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile, sum)
+	return s.checksum()
 }
 
 // holdsCredentials reports whether the URL can hold a password or a signature.

@@ -33,7 +33,8 @@ func (f *File) Annotate(a infer.Annotator) {
 
 // FileArgs are the inputs of File.
 type FileArgs struct {
-	Node        string                `pulumi:"node"`
+	Node        *string               `pulumi:"node,optional"`
+	Nodes       []string              `pulumi:"nodes,optional"`
 	Storage     string                `pulumi:"storage"`
 	ContentType FileType              `pulumi:"contentType"`
 	FileName    string                `pulumi:"fileName"`
@@ -43,7 +44,7 @@ type FileArgs struct {
 }
 
 const (
-	nodeDescription      = "The node that gets the file. Changing it replaces the file, unless the storage is shared."
+	nodeDescription      = "The node that gets the file. Give this or `nodes`. Changing it replaces the file, unless the storage is shared."
 	storageDescription   = "A directory, NFS, CIFS or CephFS storage, such as `local`. Changing it replaces the file."
 	overwriteDescription = "Take over a file of that name which this resource did not create: overwrite it if need be, " +
 		"and delete it with the resource. Default: false."
@@ -55,6 +56,7 @@ const (
 // Annotate describes the inputs.
 func (args *FileArgs) Annotate(a infer.Annotator) {
 	a.Describe(&args.Node, nodeDescription)
+	a.Describe(&args.Nodes, nodesDescription)
 	a.Describe(&args.Storage, storageDescription)
 	a.Describe(&args.ContentType, "What the file is: `snippets` (cloud-init data, hook scripts), `iso`, `vztmpl` (a container template) "+
 		"or `import` (a disk image). Changing it replaces the file.")
@@ -68,18 +70,20 @@ func (args *FileArgs) Annotate(a infer.Annotator) {
 }
 
 func (args FileArgs) location() location {
-	return fileAt(args.Node, args.Storage, args.ContentType, args.FileName)
+	return fileAt(declaredNodes(args.Node, args.Nodes)[0], args.Storage, args.ContentType, args.FileName)
 }
 
 // FileState is the state of File.
 type FileState struct {
 	FileArgs
 	StoredFile
+	Node   string `pulumi:"node"`
 	SHA256 string `pulumi:"sha256"`
 }
 
 // Annotate describes the outputs.
 func (s *FileState) Annotate(a infer.Annotator) {
+	a.Describe(&s.Node, nodeOutputDescription)
 	a.Describe(&s.SHA256, "The SHA-256 of the stored file in hex. Empty where it is not known, as for an imported image.")
 }
 
@@ -87,7 +91,8 @@ var filePlace = []string{"node", "storage", "contentType", "fileName"}
 
 // Validate checks the inputs. Content may be missing, as an imported image has none.
 func (*File) Validate(v *lifecycle.Validation, args FileArgs) {
-	validatePlace(v, args.Node, args.Storage)
+	validatePlace(v, valueOf(args.Node), args.Storage)
+	validateNodes(v, args.Nodes)
 	if err := checkFileName(args.FileName, args.ContentType); err != nil && v.Inputs.Known("fileName") {
 		v.Fail("fileName", "%v", err)
 	}
@@ -116,17 +121,18 @@ func sameFlag(old, now any) bool { return (old == true) == (now == true) }
 
 // Create stores the file.
 func (f *File) Create(ctx context.Context, req infer.CreateRequest[FileArgs]) (infer.CreateResponse[FileState], error) {
-	r, state := lifecycle.Current(ctx), FileState{FileArgs: req.Inputs}
+	r, l := lifecycle.Current(ctx), req.Inputs.location()
+	state := FileState{FileArgs: req.Inputs, Node: l.node, StoredFile: StoredFile{VolumeID: l.volumeID}}
 	var err error
 	switch {
 	case !r.Inputs.Has("content") && !r.Inputs.Has("source"):
 		err = errors.New("a new file needs content or source")
 	case req.DryRun:
-		err = previewFile(ctx, &state, true)
+		err = previewFile(ctx, &state)
 	default:
-		err = storeContent(ctx, &state)
+		err = storeContent(ctx, &state, true)
 	}
-	return infer.CreateResponse[FileState]{ID: req.Inputs.location().id(), Output: state}, err
+	return infer.CreateResponse[FileState]{ID: location{state.Node, l.volumeID}.id(), Output: state}, err
 }
 
 // Update writes new content under the same name.
@@ -137,16 +143,11 @@ func (f *File) Update(ctx context.Context, req infer.UpdateRequest[FileArgs, Fil
 		pve.Report(ctx).Warn("the snippet keeps its permissions, as this resource did not create it; run `chmod go= <file>` on the node")
 	}
 	var err error
-	switch {
-	case req.DryRun:
+	if req.DryRun {
 		r.MarkUnknown("sha256", "size", "owned")
-		err = previewFile(ctx, &state, false)
-	case state.Content == nil && state.Source == nil,
-		!r.Resuming && !r.Changed("content") && !r.Changed("source") && !needsNewMode(r, state):
-		state.Owned = state.Owned || valueOf(state.Overwrite)
-		hideHash(r)
-	default:
-		err = storeContent(ctx, &state)
+		err = previewFile(ctx, &state)
+	} else {
+		err = storeContent(ctx, &state, r.Changed("content") || r.Changed("source") || needsNewMode(r, state))
 	}
 	return infer.UpdateResponse[FileState]{Output: state}, err
 }
@@ -166,57 +167,71 @@ func hideHash(r *lifecycle.Request) (secret bool) {
 	return secret
 }
 
-func previewFile(ctx context.Context, state *FileState, creating bool) error {
-	r, l := lifecycle.Current(ctx), state.location()
-	state.VolumeID = l.volumeID
-	named := allKnown(r.Inputs, "storage", "contentType", "fileName")
-	if !named {
+func previewFile(ctx context.Context, state *FileState) error {
+	r := lifecycle.Current(ctx)
+	state.VolumeID = state.location().volumeID
+	if !allKnown(r.Inputs, "storage", "contentType", "fileName") {
 		r.MarkUnknown("volumeId")
-	}
-	c, err := cluster.From(ctx)
-	if err != nil {
-		return err
-	}
-	if named {
-		preflight.ExpectFile(c, l.node, l.volumeID)
-	}
-	check := checkPlace(ctx, c, state.Node, state.Storage, state.ContentType)
-	if state.ContentType == Snippets && !c.HasSSH() {
-		check.Warn("%s Without settings it tries your ssh agent, keys and config.", sshAdvice)
 	}
 	if err := state.previewSnippet(ctx); err != nil {
 		return err
 	}
+	nodes := declaredNodes(state.FileArgs.Node, state.Nodes)
+	return copiesOf(ctx, &state.Node, &state.StoredFile).preview(ctx, nodes, func(node string, existing *StoredFile) error {
+		return previewCopy(ctx, *state, location{node, state.VolumeID}, existing)
+	})
+}
+
+func previewCopy(ctx context.Context, state FileState, l location, existing *StoredFile) error {
+	r := lifecycle.Current(ctx)
+	c, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	if allKnown(r.Inputs, "storage", "contentType", "fileName") {
+		preflight.ExpectFile(c, l.node, l.volumeID)
+	}
+	check := checkPlace(ctx, c, l.node, state.Storage, state.ContentType)
+	if state.ContentType == Snippets && !c.HasSSH() {
+		check.Warn("%s Without settings it tries your ssh agent, keys and config.", sshAdvice)
+	}
 	overwrite := valueOf(state.Overwrite) || !r.Inputs.Known("overwrite")
 	switch {
-	case !allKnown(r.Inputs, append([]string{"content", "source"}, filePlace...)...):
-	case creating && !overwrite:
+	case !allKnown(r.Inputs, append([]string{"content", "source", "nodes"}, filePlace...)...):
+	case existing == nil && !overwrite:
 		warnIfTaken(ctx, check, c.API, l, "its content is the same")
-	case !creating && state.Content != nil && r.Changed("content") && blobOf(state.text()).sha256 != state.SHA256 &&
-		!mayChange(ctx, c, state.Node, state.StoredFile, overwrite):
+	case existing != nil && state.Content != nil && r.Changed("content") && blobOf(state.text()).sha256 != state.SHA256 &&
+		!mayChange(ctx, c, l.node, *existing, overwrite):
 		check.Fail("%v", errAdopted(l.volumeID))
 	}
 	return check.Err()
 }
 
-func storeContent(ctx context.Context, state *FileState) error {
-	r := lifecycle.Current(ctx)
-	content, err := state.load(ctx)
+func storeContent(ctx context.Context, state *FileState, outdated bool) error {
+	r, all := lifecycle.Current(ctx), copiesOf(ctx, &state.Node, &state.StoredFile)
+	job := copyJob{
+		nodes: declaredNodes(state.FileArgs.Node, state.Nodes), volumeID: state.VolumeID, overwrite: valueOf(state.Overwrite),
+		outdated: outdated, oldSum: checksum{"sha256", state.SHA256},
+	}
+	secret := hideHash(r)
+	mayWrite := outdated || r.Resuming || r.Changed("node") || r.Changed("nodes")
+	if !mayWrite || state.Content == nil && state.Source == nil {
+		return all.converge(ctx, job)
+	}
+	content, err := state.loadChecked(ctx)
 	if err != nil {
 		return err
 	}
 	defer content.close()
-	if err := checkImageFormat(content, state.ContentType, state.FileName); err != nil {
-		return err
+	newMode := !r.Creating && needsNewMode(r, *state)
+	job.writer = func(old StoredFile) writer {
+		w := fileWriter{content: content, secret: secret, newMode: newMode && old.VolumeID != ""}
+		if old.Owned && !r.Resuming {
+			w.storedSHA256 = job.oldSum.hex
+		}
+		return w
 	}
-	if err := state.checkSnippet(ctx, content); err != nil {
-		return err
-	}
-	w := fileWriter{content: content, secret: hideHash(r), newMode: !r.Creating && needsNewMode(r, *state)}
-	if state.Owned && !r.Resuming {
-		w.storedSHA256 = state.SHA256
-	}
-	if err := putFile(ctx, state.location(), w, valueOf(state.Overwrite), &state.StoredFile); err != nil {
+	if err := all.converge(ctx, job); err != nil {
 		state.SHA256 = ""
 		return err
 	}
@@ -229,19 +244,23 @@ func (*File) Read(
 	ctx context.Context, req infer.ReadRequest[FileArgs, FileState],
 ) (response infer.ReadResponse[FileArgs, FileState], err error) {
 	r, args, state := lifecycle.Current(ctx), req.Inputs, req.State
-	l, err := locate(ctx, req.ID, state.Node, state.StoredFile)
+	l, err := locate(ctx, req.ID, &state.Node, &state.StoredFile)
 	if err != nil {
 		return response, err
 	}
-	found, keep, err := observe(ctx, l, &state.StoredFile)
+	if r.Importing {
+		args = FileArgs{Node: &l.node, Storage: l.storage(), ContentType: l.contentType(), FileName: l.fileName()}
+	}
+	all := copiesOf(ctx, &state.Node, &state.StoredFile)
+	several := len(all.byNode) > 1
+	keep, err := all.refresh(ctx, &args.Nodes, func(l location, found entry, file *StoredFile) {
+		if noteDrift(ctx, l, found, &args, &state.SHA256, file) && several {
+			// No content is that of all the copies.
+			args.Content, state.SHA256 = nil, ""
+		}
+	})
 	if err != nil || !keep {
 		return response, err
-	}
-	if r.Importing {
-		args = FileArgs{Node: l.node, Storage: l.storage(), ContentType: l.contentType(), FileName: l.fileName()}
-	}
-	if found != nil {
-		noteDrift(ctx, l, *found, &args, &state)
 	}
 	hideHash(r)
 	state.FileArgs = args
@@ -249,24 +268,26 @@ func (*File) Read(
 }
 
 // noteDrift shows changed content in the inputs: as the live text where that is possible, else as no content at all.
-func noteDrift(ctx context.Context, l location, found entry, args *FileArgs, state *FileState) {
+func noteDrift(ctx context.Context, l location, found entry, args *FileArgs, sha256 *string, file *StoredFile) (drifted bool) {
 	if l.contentType() == Snippets && found.Size <= maxSnippetBytes {
 		live, err := readSnippet(ctx, l)
 		if err == nil {
-			if content := blobOf(live); content.sha256 != state.SHA256 {
+			content := blobOf(live)
+			if drifted = content.sha256 != *sha256; drifted {
 				asText := utf8.Valid(live) && (args.Content != nil || lifecycle.Current(ctx).Imported)
-				args.Content, args.Source, state.SHA256, state.Size = nil, nil, content.sha256, float64(content.size)
+				args.Content, args.Source, *sha256, file.Size = nil, nil, content.sha256, float64(content.size)
 				if asText {
 					args.Content = new(string(live))
 				}
 			}
-			return
+			return drifted
 		}
 		pve.Report(ctx).Warn(fmt.Sprintf("only the size of %s could be checked: %v", l, err))
 	}
-	if found.Size != 0 && float64(found.Size) != state.Size {
-		args.Content, args.Source, state.SHA256, state.Size = nil, nil, "", float64(found.Size)
+	if drifted = found.Size != 0 && float64(found.Size) != file.Size; drifted {
+		args.Content, args.Source, *sha256, file.Size = nil, nil, "", float64(found.Size)
 	}
+	return drifted
 }
 
 func readSnippet(ctx context.Context, l location) ([]byte, error) {
@@ -283,5 +304,5 @@ func readSnippet(ctx context.Context, l location) ([]byte, error) {
 
 // Delete removes the file if the resource owns it.
 func (f *File) Delete(ctx context.Context, req infer.DeleteRequest[FileState]) (infer.DeleteResponse, error) {
-	return infer.DeleteResponse{}, removeFile(ctx, req.State.Node, req.State.StoredFile, checksum{"sha256", req.State.SHA256})
+	return infer.DeleteResponse{}, copiesOf(ctx, &req.State.Node, &req.State.StoredFile).removeAll(ctx, checksum{"sha256", req.State.SHA256})
 }

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -47,6 +48,19 @@ func (args FileArgs) load(ctx context.Context) (blob, error) {
 	}
 	text, err := content.head(maxSnippetBytes)
 	return blobOf([]byte(cloudinit.Normalize(string(text)))), err
+}
+
+// loadChecked is load for content that is about to be stored.
+func (args FileArgs) loadChecked(ctx context.Context) (blob, error) {
+	content, err := args.load(ctx)
+	if err != nil {
+		return blob{}, err
+	}
+	if err := cmp.Or(checkImageFormat(content, args.ContentType, args.FileName), args.checkSnippet(ctx, content)); err != nil {
+		content.close()
+		return blob{}, err
+	}
+	return content, nil
 }
 
 // checkSnippet refuses new text that is in the wrong encoding, or a cloud-config that is no YAML. Binary content passes.

@@ -9,6 +9,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
+	"sync/atomic"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -81,7 +83,7 @@ func (args DownloadArgs) naming() (FileType, string) {
 
 func (args DownloadArgs) location() location {
 	contentType, name := args.naming()
-	return fileAt(args.Node, args.Storage, contentType, name)
+	return fileAt(declaredNodes(args.Node, args.Nodes)[0], args.Storage, contentType, name)
 }
 
 func (args DownloadArgs) compression(contentType FileType) Compression {
@@ -121,37 +123,47 @@ func withoutCredentials(address string) string {
 	return u.String()
 }
 
-// downloader puts a Download's file in place.
+// fetcher fetches and unpacks a file at most once, for all the nodes that need it.
+type fetcher struct {
+	once    sync.Once
+	content blob
+	err     error
+	fetched atomic.Bool
+	// refetches is set once a file that exists has been found outdated.
+	refetches atomic.Bool
+}
+
+func (f *fetcher) close() {
+	if f.fetched.Load() {
+		f.content.close()
+	}
+}
+
+// downloader puts a Download's file in place on one node.
 type downloader struct {
+	*fetcher
 	args DownloadArgs
 	// trustExisting says that a file which is there came from an interrupted Create. Proxmox never leaves a partial file.
 	trustExisting bool
-	fetched       *blob
-}
-
-func (d *downloader) close() {
-	if d.fetched != nil {
-		d.fetched.close()
-	}
 }
 
 func (d *downloader) fetch(ctx context.Context, s storageFile) (blob, error) {
-	if d.fetched == nil {
-		content, err := fetch(ctx, remote{
+	d.once.Do(func() {
+		d.content, d.err = fetch(ctx, remote{
 			url: d.args.address(), checksum: d.args.checksum(), compression: d.args.compression(s.contentType()), insecure: valueOf(d.args.Insecure),
 		})
-		if err != nil {
-			return blob{}, err
-		}
-		d.fetched = &content
+		d.fetched.Store(d.err == nil)
+	})
+	if d.err != nil {
+		return blob{}, d.err
 	}
-	return *d.fetched, checkImageFormat(*d.fetched, s.contentType(), s.fileName())
+	return d.content, checkImageFormat(d.content, s.contentType(), s.fileName())
 }
 
 func (d *downloader) matches(ctx context.Context, s storageFile, existing entry) (bool, error) {
 	switch {
 	case d.args.Checksum == nil:
-		return d.trustExisting && !lifecycle.Current(ctx).IsPending(refetch), nil
+		return d.trustExisting, nil
 	case d.args.compression(s.contentType()) == Uncompressed:
 		return s.hasChecksum(ctx, d.args.checksum())
 	}
@@ -168,9 +180,9 @@ const refetch = "refetch"
 
 func (d *downloader) write(ctx context.Context, s storageFile, exists bool) error {
 	if exists {
-		lifecycle.Current(ctx).AddPending(refetch)
+		d.refetches.Store(true)
 	}
-	if d.fetched != nil || d.args.isLocal(s.contentType()) {
+	if d.fetched.Load() || d.args.isLocal(s.contentType()) {
 		content, err := d.fetch(ctx, s)
 		if err != nil {
 			return err

@@ -45,7 +45,9 @@ func (s *StoredFile) Annotate(a infer.Annotator) {
 
 // comparePlace replaces a file that moves.
 func comparePlace(d *lifecycle.Diff, old StoredFile, from string, to location, known bool, inputs ...string) {
-	if known && (to.volumeID != old.VolumeID || to.node != from && !old.Shared) {
+	d.Same("nodes", lifecycle.SameSet)
+	moves := to.node != from && !old.Shared && !d.Old.Has("nodes") && !d.New.Has("nodes")
+	if known && (to.volumeID != old.VolumeID || moves) {
 		d.Replace(inputs...)
 		return
 	}
@@ -387,15 +389,16 @@ func importFile(ctx context.Context, l location, found entry) (StoredFile, error
 	return state, err
 }
 
-// locate returns the location of the file to read or import.
-func locate(ctx context.Context, id, node string, state StoredFile) (location, error) {
+// locate returns the location of the file to read or import, and puts it in the state.
+func locate(ctx context.Context, id string, node *string, state *StoredFile) (location, error) {
 	if !lifecycle.Current(ctx).Importing {
-		return location{node, state.VolumeID}, nil
+		return location{*node, state.VolumeID}, nil
 	}
 	l, ok := parseID(id)
 	if _, isFile := standardDirs[l.contentType()]; !ok || !isFile {
 		return l, fmt.Errorf("%q is not the id of a file; write node/storage:type/name, such as pve1/local:iso/debian.iso", id)
 	}
+	*node, state.VolumeID = l.node, l.volumeID
 	return l, nil
 }
 

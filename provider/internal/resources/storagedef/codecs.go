@@ -2,7 +2,6 @@ package storagedef
 
 import (
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 
@@ -22,7 +21,7 @@ var (
 func (k kind) dialect() settings.Dialect {
 	return settings.Dialect{Codecs: map[string]settings.Codec{
 		"content": k.contentCodec(), "luns": settings.Switch("images", "none"), "directories": directoriesCodec,
-		"host": host.Codec(), "monitors": settings.List(" ", false, host.Codec()), "path": settings.Text(absolutePath),
+		"host": host.Codec(), "monitors": settings.List(" ", false, host.Codec()),
 		"lvmName": lvmName.Codec(), "required": required.Codec(), "blockSize": anyCase(blockSize), "mountOptions": mountOptionsCodec,
 		"text": textCodec, "fingerprint": anyCase(fingerprint), "key": settings.Text(checkKey), "publicKey": publicKeyCodec,
 	}}
@@ -37,13 +36,6 @@ func (k kind) contentCodec() settings.Codec {
 		}
 		return content, nil
 	}))
-}
-
-func absolutePath(text string) (string, error) {
-	if !strings.HasPrefix(text, "/") || strings.ContainsAny(text, ";()") {
-		return "", fmt.Errorf("%q is not accepted; write a path that starts with /, without semicolons or parentheses", text)
-	}
-	return path.Clean(text), nil
 }
 
 // anyCase accepts a pattern in either case, and stores it in lower case.

@@ -29,13 +29,6 @@ func (s store) Read(ctx context.Context, o *section.Object) (settings.Config, er
 	if live == nil {
 		return nil, err
 	}
-	if live["type"] != s.kind.name {
-		if r := lifecycle.Current(ctx); r.Importing || r.IsNew() && o.Writing {
-			return nil, fmt.Errorf("%s exists, and has the type %s, not %s; import it as that type's resource", o, live["type"], s.kind.name)
-		}
-		// Ours is gone, and another has its name.
-		return nil, nil
-	}
 	return normalize(live), nil
 }
 

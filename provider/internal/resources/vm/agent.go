@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -40,7 +39,9 @@ func previewAgent(j *guest.Job, checks *preflight.Checker, nics []guest.NIC) {
 		}
 	}
 	static := slices.ContainsFunc(nics, func(nic guest.NIC) bool { return nic.IPv4 != "" })
-	if !static && (r.Inputs.Get("waitFor", "ipv4") == true || r.Inputs.Get("waitFor", "ssh") == true) {
+	if r.Inputs.Get("waitFor", "agent") == true {
+		needs("the guest agent", "VM.GuestAgent.Audit")
+	} else if !static && (r.Inputs.Get("waitFor", "ipv4") == true || j.DialsGuest()) {
 		needs("an address", "VM.GuestAgent.Audit")
 	}
 	if r.Inputs.Get("waitFor", "cloudInit") == true {
@@ -50,8 +51,13 @@ func previewAgent(j *guest.Job, checks *preflight.Checker, nics []guest.NIC) {
 
 var cloudInitStatus = regexp.MustCompile(`(?m)^status: (.+)$`)
 
-// AwaitReady waits for cloud-init, by running its status command through the agent.
+// AwaitReady waits for the agent, and for cloud-init by running its status command through the agent.
 func (d *driver) AwaitReady(ctx context.Context, j *guest.Job, timeout time.Duration) error {
+	if j.Request.Inputs.Get("waitFor", "agent") == true {
+		if err := AwaitAgent(ctx, j.Guest, timeout); err != nil {
+			return fmt.Errorf("waitFor.agent: %w", err)
+		}
+	}
 	if j.Request.Inputs.Get("waitFor", "cloudInit") != true {
 		return nil
 	}
@@ -68,7 +74,7 @@ func (d *driver) AwaitReady(ctx context.Context, j *guest.Job, timeout time.Dura
 // statusProbe runs `cloud-init status` again and again. Its --wait would not survive a reboot of the guest.
 type statusProbe struct {
 	*guest.Guest
-	pid pve.Int
+	pid int
 }
 
 func (p *statusProbe) poll(ctx context.Context) (done bool, seen string, err error) {
@@ -97,25 +103,14 @@ func (p *statusProbe) poll(ctx context.Context) (done bool, seen string, err err
 
 func (p *statusProbe) run(ctx context.Context) (output string, exitCode int, finished bool, err error) {
 	if p.pid == 0 {
-		var started struct{ PID pve.Int }
-		err := p.API.Run(ctx, pve.Call{
-			Method: http.MethodPost, Path: p.Path("agent", "exec"), Params: pve.Params{"command": []string{"cloud-init", "status", "--long"}},
-			Out: &started, What: "ask for cloud-init's status", Repeatable: true,
-		})
-		p.pid = started.PID
-		if err != nil {
+		if p.pid, err = StartProcess(ctx, p.Guest, []string{"cloud-init", "status", "--long"}, "", true); err != nil {
 			return "", 0, false, err
 		}
 	}
-	var status struct {
-		Exited   pve.Bool
-		ExitCode pve.Int
-		Out      pve.String `json:"out-data"`
-		Err      pve.String `json:"err-data"`
-	}
-	if err := p.API.Get(ctx, p.Path("agent", "exec-status"), pve.Params{"pid": int(p.pid)}, &status); err != nil || !status.Exited {
+	ended, err := ReadProcess(ctx, p.Guest, p.pid)
+	if ended == nil {
 		return "", 0, false, err
 	}
 	p.pid = 0
-	return strings.TrimSpace(string(status.Out + "\n" + status.Err)), int(status.ExitCode), true, nil
+	return strings.TrimSpace(ended.Stdout + "\n" + ended.Stderr), ended.ExitCode, true, nil
 }

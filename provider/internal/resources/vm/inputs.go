@@ -129,6 +129,7 @@ func (args *Args) Annotate(a infer.Annotator) {
 // WaitFor is what must be true before a started VM counts as ready.
 type WaitFor struct {
 	guest.WaitFor
+	Agent     *bool `pulumi:"agent,optional"`
 	CloudInit *bool `pulumi:"cloudInit,optional"`
 }
 
@@ -136,6 +137,7 @@ type WaitFor struct {
 func (w *WaitFor) Annotate(a infer.Annotator) {
 	a.SetToken("index", "VmWaitFor")
 	a.Describe(w, "What must be true before a started VM counts as ready.")
+	a.Describe(&w.Agent, "Wait until the guest agent answers. Needs VM.GuestAgent.Audit (VM.Monitor on Proxmox 8). Default: false.")
 	a.Describe(&w.CloudInit, "Wait for cloud-init to finish, and fail with its errors. "+
 		"Needs the guest agent, and VM.GuestAgent.Unrestricted (VM.Monitor on Proxmox 8). Default: false.")
 }

@@ -19,6 +19,9 @@ import (
 // This file keeps track of a VM's seed ISOs, and deletes those that nothing names any more.
 // The last of the driver's isos is the one that has the declared data.
 
+// IsSeed reports whether a file is a cloud-init ISO that this provider made, and which goes with its VM.
+func IsSeed(volumeID string) bool { return seedPattern.MatchString(volumeID) }
+
 // seedPrefix starts the name of each seed of this very VM. By it a seed is found that a killed run never recorded,
 // and told from that of a VM with the same id: an earlier one, or one of another cluster that shares the storage.
 func (d *driver) seedPrefix(j *guest.Job) string {

@@ -28,7 +28,7 @@ var (
 	transientPath = regexp.MustCompile(`/(tasks|status|agent|interfaces|permissions|nextid|version|query-url-metadata)(/|$)|` +
 		`/pending$|^/nodes$|^/nodes/\w+/sdn/|^/cluster/resources$`)
 	// transientKeys are times, counters and checksums, which differ between two clusters that are configured alike.
-	transientKeys = []string{"digest", "meta", "ctime", "snaptime", "used", "order", "priority"}
+	transientKeys = []string{"digest", "meta", "ctime", "snaptime", "used", "order", "priority", "time", "localtime"}
 	onlyGuestID   = regexp.MustCompile(`^<!-- Pulumi id[^>]*>\s*$`)
 	// random matches MAC addresses and UUIDs.
 	random = regexp.MustCompile(`(?i)\b([0-9a-f]{2}:){5}[0-9a-f]{2}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
@@ -135,12 +135,15 @@ func withoutTransient(value any) any {
 
 func isTransient(object props, key string) bool {
 	switch {
-	case object["status"] != nil:
+	case object["status"] != nil && object["contact"] == nil && object["handle"] == nil:
 		// A row of statistics, of which only the subject and its state count.
 		return !slices.Contains([]string{"id", "vmid", "storage", "status"}, key)
 	case object["type"] == "eth":
 		// A NIC that has been a port stays up, and starts at boot for good.
 		return key == "active" || key == "autostart"
+	case object["issuer"] == "/CN=Simulated CA":
+		// Each order gives another certificate.
+		return key != "san" && key != "issuer"
 	case key == "description":
 		// A container that is created without a NIC gets an id in its notes, and one that loses its NICs does not.
 		return onlyGuestID.MatchString(fmt.Sprint(object[key]))

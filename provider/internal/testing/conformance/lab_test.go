@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/internal/example"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 )
@@ -30,6 +31,9 @@ type lab struct {
 func inLab(t *testing.T, s spec, version pvesim.Version, watched []request, test func(*lab)) {
 	run := func(base *providertest.Lab) {
 		l := &lab{Lab: base, spec: s, watched: watched, outputs: map[string]providertest.Values{}}
+		if s.Root {
+			l.LogIn("root@pam", pvesim.RootPassword)
+		}
 		for _, r := range s.Resources[:len(s.Resources)-1] {
 			other := l.Resource(r.TypeName(), r.Name)
 			_, err := other.TryApply(l.resolve(r.Properties).(props))
@@ -68,10 +72,15 @@ func (l *lab) byHand() *providertest.Resource {
 
 var reference = regexp.MustCompile(`\$\{([\w-]+)\.([^}]+)\}`)
 
-// resolve replaces each ${resource.output}, which is all of Pulumi YAML that the examples use.
+// resolve replaces each ${resource.output} and fn::readFile, which is all of Pulumi YAML that the examples use.
 func (l *lab) resolve(value any) any {
 	switch value := value.(type) {
 	case props:
+		if name, reads := value[example.ReadFile].(string); reads {
+			files, err := example.Files()
+			require.NoError(l.T, err)
+			return files[name]
+		}
 		resolved := props{}
 		for key, item := range value {
 			resolved[key] = l.resolve(item)

@@ -58,7 +58,7 @@ func testImport(l *lab) {
 	l.requireSettled(imported, l.program)
 
 	l.subject.Destroy()
-	if _, err := l.inOtherStack().TryImport(id); err == nil {
+	if _, err := l.inOtherStack().TryImport(id); err == nil && !l.Permanent {
 		l.T.Error("what does not exist was imported")
 	}
 }

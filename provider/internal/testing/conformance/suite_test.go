@@ -140,6 +140,7 @@ func TestExamplesAreComplete(t *testing.T) {
 		t.Run(s.Type, func(t *testing.T) {
 			assert.NotEmpty(t, s.Privilege, "privilege")
 			assert.NotEmpty(t, s.Stored, "stored")
+			assert.Contains(t, example.TestBeds, s.TestedOn, "testedOn")
 			assert.Contains(t, []string{"", "8.4", "9.1"}, s.Only, "only")
 			assert.Contains(t, []string{"", destroyRefused, destroyKept}, s.DestroyTrimmed, "destroyTrimmed")
 			inputs := slices.Collect(maps.Keys(s.schema.InputProperties))

@@ -32,15 +32,20 @@ type apiProperty struct {
 
 var optionInTypetext = regexp.MustCompile(`(?:^|[\[,])([a-z][\w-]*)=`)
 
-// RequireCoverage compares a table with the parameters of PUT path in the published 9.1 schema.
+// RequireCoverage compares a table with the parameters of PUT path in the published 9.1 schema, or of "POST path".
+// Further tables are those of other types on the same path.
 // Each key, and each key/option, must be mapped or be in leftOut with its reason; there * stands
 // for any key. A slot family is written with its slot 0.
-func RequireCoverage(t *testing.T, path string, table *settings.Table, leftOut map[string]string) {
+func RequireCoverage(t *testing.T, path string, table *settings.Table, leftOut map[string]string, others ...*settings.Table) {
 	t.Helper()
 	published := publishedSettings(t, path)
 	mapped := map[string]bool{}
-	for _, m := range table.Settings() {
-		name := strings.TrimSuffix(m.Key+"/"+m.Option(), "/")
+	places := table.Settings()
+	for _, other := range others {
+		places = append(places, other.Settings()...)
+	}
+	for _, m := range places {
+		name := m.Name()
 		// A reason also excuses an input that has only some of the published values.
 		if m.Enum() != nil && leftOut[name] != "" {
 			assert.Subset(t, published[name].Enum, m.Enum(), "the values of %s", name)
@@ -72,6 +77,10 @@ func publishedSettings(t *testing.T, path string) map[string]apiProperty {
 	}
 	text, err := os.ReadFile(filepath.Join(dir, "schema-9.1.json")) //nolint:gosec // the tester's own setting
 	require.NoError(t, err)
+	method := "PUT"
+	if rest, isPost := strings.CutPrefix(path, "POST "); isPost {
+		method, path = "POST", rest
+	}
 	var nodes []apiNode
 	require.NoError(t, json.Unmarshal(text, &nodes))
 	for len(nodes) > 0 && nodes[0].Path != path {
@@ -80,7 +89,7 @@ func publishedSettings(t *testing.T, path string) map[string]apiProperty {
 	require.NotEmpty(t, nodes, "the schema has no %s", path)
 
 	published := map[string]apiProperty{}
-	for name, property := range nodes[0].Info["PUT"].Parameters.Properties {
+	for name, property := range nodes[0].Info[method].Parameters.Properties {
 		key := strings.Replace(name, "[n]", "0", 1)
 		published[key] = property
 		// A named format is spelt out only in the type's text.

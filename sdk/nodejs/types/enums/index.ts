@@ -23,6 +23,20 @@ export const AmdSevType = {
  */
 export type AmdSevType = (typeof AmdSevType)[keyof typeof AmdSevType];
 
+export const AptRepositoryName = {
+    Enterprise: "enterprise",
+    NoSubscription: "no-subscription",
+    Test: "test",
+    CephEnterprise: "ceph-enterprise",
+    CephNoSubscription: "ceph-no-subscription",
+    CephTest: "ceph-test",
+} as const;
+
+/**
+ * Which repository.
+ */
+export type AptRepositoryName = (typeof AptRepositoryName)[keyof typeof AptRepositoryName];
+
 export const AudioDevice = {
     Ich9IntelHda: "ich9-intel-hda",
     IntelHda: "intel-hda",
@@ -649,3 +663,20 @@ export const WatchdogModel = {
  * The emulated device.
  */
 export type WatchdogModel = (typeof WatchdogModel)[keyof typeof WatchdogModel];
+
+export const ZfsLayout = {
+    Draid: "draid",
+    Draid2: "draid2",
+    Draid3: "draid3",
+    Mirror: "mirror",
+    Raid10: "raid10",
+    Raidz: "raidz",
+    Raidz2: "raidz2",
+    Raidz3: "raidz3",
+    Single: "single",
+} as const;
+
+/**
+ * How the data is spread over the disks.
+ */
+export type ZfsLayout = (typeof ZfsLayout)[keyof typeof ZfsLayout];

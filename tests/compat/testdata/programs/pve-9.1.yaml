@@ -10,6 +10,10 @@ resources:
     properties:
       previewChecks: true
       headers: {X-Gateway-Key: gateway-secret}
+  # ACME accounts need this login.
+  root:
+    type: pulumi:providers:proxmox
+    properties: {apiToken: "", username: root@pam, password: {fn::secret: pvesim-root}}
 
   operator:
     type: proxmox:Role
