@@ -13,7 +13,7 @@ importId: pve1/local:import/noble.qcow2
 privilege: Datastore.AllocateTemplate
 path: /nodes/pve1/storage/local/content
 stored: { volid: "local:import/noble.qcow2", sha256: 834af9cd766d1fd86eca156db7dff34c3713fbbc7f5507a3269be2a72d2d1820 }
-needs: [url, fileName]
+needs: [node, url, fileName]
 writeOnly: [url, checksum]
 someInputs: true
 adopts: true

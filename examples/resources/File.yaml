@@ -17,7 +17,7 @@ privilege: Datastore.Allocate
 refreshNeeds: Datastore.Allocate
 path: /nodes/pve1/storage/local/content
 stored: { volid: "local:snippets/vendor.yaml", text: "#cloud-config\npackages: [qemu-guest-agent]" }
-needs: [content]
+needs: [node, content]
 someInputs: true
 adopts: true
 changes:

@@ -220,6 +220,16 @@ export type Group = import("./group").Group;
 export const Group: typeof import("./group").Group = null as any;
 utilities.lazyLoad(exports, ["Group"], () => require("./group"));
 
+export { GuestCommandArgs } from "./guestCommand";
+export type GuestCommand = import("./guestCommand").GuestCommand;
+export const GuestCommand: typeof import("./guestCommand").GuestCommand = null as any;
+utilities.lazyLoad(exports, ["GuestCommand"], () => require("./guestCommand"));
+
+export { GuestFileArgs } from "./guestFile";
+export type GuestFile = import("./guestFile").GuestFile;
+export const GuestFile: typeof import("./guestFile").GuestFile = null as any;
+utilities.lazyLoad(exports, ["GuestFile"], () => require("./guestFile"));
+
 export { HaGroupArgs } from "./haGroup";
 export type HaGroup = import("./haGroup").HaGroup;
 export const HaGroup: typeof import("./haGroup").HaGroup = null as any;
@@ -555,6 +565,10 @@ const _module = {
                 return new GraphiteMetricServer(name, <any>undefined, { urn })
             case "proxmox:index:Group":
                 return new Group(name, <any>undefined, { urn })
+            case "proxmox:index:GuestCommand":
+                return new GuestCommand(name, <any>undefined, { urn })
+            case "proxmox:index:GuestFile":
+                return new GuestFile(name, <any>undefined, { urn })
             case "proxmox:index:HaGroup":
                 return new HaGroup(name, <any>undefined, { urn })
             case "proxmox:index:HaRule":

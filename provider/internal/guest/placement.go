@@ -157,11 +157,12 @@ func (j *Job) leastLoaded(ctx context.Context, candidates []string, config Confi
 // leaveCount stops counting the guest that this one is or replaces, and returns its node.
 func (j *Job) leaveCount(all *placements, rows []pve.Values) (node string) {
 	all.leaving[strconv.Itoa(j.VMID)] = j.Live != nil
-	for _, row := range rows {
-		if j.Live == nil && row["name"] == j.initialName() && slices.Contains(propstr.List(row["tags"]), j.spreadTag()) &&
-			!j.Request.Inputs.Has(j.nameKey()) {
-			all.leaving[row["vmid"]], node = true, row["node"]
-		}
+	// The engine does not show the old state of a guest that --replace names, so its name has to tell.
+	namesakes := slices.DeleteFunc(slices.Clone(rows), func(row pve.Values) bool {
+		return row["name"] != j.initialName() || !slices.Contains(propstr.List(row["tags"]), j.spreadTag())
+	})
+	if j.Live == nil && len(namesakes) == 1 {
+		all.leaving[namesakes[0]["vmid"]], node = true, namesakes[0]["node"]
 	}
 	for _, old := range j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN }) {
 		all.leaving[strconv.Itoa(old.VMID)], node = true, old.CurrentNode

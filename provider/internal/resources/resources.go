@@ -13,6 +13,7 @@ import (
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/firewall"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/ha"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/hardware"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inguest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/inventory"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/jobs"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/lookup"
@@ -47,6 +48,7 @@ func All() []infer.InferredResource {
 		certificates.Resources(),
 		notifications.Resources(),
 		diskpools.Resources(),
+		inguest.Resources(),
 	)
 }
 

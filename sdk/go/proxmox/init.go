@@ -69,6 +69,10 @@ func (m *module) Construct(ctx *pulumi.Context, name, typ, urn string) (r pulumi
 		r = &GraphiteMetricServer{}
 	case "proxmox:index:Group":
 		r = &Group{}
+	case "proxmox:index:GuestCommand":
+		r = &GuestCommand{}
+	case "proxmox:index:GuestFile":
+		r = &GuestFile{}
 	case "proxmox:index:HaGroup":
 		r = &HaGroup{}
 	case "proxmox:index:HaRule":

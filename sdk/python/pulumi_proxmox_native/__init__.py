@@ -50,6 +50,8 @@ from .get_virtual_machines import *
 from .get_vnets import *
 from .graphite_metric_server import *
 from .group import *
+from .guest_command import *
+from .guest_file import *
 from .ha_group import *
 from .ha_rule import *
 from .influx_db_metric_server import *
@@ -146,6 +148,8 @@ _utilities.register(
    "proxmox:index:FirewallIpSet": "FirewallIpSet",
    "proxmox:index:GraphiteMetricServer": "GraphiteMetricServer",
    "proxmox:index:Group": "Group",
+   "proxmox:index:GuestCommand": "GuestCommand",
+   "proxmox:index:GuestFile": "GuestFile",
    "proxmox:index:HaGroup": "HaGroup",
    "proxmox:index:HaRule": "HaRule",
    "proxmox:index:InfluxDbMetricServer": "InfluxDbMetricServer",

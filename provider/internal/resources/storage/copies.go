@@ -66,7 +66,7 @@ type copies struct {
 func copiesOf(ctx context.Context, node *string, file *StoredFile) copies {
 	c := copies{map[string]StoredFile{}, node, file}
 	r := lifecycle.Current(ctx)
-	if !r.IsNew() {
+	if file.Fingerprint != "" || r.Importing {
 		c.byNode[*node] = *file
 	}
 	for name := range r.Memory.Sub(copiesKey) {

@@ -70,6 +70,10 @@ func (r request) String() string {
 // A file in a storage's listing gains the keys sha256 and text.
 func (l *lab) read(r request) any {
 	l.AwaitTasks()
+	if path, query, found := strings.Cut(r.path, "?"); found {
+		name, value, _ := strings.Cut(query, "=")
+		r = request{path, pvesim.Params{name: value}}
+	}
 	var raw json.RawMessage
 	if l.Call(http.MethodGet, r.path, r.params, &raw) != nil || raw == nil {
 		return nil

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"regexp"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
@@ -129,5 +131,10 @@ func (l *lab) patched(program, set props) props {
 // requireSettled fails unless a refresh and a preview show nothing, and write nothing.
 func (l *lab) requireSettled(r *providertest.Resource, program props) {
 	l.T.Helper()
-	require.Empty(l.T, l.WritesDuring(func() { r.RequireSettled(program) }))
+	require.Empty(l.T, withoutLooks(l.WritesDuring(func() { r.RequireSettled(program) })))
+}
+
+// withoutLooks drops the POSTs with which a GuestFile looks at its file. The snapshots show whether that has changed.
+func withoutLooks(writes []string) []string {
+	return slices.DeleteFunc(writes, func(write string) bool { return strings.HasSuffix(write, "/agent/exec") })
 }

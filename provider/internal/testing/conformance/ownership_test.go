@@ -44,7 +44,7 @@ func testImport(l *lab) {
 	imported := l.inOtherStack()
 	printed := imported.Import(id)
 	assert.Equal(l.T, providertest.Same, imported.Preview(printed).Action)
-	assert.Empty(l.T, l.Writes())
+	assert.Empty(l.T, withoutLooks(l.Writes()))
 	l.requireSettled(imported, printed)
 
 	// The example describes the same object as the program that the import prints.

@@ -95,7 +95,7 @@ func (m *manager) step(g *core.Guest, resource *core.HAResource, placement *plac
 
 // recover takes a guest from a fenced node. Only its configuration moves: local disks stay behind, unless replicated.
 func (m *manager) recover(g *core.Guest, resource *core.HAResource, placement *placement) bool {
-	g.Running = false
+	m.cluster.SetRunning(g, false)
 	if resource.Requested() == stateDisabled {
 		resource.State = stateDisabled
 		return false

@@ -86,7 +86,7 @@ func start(t *core.Task, g *core.Guest, skipLock bool) error {
 		t.Logf("%s\n__lxc_start: Failed to spawn container \"%d\"", failure, g.VMID)
 		return core.Errorf("startup for container '%d' failed", g.VMID)
 	}
-	g.Running, g.StartedAt = true, t.Cluster.Now()
+	t.Cluster.SetRunning(g, true)
 	counters := countersOf(g)
 	counters.boots, counters.addressQueries = counters.boots+1, 0
 	return nil
@@ -147,7 +147,7 @@ func halt(t *core.Task, g *core.Guest) error {
 	if err := t.Work(); err != nil {
 		return err
 	}
-	g.Running = false
+	t.Cluster.SetRunning(g, false)
 	applyAllPending(t, g)
 	return nil
 }

@@ -48,16 +48,16 @@ func init() {
 		"pwd":      {"", 0, func(sh *shell, _ invocation) int { return sh.println(sh.dir) }},
 
 		"cat": {"", 0, cat}, "tee": {"a", 0, tee}, "ls": {"1A", 0, ls}, "grep": {"qvxFE", 1, grep}, "sha256sum": {"", 0, sha256sum},
-		"mkdir": {"p", 1, mkdir}, "rm": {"fr", 1, rm}, "mv": {"fT", 2, mv}, "cp": {"fT", 2, cp}, "chmod": {"", 2, chmod},
+		"mkdir": {"p", 1, mkdir}, "rm": {"fr", 1, rm}, "mv": {"fT", 2, mv}, "cp": {"fTpP", 2, cp}, "chmod": {"", 2, chmod},
 		"readlink": {"f", 1, readlink}, "chown": {"", 2, chown}, "stat": {"Lc", 2, stat}, "head": {"c", 1, head},
 
-		"sleep": {"", 1, sleep}, "kill": {raw, 2, kill}, "timeout": {"k", 3, timeout},
+		"sleep": {"", 1, sleep}, "kill": {raw, 2, kill},
 
 		"pvesh": {raw, 2, pvesh}, "qm": {raw, 2, qm}, "pct": {raw, 2, pct},
 	}
 }
 
-var nodeOnly, guestOnly = []string{"pvesh", "qm", "pct"}, []string{"sleep", "kill", "timeout"}
+var nodeOnly, guestOnly = []string{"pvesh", "qm", "pct"}, []string{"sleep", "kill"}
 
 func programName(command string) string {
 	if slices.Contains([]string{"/bin", "/sbin", "/usr/bin", "/usr/sbin"}, path.Dir(command)) {
@@ -256,9 +256,10 @@ func test(sh *shell, in invocation) int {
 	case len(args) == 2:
 		file, err := sh.tree.Stat(sh.path(args[1]))
 		exists := err == nil && args[1] != ""
+		_, isLink := sh.tree.ReadLink(sh.path(args[1]))
 		results := map[string]bool{
 			"-n": args[1] != "", "-z": args[1] == "", "-e": exists, "-f": exists && !file.IsDir(), "-d": exists && file.IsDir(),
-			"-s": exists && file.Size() > 0, "-x": exists && file.Mode()&0o111 != 0,
+			"-s": exists && file.Size() > 0, "-x": exists && file.Mode()&0o111 != 0, "-L": isLink,
 		}
 		if result, known := results[args[0]]; known {
 			return statusOf(result)

@@ -1,6 +1,7 @@
 package nodeshell
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -188,7 +189,12 @@ func cp(sh *shell, in invocation) int {
 		if err != nil {
 			return err
 		}
-		return sh.tree.Write(to, data, 0o666&^sh.umask)
+		file, err := sh.tree.Stat(from)
+		if err != nil || !in.has('p') {
+			return cmp.Or(err, sh.tree.Write(to, data, 0o666&^sh.umask))
+		}
+		owner, group := file.Owners()
+		return cmp.Or(sh.tree.Write(to, data, 0o600), sh.tree.Chown(to, owner, group), sh.tree.Chmod(to, file.Mode().Perm()))
 	})
 }
 

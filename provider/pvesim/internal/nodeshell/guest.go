@@ -20,9 +20,8 @@ import (
 )
 
 const (
-	ownPID         = "4242"
-	statusTimedOut = 124
-	statusSignal   = 128
+	ownPID       = "4242"
+	statusSignal = 128
 )
 
 // System is the inside of a guest: its own files, and the programs of a node's shell without Proxmox's.
@@ -98,19 +97,6 @@ func kill(sh *shell, in invocation) int {
 	}
 	sh.process.Signal, sh.exited = signal, true
 	return statusSignal + signal
-}
-
-// timeout takes its option -k, which has a value.
-func timeout(sh *shell, in invocation) int {
-	if in.has('k') {
-		in.operands = in.operands[1:]
-	}
-	status := sh.subshell().exec(in.operands[1:])
-	if limit := seconds(in.operands[0]); sh.process.Duration > limit {
-		sh.process.Duration = limit
-		return statusTimedOut
-	}
-	return status
 }
 
 // execInContainer is `pct exec VMID -- command`.

@@ -92,7 +92,8 @@ func (a actor) start(vmid int, skipLock bool) error {
 		for _, warning := range v.current().StartWarnings() {
 			a.task.Warnf("%s", warning)
 		}
-		v.Running, v.paused, v.StartedAt, v.pid = true, false, a.Cluster.Now(), a.task.PID+1
+		a.Cluster.SetRunning(v.Guest, true)
+		v.paused, v.pid = false, a.task.PID+1
 		clear(v.offBridge)
 		if v.Config["lock"] == "suspended" {
 			return a.endHibernation(v)
@@ -290,7 +291,8 @@ func (a actor) stop(vmid int, options stopOptions) error {
 		if err := first(func() error { return a.work(1) }, func() error { return a.askGuestToStop(v, options) }); err != nil {
 			return err
 		}
-		v.Running, v.paused = false, false
+		a.Cluster.SetRunning(v.Guest, false)
+		v.paused = false
 		a.applyPending(v)
 		a.cleanUpLater(v, options.restart)
 		return nil

@@ -102,7 +102,8 @@ func suspend(r *api.Request) (any, error) {
 			return err
 		}
 		v.Config["lock"], v.Config["vmstate"] = "suspended", memory.ID()
-		v.Running, v.paused = false, false
+		a.Cluster.SetRunning(v.Guest, false)
+		v.paused = false
 		return nil
 	})
 }

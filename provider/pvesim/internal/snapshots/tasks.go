@@ -140,7 +140,7 @@ func (k Kind) rollBack(t *core.Task, g *core.Guest, request params.Values) error
 	if err != nil {
 		return err
 	}
-	g.Running = false
+	t.Cluster.SetRunning(g, false)
 	if err := workLocked(t, g, "rollback"); err != nil {
 		return err
 	}
