@@ -20,7 +20,7 @@ import (
 
 // A fleetMachine is a row of the example's table, with the server that stands in for its guest.
 type fleetMachine struct {
-	Name, Node, Address string
+	Name, Role, Address string
 	Cores, Memory       int
 	sshd                *sshdtest.Server
 }
@@ -30,7 +30,7 @@ func fleetTable(t *testing.T, subnet string) (machines []fleetMachine, sshPort i
 		address := fmt.Sprint(subnet, 11+i)
 		sshd := guestSSHD(t, address, sshPort)
 		sshPort = sshd.Port
-		machines = append(machines, fleetMachine{name, fmt.Sprint("pve", 1+i%3), address + "/24", 2 + i, 1024 * (1 + i), sshd})
+		machines = append(machines, fleetMachine{name, strings.Split(name, "-")[0], address + "/24", 2 + i, 1024 * (1 + i), sshd})
 	}
 	return machines, sshPort
 }
@@ -42,45 +42,54 @@ func TestFleetExampleDeploysInEveryLanguage(t *testing.T) {
 			t.Parallel()
 			machines, sshPort := fleetTable(t, subnet)
 			stack := engine.Example(t, nil, "fleet/"+language)
-			stack.SetConfig(map[string]any{"machines": machines, "gateway": subnet + "1", "sshKeys": []string{exampleKey}, "sshPort": sshPort})
-			for _, version := range bothVersions {
-				sim := pvesim.Test(t, pvesim.Options{Version: version})
-				useReadmeRole(t, stack, sim, "fleet", "Fleet")
-				before := everythingOn(t, sim)
-
-				// The program is the same in each language, so one first preview is enough.
-				if language == "go" {
-					assert.Empty(t, warningsIn(stack.Preview().Text))
-				}
-				assert.Empty(t, warningsIn(stack.Up().Text))
-
-				outputs, addresses := exported(t, stack), map[string]any{}
-				for _, machine := range machines {
-					addresses[machine.Name] = strings.TrimSuffix(machine.Address, "/24")
-					assertFleetMachine(t, sim, machine, int(stack.Resources()[machine.Name].Outputs["vmId"].(float64)))
-					assertTrusted(t, outputs["knownHosts"].(string), machine.sshd)
-				}
-				assert.Equal(t, addresses, outputs["addresses"])
-				settleAndDestroy(t, stack, sim, before)
+			stack.SetConfig(map[string]any{
+				"machines": machines, "gateway": subnet + "1", "sshKeys": []string{exampleKey}, "sshPort": sshPort,
+				"nodes": []string{"pve1", "pve2", "pve3"}, "imageUrl": exampleImageURL, "setupScript": "echo done >> /set-up",
+			})
+			// The program is the same in each language, so they share out the versions and the edits.
+			sim := pvesim.Test(t, pvesim.Options{Version: map[bool]pvesim.Version{true: pvesim.V8, false: pvesim.V9}[language == "python"]})
+			useReadmeRole(t, stack, sim, "fleet", "Fleet")
+			before := everythingOn(t, sim)
+			if language == "go" {
+				assert.Empty(t, warningsIn(stack.Preview().Text))
 			}
+			assert.Empty(t, warningsIn(stack.Up().Text))
+
+			managersDown := sim.WatchDowntime("manager-1", "manager-2", "manager-3")
+			switch language {
+			case "go":
+				stack.SetConfig(map[string]any{"imageUrl": "https://images.invalid/resolute.img"})
+				stack.Up()
+				assert.Equal(t, 1, managersDown())
+			case "typescript":
+				stack.SetConfig(map[string]any{"nodes": []string{"pve1", "pve3"}, "sshKeys": []string{exampleKey, exampleKey + "2"}})
+				stack.Up()
+				assert.Empty(t, sim.List(t, "/nodes/pve2/qemu", nil))
+				assert.Zero(t, managersDown())
+			}
+
+			outputs, resources, addresses := exported(t, stack), stack.Resources(), map[string]any{}
+			for _, machine := range machines {
+				addresses[machine.Name] = strings.TrimSuffix(machine.Address, "/24")
+				assertFleetMachine(t, sim, machine, resources[machine.Name].Outputs)
+				assertTrusted(t, outputs["knownHosts"].(string), machine.sshd)
+			}
+			assert.Equal(t, addresses, outputs["addresses"])
+			settleAndDestroy(t, stack, sim, before)
 		})
 	}
 }
 
-func assertFleetMachine(t *testing.T, sim *pvesim.Sim, machine fleetMachine, vmid int) {
+func assertFleetMachine(t *testing.T, sim *pvesim.Sim, machine fleetMachine, outputs map[string]any) {
 	t.Helper()
-	vm := fmt.Sprintf("/nodes/%s/qemu/%d", machine.Node, vmid)
-	config := sim.Get(t, vm+"/config", nil)
+	vmid := int(outputs["vmId"].(float64))
+	config := sim.Get(t, fmt.Sprintf("/nodes/%s/qemu/%d/config", outputs["currentNode"], vmid), nil)
 	assert.Subset(t, config, map[string]string{
-		"name": machine.Name, "cores": strconv.Itoa(machine.Cores), "memory": strconv.Itoa(machine.Memory), "onboot": "1", "tags": "swarm",
+		"name": machine.Name, "cores": strconv.Itoa(machine.Cores), "memory": strconv.Itoa(machine.Memory), "onboot": "1",
 	})
 	assert.Regexp(t, `^ceph:vm-.*size=32G`, config["scsi0"])
-	for key, value := range config {
-		assert.NotContains(t, value, "local-lvm:", "%s would keep HA from moving the VM", key)
-	}
-	assert.Equal(t, "running", sim.Get(t, vm+"/status/current", nil)["status"])
-	assert.Equal(t, "started", sim.Get(t, fmt.Sprint("/cluster/ha/resources/vm:", vmid), nil)["state"])
-	assert.Contains(t, sim.VMCloudInit(t, vmid).UserData, exampleKey)
+	assert.Contains(t, sim.RunInGuest(t, vmid, "cat /home/ops/.ssh/authorized_keys"), exampleKey)
+	assert.Equal(t, "done\n", sim.RunInGuest(t, vmid, "cat /set-up"))
 	assert.Equal(t, 1, sim.VMBoots(t, vmid))
 }
 

@@ -122,7 +122,10 @@ func assertSettled(t *testing.T, stack *engine.Stack, sim *pvesim.Sim) {
 	assert.Empty(t, refresh.Changes)
 	assert.Empty(t, preview.Changes)
 	assert.Empty(t, warningsIn(refresh.Text+preview.Text))
-	assert.Empty(t, slices.DeleteFunc(writesTo(sim), func(write string) bool { return strings.Contains(write, "/access/ticket") }))
+	assert.Empty(t, slices.DeleteFunc(writesTo(sim), func(write string) bool {
+		// A GuestFile is read with a POST.
+		return strings.Contains(write, "/access/ticket") || strings.Contains(write, "/agent/exec")
+	}))
 }
 
 // guestSSHD stands in for the SSH server of the guest at a loopback address. Port 0 is any free one.

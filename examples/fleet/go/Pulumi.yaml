@@ -1,3 +1,3 @@
 name: fleet
-description: Clones a table of VMs onto Ceph, under HA, for a Docker Swarm.
+description: Spreads a table of VMs over a cluster, and changes them one at a time.
 runtime: go

@@ -1,5 +1,5 @@
 name: fleet
-description: Clones a table of VMs onto Ceph, under HA, for a Docker Swarm.
+description: Spreads a table of VMs over a cluster, and changes them one at a time.
 runtime:
   name: python
   options:

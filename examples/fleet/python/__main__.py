@@ -1,4 +1,4 @@
-"""Clones a VM for each row of the table in the stack's config, and exports their addresses and SSH host keys."""
+"""Makes a VM for each row of the table in the stack's config. Changes reach the VMs of a role one at a time."""
 
 from itertools import chain
 from typing import TypedDict
@@ -9,24 +9,34 @@ import pulumi_proxmox_native as proxmox
 
 class Machine(TypedDict):
     name: str
-    node: str
+    role: str
     address: str
     cores: int
     memory: int
 
 
+INSTALL_AGENT = """#cloud-config
+packages: [qemu-guest-agent]
+runcmd: [systemctl start qemu-guest-agent]
+"""
+
 config = pulumi.Config()
+nodes: list[str] = config.require_object("nodes")
 machines: list[Machine] = config.require_object("machines")
+
+image = proxmox.Download("image", nodes=nodes, storage="local", url=config.require("imageUrl"))
 
 vms: dict[str, proxmox.VirtualMachine] = {}
 for machine in machines:
-    vms[machine["name"]] = proxmox.VirtualMachine(
-        machine["name"],
-        node=machine["node"],
-        clone={"name": config.get("template", "ubuntu-template")},
+    name = machine["name"]
+    vm = vms[name] = proxmox.VirtualMachine(
+        name,
+        placement={"nodes": nodes, "spread": machine["role"]},
+        rollout={"group": machine["role"]},
+        wait_for={"cloud_init": True, "ssh": True, "ssh_port": config.get_int("sshPort", 22)},
         cpu={"cores": machine["cores"]},
         memory=machine["memory"],
-        disks={"scsi0": {"storage": config.get("storage", "ceph"), "size": "32G"}},
+        disks={"scsi0": {"storage": config.get("storage", "ceph"), "size": "32G", "import_from": image.volume_id}},
         networks={
             "net0": {
                 "bridge": config.get("bridge", "vmbr0"),
@@ -34,13 +44,24 @@ for machine in machines:
                 "gateway4": config.require("gateway"),
             }
         },
-        cloud_init={"user": "ops", "ssh_keys": config.require_object("sshKeys")},
+        agent={"enabled": True},
+        cloud_init={"user": "ops", "vendor_data": INSTALL_AGENT},
         tags=["swarm"],
         on_boot=True,
-        # HA restarts the VM elsewhere if its node fails, and brings it back afterwards.
-        ha={"state": proxmox.HaState.STARTED, "nodes": {machine["node"]: 1}},
-        wait_for={"ssh": True, "ssh_port": config.get_int("sshPort", 22)},
+        # A new image rebuilds the VM. The old one goes first, as the new one takes its address.
+        opts=pulumi.ResourceOptions(replace_on_changes=["disks.scsi0.importFrom"], delete_before_replace=True),
     )
+    # Unlike cloud_init's ssh_keys, this changes without a restart.
+    proxmox.GuestFile(
+        f"{name}-keys",
+        vm_id=vm.vm_id,
+        path="/home/ops/.ssh/authorized_keys",
+        content="\n".join(config.require_object("sshKeys")) + "\n",
+        owner="ops",
+        mode="0600",
+        opts=pulumi.ResourceOptions(deleted_with=vm),
+    )
+    proxmox.GuestCommand(f"{name}-setup", vm_id=vm.vm_id, command=["sh", "-e"], stdin=config.require("setupScript"))
 
 host_keys = pulumi.Output.all(*(vm.ssh_host_keys for vm in vms.values()))
 

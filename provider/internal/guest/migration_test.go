@@ -25,7 +25,7 @@ func TestVMThatCannotMigrateLiveMovesWithARestart(t *testing.T) {
 		},
 		"migration with hostpci0": func(s *subject) props {
 			s.Lab.Do(s.Lab.T, "POST", "/cluster/mapping/pci", pvesim.Params{"id": "gpu", "map": []string{
-				"node=pve1,path=0000:41:00,id=10de:2204", "node=pve2,path=0000:41:00,id=10de:2204",
+				"node=pve1,path=0000:7e:00,id=10de:2204", "node=pve2,path=0000:7e:00,id=10de:2204",
 			}})
 			gpu := props{"pciDevices": props{"hostpci0": props{"mapping": "gpu"}}}
 			s.Up(s.program(gpu))

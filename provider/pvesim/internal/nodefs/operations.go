@@ -80,10 +80,11 @@ func (t Tree) Write(file string, data []byte, mode fs.FileMode) error {
 		if err := t.checkWrite(file); err != nil {
 			return err
 		}
+		written := File{mode: mode, modified: time.Now(), owner: t.User, content: content}
 		if old := t.find(file); old != nil {
-			mode = old.mode
+			written.mode, written.owner, written.group = old.mode, old.owner, old.group
 		}
-		return t.put(file, File{mode: mode, modified: time.Now(), owner: t.User, content: content})
+		return t.put(file, written)
 	})
 }
 
