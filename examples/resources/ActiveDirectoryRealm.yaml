@@ -8,7 +8,7 @@ resources:
       mode: ldaps
       verifyCertificate: true
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Realm.Allocate
 path: /access/domains/windows
 stored: { type: ad, domain: corp.example.com, server1: dc1.corp.example.com }

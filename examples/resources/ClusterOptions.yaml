@@ -8,7 +8,7 @@ resources:
       tags:
         colors: { production: ff0000 }
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/options
 stored: { keyboard: de, migration: { network: 198.51.100.0/24 }, tag-style: { color-map: "production:ff0000" } }

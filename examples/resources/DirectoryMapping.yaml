@@ -7,7 +7,7 @@ resources:
         - { node: pve1, path: /srv/media }
         - { node: pve2, path: /mnt/media }
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Mapping.Modify
 path: /cluster/mapping/dir/media
 stored: { map: ["node=pve1,path=/srv/media", "node=pve2,path=/mnt/media"] }

@@ -6,7 +6,7 @@ resources:
       server: graphite.example.com
       port: 2003
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/metrics/server/graphite
 stored: { type: graphite, port: 2003 }

@@ -14,7 +14,7 @@ resources:
       stdin: bastion
       deleteCommand: [rm, -f, /etc/role]
 ---
-testedOn: simulator
+testedOn: daemons
 privilege: to run programs through the guest agent
 path: /nodes/pve1/qemu/250/agent/file-read?file=/etc/role
 stored: { content: bastion }

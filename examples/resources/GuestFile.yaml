@@ -14,7 +14,7 @@ resources:
       content: Managed by Pulumi
       mode: "0644"
 ---
-testedOn: simulator
+testedOn: daemons
 importId: 250:/etc/motd
 privilege: to run programs through the guest agent
 path: /nodes/pve1/qemu/250/agent/file-read?file=/etc/motd

@@ -9,7 +9,7 @@ resources:
       bucket: proxmox
       token: change-this-password
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /cluster/metrics/server/influx
 stored: { type: influxdb, influxdbproto: https, bucket: proxmox, token: null }

@@ -11,7 +11,7 @@ resources:
       bindDn: cn=proxmox,dc=example,dc=com
       bindPassword: change-this-password
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Realm.Allocate
 path: /access/domains/corp
 stored: { type: ldap, server1: ldap.example.com, base_dn: "dc=example,dc=com", mode: ldaps, verify: 1, password: null }

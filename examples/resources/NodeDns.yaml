@@ -6,7 +6,7 @@ resources:
       searchDomain: example.com
       servers: [192.0.2.53, 192.0.2.54]
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /nodes/pve1/dns
 stored: { search: example.com, dns1: 192.0.2.53, dns2: 192.0.2.54 }

@@ -6,7 +6,7 @@ resources:
       address: 192.0.2.20
       names: [nas.example.com, nas]
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /nodes/pve1/hosts
 stored: { data: "127.0.0.1 localhost.localdomain localhost\n127.0.0.1 pve1.lab.example pve1\n192.0.2.20 nas.example.com nas" }

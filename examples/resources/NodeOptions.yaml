@@ -6,7 +6,7 @@ resources:
       description: Top of the rack
       startDelay: 30
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Sys.Modify
 path: /nodes/pve1/config
 stored: { description: Top of the rack, startall-onboot-delay: 30 }

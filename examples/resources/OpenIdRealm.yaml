@@ -9,7 +9,7 @@ resources:
       usernameClaim: email
       createUsers: true
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Realm.Allocate
 path: /access/domains/sso
 stored: { type: openid, client-id: proxmox, client-key: change-this-password, username-claim: email, autocreate: 1 }

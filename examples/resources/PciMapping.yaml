@@ -8,7 +8,7 @@ resources:
         - { node: pve1, path: "0000:03:00" }
         - { node: pve2, path: "0000:03:00" }
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Mapping.Modify
 path: /cluster/mapping/pci/gpu
 stored: { map: ["node=pve1,id=10de:2204,iommugroup=14,subsystem-id=1458:403b", "node=pve2,iommugroup=15"] }

@@ -18,7 +18,7 @@ resources:
       schedule: "03:00"
       scope: both
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Realm.AllocateUser
 path: /cluster/jobs/realm-sync/corp-nightly
 stored: { realm: corp, schedule: "03:00", scope: both }

@@ -6,7 +6,7 @@ resources:
       devices:
         - { node: pve1, path: 2-1.4.3 }
 ---
-testedOn: recordings
+testedOn: daemons
 privilege: Mapping.Modify
 path: /cluster/mapping/usb/zigbee
 stored: { map: ["node=pve1,id=10c4:ea60,path=2-1.4.3"] }

@@ -142,8 +142,8 @@ func writesTo(t *testing.T, sim *pvesim.Sim) (calls []call) {
 		if request.Method == http.MethodGet || request.Status != http.StatusOK || strings.HasSuffix(request.Path, "/upload") {
 			continue
 		}
-		// The SDN's lock has another token each time, and a login changes nothing.
-		if request.Path == "/cluster/sdn/lock" || request.Path == "/access/ticket" {
+		// The SDN's lock has another token each time, and a login or a ping changes nothing.
+		if request.Path == "/cluster/sdn/lock" || request.Path == "/access/ticket" || strings.HasSuffix(request.Path, "/agent/ping") {
 			continue
 		}
 		if upid := strings.Split(request.Task, ":"); request.Task != "" {

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -48,7 +50,7 @@ func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
 			assert.LessOrEqual(t, refreshed["update"], len(want), "drift")
 			assert.Zero(t, refreshed["delete"])
 			assert.Equal(t, want, stack.Preview().Steps, "after a refresh")
-			assert.Empty(t, writesTo(t, sim))
+			assert.Empty(t, changesTo(t, sim))
 			for name, r := range stack.Resources() {
 				if strings.HasPrefix(string(r.Type), "proxmox:") {
 					assert.NotEmpty(t, r.Outputs["__cluster"], "%s has not learned its cluster", name)
@@ -59,14 +61,21 @@ func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
 				assert.Equal(t, want, stack.Up().Steps)
 				guest := "/nodes/pve1/qemu/" + string(recorded[unfinished].ID)
 				assert.Equal(t, "running", sim.Get(t, guest+"/status/current", nil)["status"])
-				for _, write := range writesTo(t, sim) {
+				for _, write := range changesTo(t, sim) {
 					assert.True(t, strings.HasPrefix(write.Path, guest+"/"), "%v", write)
 				}
 				assert.Empty(t, stack.Preview().Steps, "once the failed resource is finished")
 			}
-			assert.Equal(t, readJSON[map[string]any](t, dir, outputsFile), stack.Outputs())
+			// The simulator's DHCP gives out addresses in the order in which guests are asked for them.
+			lease := regexp.MustCompile(`"127\.1\.0\.\d+"`)
+			assert.Equal(t, lease.ReplaceAllString(readText(t, dir, outputsFile), "lease"), lease.ReplaceAllString(asJSON(t, stack.Outputs()), "lease"))
 		})
 	}
+}
+
+// changesTo leaves out the POSTs with which a GuestFile is read.
+func changesTo(t *testing.T, sim *pvesim.Sim) []call {
+	return slices.DeleteFunc(writesTo(t, sim), func(c call) bool { return strings.HasSuffix(c.Path, "/agent/exec") })
 }
 
 func restore(t *testing.T, dir string) (*pvesim.Sim, *engine.Stack) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,7 +22,7 @@ import (
 var order = strings.Fields(`ClusterOptions NodeOptions NodeDns NodeHostsEntry NodeTimeZone NodeAptRepository Realm RealmSyncJob
 	Role Group User ApiToken Mapping Target NotificationMatcher MetricServer AcmeAccount AcmeDnsPlugin Certificate Bond Vlan Bridge
 	Fabric FabricNode Controller Zone SdnVnet SdnSubnet FirewallAlias FirewallIpSet FirewallGroup Firewall ZfsPool CephPool Storage
-	File Download Volume Pool HaGroup VirtualMachine Container Snapshot HaRule BackupJob ReplicationJob Acl`)
+	StorageContent File Download Volume Pool HaGroup VirtualMachine Container Snapshot HaRule BackupJob ReplicationJob Acl`)
 
 // rank is -1 for a type that is not adopted.
 func rank(kind string) int {
@@ -31,11 +32,18 @@ func rank(kind string) int {
 	return slices.IndexFunc(order, func(ending string) bool { return strings.HasSuffix(kind, ending) })
 }
 
+func (r resource) rank() int {
+	if r.follows != "" {
+		return 2*rank(r.follows) + 1
+	}
+	return 2 * rank(r.kind)
+}
+
 func adoptedTypes() (kinds []string) {
 	for _, r := range resources.All() {
 		token, _ := r.GetToken()
-		// These two stand for a part of what other types stand for, and the rest are inside guests.
-		if kind := string(token.Name()); !slices.Contains([]string{"NetworkLayout", "StorageContent", "GuestFile", "GuestCommand"}, kind) {
+		// A layout stands for what other types stand for, and the rest are inside guests.
+		if kind := string(token.Name()); !slices.Contains([]string{"NetworkLayout", "GuestFile", "GuestCommand"}, kind) {
 			kinds = append(kinds, kind)
 		}
 	}
@@ -85,8 +93,25 @@ func wholeCluster(ctx context.Context, api *pve.Client, o options, nodes []pve.N
 		found.remarks = append(found.remarks, part.remarks...)
 		found.resources = append(found.resources, slices.DeleteFunc(part.resources, func(r resource) bool { return !o.wants(r.kind) })...)
 	}
-	slices.SortStableFunc(found.resources, func(a, b resource) int { return rank(a.kind) - rank(b.kind) })
+	found.leaveToOwners()
+	slices.SortStableFunc(found.resources, func(a, b resource) int { return a.rank() - b.rank() })
 	return found, err
+}
+
+// ownID matches what the provider makes for a guest's ha and rollout inputs.
+var ownID = regexp.MustCompile(`^pulumi-((vm|ct)-\d+|rollout-.*)$|/pulumi-rollout$`)
+
+// leaveToOwners keeps two resources from standing for one thing.
+func (f *findings) leaveToOwners() {
+	all := slices.Clone(f.resources)
+	f.resources = slices.DeleteFunc(f.resources, func(r resource) bool {
+		ordered := slices.ContainsFunc(all, func(other resource) bool { return other.kind == "AcmeCertificate" && other.id == r.id })
+		return r.kind == "NodeCertificate" && ordered ||
+			slices.Contains([]string{"HaRule", "HaGroup", "Pool", "Snapshot"}, r.kind) && ownID.MatchString(r.id)
+	})
+	for _, r := range f.resources {
+		f.noteSecrets(r.kind, r.id)
+	}
 }
 
 // addObjects tries the import of each object, as one that fails would stop `pulumi import` for all.
@@ -104,7 +129,6 @@ func (f *findings) addObjects(ctx context.Context, api *pve.Client, t section.Ty
 			f.skip(t.Name()+" "+id, err.Error())
 		default:
 			f.add(t.Name(), id)
-			f.noteSecrets(t.Name(), id)
 		}
 	}
 	return ctx.Err()
@@ -122,7 +146,16 @@ var unreadable = map[string]string{
 	"CifsStorage": "password", "PbsStorage": "password and encryptionKey", "RbdStorage": "keyring", "CephFsStorage": "keyring",
 }
 
+// readableSecrets names those that it does.
+var readableSecrets = map[string]string{
+	"OpenIdRealm": "clientSecret", "AcmeDnsPlugin": "credentials", "OpenTelemetryMetricServer": "headers", "ClusterOptions": "httpProxy",
+}
+
 func (f *findings) noteSecrets(kind, id string) {
+	if secret := readableSecrets[kind]; secret != "" {
+		f.remarks = append(f.remarks, fmt.Sprintf("secret: `pulumi import` prints the %s of %s %s, if set, in clear; move it to secret config",
+			secret, kind, id))
+	}
 	// Only users of the realm pve have a password here.
 	if secret := unreadable[kind]; secret != "" && (kind != "User" || strings.HasSuffix(id, "@pve")) {
 		f.remarks = append(f.remarks, fmt.Sprintf("secret: the %s of %s %s, if set, cannot be read back", secret, kind, id))

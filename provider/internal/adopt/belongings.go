@@ -31,6 +31,9 @@ func (f *findings) addBelongings(ctx context.Context, api *pve.Client, o options
 			f.addSnapshots(id, rows("nodes", guest.Node, guest.Type, id, "snapshot"))
 		}
 	}
+	if o.wants("StorageContent") {
+		f.addLocalContent(rows("storage"))
+	}
 	sharedSeen := map[string]bool{}
 	for _, node := range nodes {
 		if !node.Online {
@@ -47,6 +50,17 @@ func (f *findings) addBelongings(ctx context.Context, api *pve.Client, o options
 			if id := storage["storage"]; storage["active"] == "1" && !sharedSeen[id] {
 				sharedSeen[id] = storage["shared"] == "1"
 				f.addContent(ctx, api, node.Name, rows("nodes", node.Name, "storage", id, "content"))
+			}
+		}
+	}
+}
+
+// addLocalContent lists what has been turned on for the storage local, which is built in.
+func (f *findings) addLocalContent(storages []pve.Values) {
+	for _, storage := range storages {
+		for _, content := range slices.Sorted(strings.SplitSeq(storage["content"], ",")) {
+			if storage["storage"] == "local" && slices.Contains([]string{"images", "import", "rootdir", "snippets"}, content) {
+				f.add("StorageContent", "local/"+content)
 			}
 		}
 	}
@@ -72,6 +86,11 @@ func (f *findings) addInterfaces(node string, interfaces []pve.Values) {
 			f.skip("Bridge "+id, "it comes with the installation, and carries the node's own address")
 		case kinds[row["type"]] != "":
 			f.add(kinds[row["type"]], id)
+			parent, _, _ := strings.Cut(cmp.Or(row["vlan-raw-device"], row["iface"]), ".")
+			isParent := func(other pve.Values) bool { return other["iface"] == parent && other["type"] == "bridge" }
+			if row["type"] == "vlan" && slices.ContainsFunc(interfaces, isParent) {
+				f.resources[len(f.resources)-1].follows = "Bridge"
+			}
 		}
 	}
 }

@@ -28,6 +28,8 @@ type resource struct {
 	name     string
 	// qualifier is added to the name when another resource has the same.
 	qualifier string
+	// follows, if set, is the type that it must come after, against the usual order.
+	follows string
 }
 
 type importSpec struct {

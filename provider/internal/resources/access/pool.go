@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
@@ -99,7 +100,10 @@ func (poolStore) Read(ctx context.Context, o *section.Object) (settings.Config, 
 		live["comment"] = string(pool.Comment)
 		for _, member := range pool.Members {
 			live["vms"] += " " + member["vmid"]
-			live["storage"] += " " + member["storage"]
+			// A storage is listed once for each node.
+			if !slices.Contains(strings.Fields(live["storage"]), member["storage"]) {
+				live["storage"] += " " + member["storage"]
+			}
 		}
 	}
 	return live, nil

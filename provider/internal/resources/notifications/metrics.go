@@ -25,11 +25,15 @@ func (m *MetricServer) Annotate(a infer.Annotator) {
 	a.Describe(&m.Name, "The entry's name. Changing it replaces the resource.")
 	a.Describe(&m.Server, "The server's name or address.")
 	a.Describe(&m.Port, "Its port.")
-	a.Describe(&m.Enabled, "Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.")
+	a.Describe(&m.Enabled, "Whether the nodes send to it. "+
+		"Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.")
 }
 
 func metricSpec(kind, exampleID string) section.Spec {
-	const unreachable = "Proxmox tries the server from the node that serves the API. Check the address, or set enabled to false"
+	unreachable := "Proxmox tries the server from the node that serves the API. Check the address"
+	if kind != "opentelemetry" {
+		unreachable += ", or set enabled to false"
+	}
 	return section.Spec{
 		Noun: "metric server", Path: "/cluster/metrics/server/{id}", File: "status.cfg", Dialect: dialect,
 		Store:   section.Named{Fixed: settings.Config{"type": kind}, PostToItem: true, Repeat: []string{"server", "port"}},

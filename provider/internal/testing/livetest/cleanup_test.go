@@ -58,6 +58,15 @@ var (
 	vnets          = collection{sdnRoot + "/vnets", "vnet"}
 	storages       = collection{"/storage", "storage"}
 	backupJobs     = collection{"/cluster/backup", "id"}
+
+	pciMappings       = collection{"/cluster/mapping/pci", "id"}
+	usbMappings       = collection{"/cluster/mapping/usb", "id"}
+	directoryMappings = collection{"/cluster/mapping/dir", "id"}
+	realms            = collection{"/access/domains", "realm"}
+	syncJobs          = collection{"/cluster/jobs/realm-sync", "id"}
+	metricServers     = collection{"/cluster/metrics/server", "id"}
+	gotifyTargets     = collection{"/cluster/notifications/endpoints/gotify", "name"}
+	matchers          = collection{"/cluster/notifications/matchers", "name"}
 )
 
 func (c collection) at(name string) string { return c.path + pve.Path(name) }

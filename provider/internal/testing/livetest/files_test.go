@@ -45,14 +45,8 @@ func testFiles(l *liveRun) {
 }
 
 func testSnippet(l *liveRun) {
-	if !l.HasSSH() {
-		l.Skip("snippets need SSH: set PROXMOX_VE_SSH_USERNAME")
-	}
+	l.needSSH("snippets need SSH")
 	l.needFiles("snippets")
-	// A @pam password login counts as SSH settings, whether or not the node runs an SSH server.
-	if _, err := l.SSH.Run(context.Background(), l.node, nil, "true"); err != nil {
-		l.Skipf("snippets need SSH, which fails: %v", err)
-	}
 	snippet := l.create("File", "snippet", l.file("snippets", "test.yaml", props{"content": "#cloud-config\nhostname: one\n"}))
 	id := snippet.Outputs.Text("volumeId")
 	const changed = "#cloud-config\nhostname: 'two $HOME é'\n"

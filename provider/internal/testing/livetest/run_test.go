@@ -14,6 +14,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/require"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/rollout"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/testing/providertest"
 )
@@ -57,7 +58,7 @@ func (l *liveRun) name(suffix string) string { return l.prefix + "-" + suffix }
 func (l *liveRun) shortName(suffix string) string { return l.shortPrefix + suffix }
 
 func (l *liveRun) isOwn(name string) bool {
-	return strings.HasPrefix(name, l.prefix) || strings.HasPrefix(name, l.shortPrefix)
+	return strings.HasPrefix(strings.TrimPrefix(name, rollout.PoolPrefix), l.prefix) || strings.HasPrefix(name, l.shortPrefix)
 }
 
 func (l *liveRun) nextID() int {
@@ -86,6 +87,17 @@ func (l *liveRun) needSwitch(on bool, name, condition string) {
 	l.Helper()
 	if !on {
 		l.Skipf("%s%s is off; set it to yes if %s", variablePrefix, name, condition)
+	}
+}
+
+func (l *liveRun) needSSH(why string) {
+	l.Helper()
+	if !l.HasSSH() {
+		l.Skip(why + ": set PROXMOX_VE_SSH_USERNAME")
+	}
+	// A @pam password login counts as SSH settings, whether or not the node runs an SSH server.
+	if _, err := l.SSH.Run(context.Background(), l.node, nil, "true"); err != nil {
+		l.Skipf("%s, which fails: %v", why, err)
 	}
 }
 

@@ -25,7 +25,7 @@ type settings struct {
 	// image and template are local paths or volume ids.
 	image, template, url               string
 	kvm, runVMs, runCTs, withAgent, ha bool
-	firewall, sdn                      bool
+	firewall, sdn, options             bool
 }
 
 // reader collects every problem, so that one run names them all.
@@ -55,6 +55,7 @@ func readSettings() (settings, error) {
 		ha:            r.flag("HA", false),
 		firewall:      r.flag("FIREWALL", false),
 		sdn:           r.flag("SDN", false),
+		options:       r.flag("OPTIONS", false),
 		directory:     r.text("DIRECTORY"),
 		withAgent:     r.flag("AGENT", false),
 	}

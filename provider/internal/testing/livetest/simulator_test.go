@@ -72,7 +72,7 @@ func (r *simulatedRun) setOptionalSettings() {
 	web := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	r.T.Cleanup(web.Close)
 	r.set("IMAGE", filepath.Join(dir, "Cloud Image.img"), "TEMPLATE", filepath.Join(dir, "debian.tar.gz"),
-		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99", "HA", "yes", "SDN", "yes", "DIRECTORY", "/srv")
+		"URL", web.URL+"/tiny.iso", "AGENT", "yes", "NEW_BRIDGE", "vmbr99", "HA", "yes", "SDN", "yes", "OPTIONS", "yes", "DIRECTORY", "/srv")
 	ssh, err := r.SSHEnv()
 	require.NoError(r.T, err)
 	maps.Copy(r.env, ssh)
@@ -136,9 +136,9 @@ var ownTarget = regexp.MustCompile(`^\w+ /nodes/\w+/(vzdump .*vmid=990\d.*|(qemu
 	`storage/[\w-]+/.*(pulumi-live-\w{8}|-990\d-|\.pulumi-[0-9a-f]{20}).*)$`)
 
 // ownConfig matches a write to a config object with the run's name, to HA's settings for a guest in the range,
-// or to the SDN as a whole.
-var ownConfig = regexp.MustCompile(`^\w+ /((access|pools|storage|cluster/(ha|firewall|sdn|backup)).*` +
-	`(pulumi-live-\w{8}|\bpl\w{5}[gvz]\b|vm(:|%3A|-)990\d)|cluster/sdn(/lock)? )`)
+// or to the SDN as a whole, or to the options that the suite puts back.
+var ownConfig = regexp.MustCompile(`^\w+ /((access|pools|storage|cluster/\w+).*` +
+	`(pulumi-live-\w{8}|\bpl\w{5}[gvz]\b|vm(:|%3A|-)990\d)|(cluster/(sdn(/lock)?|options)|nodes/\w+/(config|dns|hosts)) )`)
 
 func (r *simulatedRun) assertOnlyOwnWrites() {
 	for _, request := range r.Requests() {
@@ -203,6 +203,7 @@ func TestWhatTheSettingsDoNotAllowIsSkippedWithAReason(t *testing.T) {
 	for _, reason := range []string{
 		"snippets need SSH", "_URL to", "_SECOND_STORAGE to", "_RUN_VMS is off", "_IMAGE to",
 		"_TEMPLATE to", "_RUN_CONTAINERS is off", "_NEW_BRIDGE to", "_HA is off", "_FIREWALL is off", "_SDN is off", "_DIRECTORY to",
+		"_OPTIONS is off",
 	} {
 		assert.Contains(t, output, reason)
 	}

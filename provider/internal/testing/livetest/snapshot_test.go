@@ -56,6 +56,9 @@ func (s settings) listings() []listing {
 		{kind: "vnet", path: vnets.path, params: pending, key: []string{vnets.key}, fields: []string{"zone", "tag", "state"}},
 		{kind: "backup job", path: backupJobs.path, key: []string{backupJobs.key}, fields: []string{"enabled", "schedule", "vmid", "exclude"}},
 	}
+	for _, c := range []collection{pciMappings, usbMappings, realms, syncJobs, metricServers} {
+		listings = append(listings, listing{kind: "entry of " + c.path, path: c.path, key: []string{c.key}, fields: []string{"type"}})
+	}
 	for _, id := range s.storageIDs() {
 		listings = append(listings, listing{
 			kind: "volume", path: pve.Path("nodes", s.node, "storage", id, "content"), key: []string{"volid"}, fields: []string{"vmid", "size"},

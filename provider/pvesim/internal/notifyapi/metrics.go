@@ -71,7 +71,7 @@ func metricServers(version core.Version) sections.Endpoint {
 // contact fails as the test of the connection does. Nothing answers a datagram, so that always passes.
 func contact(server params.Values) error {
 	switch {
-	case server["port"] != core.ClosedPort || server.Bool("disable"):
+	case server["port"] != core.ClosedPort || server.Bool("disable") && server["type"] != "opentelemetry":
 	case server["proto"] == "tcp":
 		return core.Errorf("couldn't create carbon socket [%s]:%s - Connection refused", server["server"], server["port"])
 	case server["type"] == "opentelemetry" || strings.HasPrefix(server["influxdbproto"], "http"):
