@@ -2,6 +2,7 @@ package tests
 
 import (
 	"crypto/ed25519"
+	"encoding/base64"
 	"encoding/json"
 	"encoding/pem"
 	"maps"
@@ -15,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/internal/example"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/pvesim"
 	"github.com/proxmox-native/pulumi-proxmox-native/tests/engine"
 )
@@ -73,6 +75,19 @@ const secretiveProgram = `config:
   CifsPassword: {type: string, secret: true}
   PbsPassword: {type: string, secret: true}
   PbsKey: {type: string, secret: true}
+  Proxy: {type: string, secret: true}
+  Ldap: {type: string, secret: true}
+  Ad: {type: string, secret: true}
+  OpenId: {type: string, secret: true}
+  TlsKey: {type: string, secret: true}
+  Hmac: {type: string, secret: true}
+  Dns: {type: string, secret: true}
+  Smtp: {type: string, secret: true}
+  Gotify: {type: string, secret: true}
+  Hook: {type: string, secret: true}
+  Influx: {type: string, secret: true}
+  Otel: {type: string, secret: true}
+  certificate: {type: string}
 resources:
   login:
     type: pulumi:providers:proxmox
@@ -112,6 +127,30 @@ resources:
     type: proxmox:PbsStorage
     properties: {name: pbs, server: 127.0.0.1, datastore: main, username: app@pbs, password: "${PbsPassword}",
       encryptionKey: {fn::toJSON: "${PbsKey}"}}
+  root:
+    type: pulumi:providers:proxmox
+    properties: {apiToken: "", username: root@pam, password: pvesim-root}
+  acme:
+    type: proxmox:AcmeAccount
+    properties: {name: ca, contacts: [ops@example.com], acceptTerms: true, externalAccount: {keyId: ours, hmacKey: "${Hmac}"}}
+    options: {provider: "${root}"}
+  dns: {type: proxmox:AcmeDnsPlugin, properties: {name: dns, api: cf, credentials: {CF_Token: "${Dns}"}}}
+  tls: {type: proxmox:NodeCertificate, properties: {node: pve3, certificate: "${certificate}", privateKey: "${TlsKey}"}}
+  options: {type: proxmox:ClusterOptions, properties: {httpProxy: "${Proxy}"}}
+  ldap:
+    type: proxmox:LdapRealm
+    properties: {name: ldap, server: 127.0.0.1, baseDn: dc=a, usernameAttribute: uid, bindDn: cn=b, bindPassword: "${Ldap}"}
+  ad: {type: proxmox:ActiveDirectoryRealm, properties: {name: ad, server: 127.0.0.1, domain: a.test, bindDn: cn=b, bindPassword: "${Ad}"}}
+  sso: {type: proxmox:OpenIdRealm, properties: {name: sso, issuerUrl: "https://127.0.0.1", clientId: pve, clientSecret: "${OpenId}"}}
+  smtp:
+    type: proxmox:NotificationSmtpTarget
+    properties: {name: smtp, server: 127.0.0.1, fromAddress: a@example.com, recipients: [b@example.com], username: a, password: "${Smtp}"}
+  gotify: {type: proxmox:NotificationGotifyTarget, properties: {name: gotify, url: "https://127.0.0.1", token: "${Gotify}"}}
+  hook: {type: proxmox:NotificationWebhookTarget, properties: {name: hook, url: "https://127.0.0.1", method: post, secrets: {a: "${Hook}"}}}
+  influx: {type: proxmox:InfluxDbMetricServer, properties: {name: influx, server: 127.0.0.1, port: 8086, protocol: http, token: "${Influx}"}}
+  otel: {type: proxmox:OpenTelemetryMetricServer, properties: {name: otel, server: 127.0.0.1, port: 4318, headers: {Key: "${Otel}"}}}
+  inside: {type: proxmox:GuestFile, properties: {vmId: "${container.vmId}", path: /etc/token, content: "${VmPassword}"}}
+  echo: {type: proxmox:GuestCommand, properties: {vmId: "${container.vmId}", command: [cat], stdin: "${VmPassword}"}}
 outputs: {token: "${token.value}"}`
 
 func lockedKey(t *testing.T, passphrase string) string {
@@ -126,23 +165,37 @@ func lockedKey(t *testing.T, passphrase string) string {
 func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{})
+	files, err := example.Files()
+	require.NoError(t, err)
 	planted := map[string]struct{ key, value string }{
-		"config.apiToken":                   {"proxmox:apiToken", sim.APIToken()},
-		"config.password":                   {"configpassword", "planted-login"},
-		"config.totpSecret":                 {"configtotpSecret", "PLANTEDTOTPSECRETPLANTEDTOTPSECR"},
-		"config.otp":                        {"proxmox:otp", "918273"},
-		"config.headers":                    {"proxmox:headers.X-Gateway-Key", "planted-header"},
-		"config.ssh.password":               {"proxmox:ssh.password", "planted-ssh"},
-		"config.ssh.passphrase":             {"proxmox:ssh.passphrase", "planted-passphrase"},
-		"config.ssh.privateKey":             {"proxmox:ssh.privateKey", lockedKey(t, "planted-passphrase")},
-		"User.password":                     {"UserPassword", "planted-user"},
-		"VirtualMachine.cloudInit.password": {"VmPassword", "planted-vm"},
-		"Container.password":                {"ContainerPassword", "planted-container"},
-		"CephFsStorage.keyring":             {"CephFsKeyring", "planted-cephfs"},
-		"RbdStorage.keyring":                {"RbdKeyring", "[client.admin]\n\tkey = planted-rbd\n"},
-		"CifsStorage.password":              {"CifsPassword", "planted-cifs"},
-		"PbsStorage.password":               {"PbsPassword", "planted-pbs"},
-		"PbsStorage.encryptionKey":          {"PbsKey", `{"data":"planted-key"}`},
+		"config.apiToken":                     {"proxmox:apiToken", sim.APIToken()},
+		"config.password":                     {"configpassword", "planted-login"},
+		"config.totpSecret":                   {"configtotpSecret", "PLANTEDTOTPSECRETPLANTEDTOTPSECR"},
+		"config.otp":                          {"proxmox:otp", "918273"},
+		"config.headers":                      {"proxmox:headers.X-Gateway-Key", "planted-header"},
+		"config.ssh.password":                 {"proxmox:ssh.password", "planted-ssh"},
+		"config.ssh.passphrase":               {"proxmox:ssh.passphrase", "planted-passphrase"},
+		"config.ssh.privateKey":               {"proxmox:ssh.privateKey", lockedKey(t, "planted-passphrase")},
+		"User.password":                       {"UserPassword", "planted-user"},
+		"VirtualMachine.cloudInit.password":   {"VmPassword", "planted-vm"},
+		"Container.password":                  {"ContainerPassword", "planted-container"},
+		"CephFsStorage.keyring":               {"CephFsKeyring", "planted-cephfs"},
+		"RbdStorage.keyring":                  {"RbdKeyring", "[client.admin]\n\tkey = planted-rbd\n"},
+		"CifsStorage.password":                {"CifsPassword", "planted-cifs"},
+		"PbsStorage.password":                 {"PbsPassword", "planted-pbs"},
+		"PbsStorage.encryptionKey":            {"PbsKey", `{"data":"planted-key"}`},
+		"ClusterOptions.httpProxy":            {"Proxy", "http://ops:planted-proxy@127.0.0.1:3128"},
+		"LdapRealm.bindPassword":              {"Ldap", "planted-ldap"},
+		"ActiveDirectoryRealm.bindPassword":   {"Ad", "planted-ad"},
+		"OpenIdRealm.clientSecret":            {"OpenId", "planted-openid"},
+		"NodeCertificate.privateKey":          {"TlsKey", files["pve3.key"]},
+		"AcmeAccount.externalAccount.hmacKey": {"Hmac", "planted-hmac"},
+		"AcmeDnsPlugin.credentials":           {"Dns", "planted-dns"},
+		"NotificationSmtpTarget.password":     {"Smtp", "planted-smtp"},
+		"NotificationGotifyTarget.token":      {"Gotify", "planted-gotify"},
+		"NotificationWebhookTarget.secrets":   {"Hook", "planted-hook"},
+		"InfluxDbMetricServer.token":          {"Influx", "planted-influx"},
+		"OpenTelemetryMetricServer.headers":   {"Otel", "planted-otel"},
 	}
 	require.ElementsMatch(t, secretInputs(t), slices.Collect(maps.Keys(planted)), "plant each secret input in this test")
 	sim.AddUser(t, pvesim.User{ID: "admin@pve", Password: planted["config.password"].value})
@@ -151,7 +204,7 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	env := engine.WithSSH(t, sim)
 	delete(env, "PROXMOX_VE_API_TOKEN")
 	stack := engine.YAML(t, env, secretiveProgram)
-	set := []string{"config", "set-all", "--path"}
+	set := []string{"config", "set-all", "--path", "--plaintext", "certificate=" + files["pve3.pem"]}
 	for _, secret := range planted {
 		set = append(set, "--secret", secret.key+"="+secret.value)
 	}
@@ -186,6 +239,11 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	needles["config.apiToken"] = secretOf(sim.APIToken())
 	needles["config.ssh.privateKey"] = strings.Split(needles["config.ssh.privateKey"], "\n")[3]
 	needles["RbdStorage.keyring"], needles["PbsStorage.encryptionKey"] = "planted-rbd", "planted-key"
+	needles["ClusterOptions.httpProxy"], needles["NodeCertificate.privateKey"] = "planted-proxy", strings.Split(files["pve3.key"], "\n")[1]
+	// Proxmox takes these in base64.
+	for _, text := range []string{"planted-hook", "CF_Token=planted-dns", `{"Key":"planted-otel"}`} {
+		needles["the base64 of "+text] = base64.StdEncoding.EncodeToString([]byte(text))[:12]
+	}
 	for where, text := range said {
 		for line := range strings.Lines(text) {
 			for path, needle := range needles {

@@ -45,7 +45,7 @@ export class GraphiteMetricServer extends pulumi.CustomResource {
     }
 
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     declare public readonly enabled: pulumi.Output<boolean | undefined>;
     /**
@@ -125,7 +125,7 @@ export class GraphiteMetricServer extends pulumi.CustomResource {
  */
 export interface GraphiteMetricServerArgs {
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     enabled?: pulumi.Input<boolean | undefined>;
     /**

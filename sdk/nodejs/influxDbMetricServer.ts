@@ -49,7 +49,7 @@ export class InfluxDbMetricServer extends pulumi.CustomResource {
      */
     declare public readonly bucket: pulumi.Output<string | undefined>;
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     declare public readonly enabled: pulumi.Output<boolean | undefined>;
     /**
@@ -161,7 +161,7 @@ export interface InfluxDbMetricServerArgs {
      */
     bucket?: pulumi.Input<string | undefined>;
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     enabled?: pulumi.Input<boolean | undefined>;
     /**

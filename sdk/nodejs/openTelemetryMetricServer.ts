@@ -49,7 +49,7 @@ export class OpenTelemetryMetricServer extends pulumi.CustomResource {
      */
     declare public readonly compression: pulumi.Output<string | undefined>;
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     declare public readonly enabled: pulumi.Output<boolean | undefined>;
     /**
@@ -155,7 +155,7 @@ export interface OpenTelemetryMetricServerArgs {
      */
     compression?: pulumi.Input<string | undefined>;
     /**
-     * Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+     * Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
      */
     enabled?: pulumi.Input<boolean | undefined>;
     /**

@@ -16,7 +16,7 @@ import (
 type GraphiteMetricServer struct {
 	pulumi.CustomResourceState
 
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrOutput `pulumi:"enabled"`
 	// The largest UDP packet. Default: 1500.
 	Mtu pulumi.IntPtrOutput `pulumi:"mtu"`
@@ -89,7 +89,7 @@ func GraphiteMetricServerExists(ctx *pulumi.Context,
 }
 
 type graphiteMetricServerArgs struct {
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled *bool `pulumi:"enabled"`
 	// The largest UDP packet. Default: 1500.
 	Mtu *int `pulumi:"mtu"`
@@ -109,7 +109,7 @@ type graphiteMetricServerArgs struct {
 
 // The set of arguments for constructing a GraphiteMetricServer resource.
 type GraphiteMetricServerArgs struct {
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrInput
 	// The largest UDP packet. Default: 1500.
 	Mtu pulumi.IntPtrInput
@@ -214,7 +214,7 @@ func (o GraphiteMetricServerOutput) ToGraphiteMetricServerOutputWithContext(ctx 
 	return o
 }
 
-// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 func (o GraphiteMetricServerOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *GraphiteMetricServer) pulumi.BoolPtrOutput { return v.Enabled }).(pulumi.BoolPtrOutput)
 }

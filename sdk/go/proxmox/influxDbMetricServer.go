@@ -18,7 +18,7 @@ type InfluxDbMetricServer struct {
 
 	// The bucket or database, over HTTP. Default: `proxmox`.
 	Bucket pulumi.StringPtrOutput `pulumi:"bucket"`
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrOutput `pulumi:"enabled"`
 	// The largest request, in bytes. Default: 25000000.
 	MaxBodySize pulumi.IntPtrOutput `pulumi:"maxBodySize"`
@@ -108,7 +108,7 @@ func InfluxDbMetricServerExists(ctx *pulumi.Context,
 type influxDbMetricServerArgs struct {
 	// The bucket or database, over HTTP. Default: `proxmox`.
 	Bucket *string `pulumi:"bucket"`
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled *bool `pulumi:"enabled"`
 	// The largest request, in bytes. Default: 25000000.
 	MaxBodySize *int `pulumi:"maxBodySize"`
@@ -138,7 +138,7 @@ type influxDbMetricServerArgs struct {
 type InfluxDbMetricServerArgs struct {
 	// The bucket or database, over HTTP. Default: `proxmox`.
 	Bucket pulumi.StringPtrInput
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrInput
 	// The largest request, in bytes. Default: 25000000.
 	MaxBodySize pulumi.IntPtrInput
@@ -256,7 +256,7 @@ func (o InfluxDbMetricServerOutput) Bucket() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *InfluxDbMetricServer) pulumi.StringPtrOutput { return v.Bucket }).(pulumi.StringPtrOutput)
 }
 
-// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 func (o InfluxDbMetricServerOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *InfluxDbMetricServer) pulumi.BoolPtrOutput { return v.Enabled }).(pulumi.BoolPtrOutput)
 }

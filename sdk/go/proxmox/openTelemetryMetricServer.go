@@ -18,7 +18,7 @@ type OpenTelemetryMetricServer struct {
 
 	// `gzip` or `none`. Default: `gzip`.
 	Compression pulumi.StringPtrOutput `pulumi:"compression"`
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrOutput `pulumi:"enabled"`
 	// Headers of each request. Proxmox shows them to anyone with `Sys.Audit` on `/`. Default: none.
 	Headers pulumi.StringMapOutput `pulumi:"headers"`
@@ -106,7 +106,7 @@ func OpenTelemetryMetricServerExists(ctx *pulumi.Context,
 type openTelemetryMetricServerArgs struct {
 	// `gzip` or `none`. Default: `gzip`.
 	Compression *string `pulumi:"compression"`
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled *bool `pulumi:"enabled"`
 	// Headers of each request. Proxmox shows them to anyone with `Sys.Audit` on `/`. Default: none.
 	Headers map[string]string `pulumi:"headers"`
@@ -134,7 +134,7 @@ type openTelemetryMetricServerArgs struct {
 type OpenTelemetryMetricServerArgs struct {
 	// `gzip` or `none`. Default: `gzip`.
 	Compression pulumi.StringPtrInput
-	// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+	// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 	Enabled pulumi.BoolPtrInput
 	// Headers of each request. Proxmox shows them to anyone with `Sys.Audit` on `/`. Default: none.
 	Headers pulumi.StringMapInput
@@ -250,7 +250,7 @@ func (o OpenTelemetryMetricServerOutput) Compression() pulumi.StringPtrOutput {
 	return o.ApplyT(func(v *OpenTelemetryMetricServer) pulumi.StringPtrOutput { return v.Compression }).(pulumi.StringPtrOutput)
 }
 
-// Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+// Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
 func (o OpenTelemetryMetricServerOutput) Enabled() pulumi.BoolPtrOutput {
 	return o.ApplyT(func(v *OpenTelemetryMetricServer) pulumi.BoolPtrOutput { return v.Enabled }).(pulumi.BoolPtrOutput)
 }

@@ -33,7 +33,7 @@ class GraphiteMetricServerArgs:
         :param pulumi.Input[_builtins.str] name: The entry's name. Changing it replaces the resource.
         :param pulumi.Input[_builtins.int] port: Its port.
         :param pulumi.Input[_builtins.str] server: The server's name or address.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[_builtins.int] mtu: The largest UDP packet. Default: 1500.
         :param pulumi.Input[_builtins.str] path: The root of the metrics' names, such as `proxmox.lab`. Default: `proxmox`.
         :param pulumi.Input[_builtins.str] protocol: `udp` or `tcp`. Default: `udp`.
@@ -93,7 +93,7 @@ class GraphiteMetricServerArgs:
     @pulumi.getter
     def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 
@@ -170,7 +170,7 @@ class GraphiteMetricServer(pulumi.CustomResource):
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[_builtins.int] mtu: The largest UDP packet. Default: 1500.
         :param pulumi.Input[_builtins.str] name: The entry's name. Changing it replaces the resource.
         :param pulumi.Input[_builtins.str] path: The root of the metrics' names, such as `proxmox.lab`. Default: `proxmox`.
@@ -276,7 +276,7 @@ class GraphiteMetricServer(pulumi.CustomResource):
     @pulumi.getter
     def enabled(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 

@@ -39,7 +39,7 @@ class InfluxDbMetricServerArgs:
         :param pulumi.Input[_builtins.int] port: Its port.
         :param pulumi.Input[_builtins.str] server: The server's name or address.
         :param pulumi.Input[_builtins.str] bucket: The bucket or database, over HTTP. Default: `proxmox`.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[_builtins.int] max_body_size: The largest request, in bytes. Default: 25000000.
         :param pulumi.Input[_builtins.int] mtu: The largest UDP packet. Default: 1500.
         :param pulumi.Input[_builtins.str] organization: The organization, over HTTP. Default: `proxmox`.
@@ -125,7 +125,7 @@ class InfluxDbMetricServerArgs:
     @pulumi.getter
     def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 
@@ -256,7 +256,7 @@ class InfluxDbMetricServer(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] bucket: The bucket or database, over HTTP. Default: `proxmox`.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[_builtins.int] max_body_size: The largest request, in bytes. Default: 25000000.
         :param pulumi.Input[_builtins.int] mtu: The largest UDP packet. Default: 1500.
         :param pulumi.Input[_builtins.str] name: The entry's name. Changing it replaces the resource.
@@ -391,7 +391,7 @@ class InfluxDbMetricServer(pulumi.CustomResource):
     @pulumi.getter
     def enabled(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 

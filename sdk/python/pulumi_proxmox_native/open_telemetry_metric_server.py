@@ -38,7 +38,7 @@ class OpenTelemetryMetricServerArgs:
         :param pulumi.Input[_builtins.int] port: Its port.
         :param pulumi.Input[_builtins.str] server: The server's name or address.
         :param pulumi.Input[_builtins.str] compression: `gzip` or `none`. Default: `gzip`.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: Headers of each request. Proxmox shows them to anyone with `Sys.Audit` on `/`. Default: none.
         :param pulumi.Input[_builtins.int] max_body_size: The largest request, in bytes. Default: 10000000.
         :param pulumi.Input[_builtins.str] path: The path that takes metrics. Default: `/v1/metrics`.
@@ -121,7 +121,7 @@ class OpenTelemetryMetricServerArgs:
     @pulumi.getter
     def enabled(self) -> pulumi.Input[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 
@@ -239,7 +239,7 @@ class OpenTelemetryMetricServer(pulumi.CustomResource):
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
         :param pulumi.Input[_builtins.str] compression: `gzip` or `none`. Default: `gzip`.
-        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        :param pulumi.Input[_builtins.bool] enabled: Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] headers: Headers of each request. Proxmox shows them to anyone with `Sys.Audit` on `/`. Default: none.
         :param pulumi.Input[_builtins.int] max_body_size: The largest request, in bytes. Default: 10000000.
         :param pulumi.Input[_builtins.str] name: The entry's name. Changing it replaces the resource.
@@ -370,7 +370,7 @@ class OpenTelemetryMetricServer(pulumi.CustomResource):
     @pulumi.getter
     def enabled(self) -> pulumi.Output[Optional[_builtins.bool]]:
         """
-        Whether the nodes send to it. Proxmox tries an enabled server at each change. Default: true.
+        Whether the nodes send to it. Proxmox tries an enabled server at each change, and an OpenTelemetry one in any case. Default: true.
         """
         return pulumi.get(self, "enabled")
 
