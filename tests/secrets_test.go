@@ -147,7 +147,7 @@ resources:
     properties: {name: smtp, server: 127.0.0.1, fromAddress: a@example.com, recipients: [b@example.com], username: a, password: "${Smtp}"}
   gotify: {type: proxmox:NotificationGotifyTarget, properties: {name: gotify, url: "https://127.0.0.1", token: "${Gotify}"}}
   hook: {type: proxmox:NotificationWebhookTarget, properties: {name: hook, url: "https://127.0.0.1", method: post, secrets: {a: "${Hook}"}}}
-  influx: {type: proxmox:InfluxDbMetricServer, properties: {name: influx, server: 127.0.0.1, port: 8086, protocol: http, token: "${Influx}"}}
+  influx: {type: proxmox:InfluxDbMetricServer, properties: {name: db, server: 127.0.0.1, port: 8086, protocol: http, token: "${Influx}"}}
   otel: {type: proxmox:OpenTelemetryMetricServer, properties: {name: otel, server: 127.0.0.1, port: 4318, headers: {Key: "${Otel}"}}}
   inside: {type: proxmox:GuestFile, properties: {vmId: "${container.vmId}", path: /etc/token, content: "${VmPassword}"}}
   echo: {type: proxmox:GuestCommand, properties: {vmId: "${container.vmId}", command: [cat], stdin: "${VmPassword}"}}

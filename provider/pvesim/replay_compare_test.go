@@ -24,7 +24,8 @@ var (
 	// sourceLine is where Perl says that it died.
 	sourceLine = regexp.MustCompile(` at /usr/share/perl5/\S+ line \d+\.`)
 	// varyingKey matches times, process ids, usage figures and secrets.
-	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|snaptime|timestamp|time|localtime|uptime|cpu|mem|memhost|swap|disk|` +
+	varyingKey = regexp.MustCompile(`^(?:pid|pstart|starttime|endtime|ctime|snaptime|timestamp|time|localtime|uptime|` +
+		`cpu|mem|memhost|swap|disk|` +
 		`netin|netout|diskread|diskwrite|pressure.*|used|used_fraction|avail|statistics|ssl_fingerprint|ticket|CSRFPreventionToken|repoid)$`)
 	unorderedList = regexp.MustCompile(`\.(?:content|privs|groups|users|resources)$`)
 	unusedKey     = regexp.MustCompile(`^unused\d+$`)

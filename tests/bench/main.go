@@ -17,11 +17,11 @@ import (
 )
 
 type options struct {
-	bin, tofu, bpg string
-	paces          []pace
-	sizes          []int
-	parallel, runs int
-	trace          bool
+	bin, tofu, bpg, earlier string
+	paces                   []pace
+	sizes                   []int
+	parallel, runs          int
+	trace, wholeCluster     bool
 }
 
 type part struct {
@@ -33,6 +33,8 @@ type part struct {
 var parts = []part{
 	{"provider", []int{1, 10, 100}, compareWithBare},
 	{"up", []int{1, 10, 100}, compareWithTofu},
+	{"cluster", nil, compareWholeCluster},
+	{"preview", []int{1, 10, 100}, compareWithEarlier},
 	{"scale", []int{100, 1000}, measureScale},
 	{"engine", []int{200}, compareEngineSettings},
 }
@@ -50,20 +52,21 @@ func main() {
 func run(ctx context.Context) error {
 	o := options{paces: []pace{short, realistic}}
 	chosen := parts
-	flag.Func("part", "parts to run, of provider,up,scale,engine (default all)", func(list string) (err error) {
+	flag.Func("part", "parts to run, of provider,up,cluster,preview,scale,engine (default all)", func(list string) (err error) {
 		chosen, err = pick(list, parts, func(p part) string { return p.name })
 		return err
 	})
-	flag.Func("tasks", "task lengths for provider and up, of short,realistic,uneven (default short,realistic)", func(list string) (err error) {
+	flag.Func("tasks", "task lengths, of short,realistic,uneven (default short,realistic)", func(list string) (err error) {
 		o.paces, err = pick(list, paces, func(p pace) string { return p.name })
 		return err
 	})
 	flag.Func("vms", "numbers of VMs, such as 1,10 (each part has its default)", o.parseSizes)
 	flag.IntVar(&o.parallel, "parallel", 64, "operations at once, for every client")
-	flag.IntVar(&o.runs, "runs", 3, "runs for provider and up, of which the median is shown")
+	flag.IntVar(&o.runs, "runs", 3, "runs of each comparison, of which the median is shown")
 	flag.StringVar(&o.bin, "bin", "bin", "directory of the plugin, pulumi and pulumi-language-yaml")
 	flag.StringVar(&o.tofu, "tofu", "", "path of OpenTofu")
 	flag.StringVar(&o.bpg, "bpg", "", "path of bpg's terraform-provider-proxmox")
+	flag.StringVar(&o.earlier, "earlier", "", "path of an earlier plugin, for the part preview")
 	flag.BoolVar(&o.trace, "trace", false, "print each request to standard error, with its time")
 	flag.Parse()
 	if err := o.check(); err != nil {
@@ -101,7 +104,7 @@ func (o *options) check() error {
 	case (o.tofu == "") != (o.bpg == ""):
 		return errors.New("give both -tofu and -bpg, or neither")
 	}
-	for _, path := range []*string{&o.bin, &o.tofu, &o.bpg} {
+	for _, path := range []*string{&o.bin, &o.tofu, &o.bpg, &o.earlier} {
 		if *path == "" {
 			continue
 		}

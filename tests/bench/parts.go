@@ -52,6 +52,51 @@ func compareWithTofu(ctx context.Context, o options) error {
 	return nil
 }
 
+// previewsPerRun makes up for the noise in so short a command.
+const previewsPerRun = 5
+
+func compareWithEarlier(ctx context.Context, o options) error {
+	if o.earlier == "" {
+		return nil
+	}
+	printHeading("A preview of an unchanged stack: time (requests)", "VMs", "Earlier plugin", "This one", "ratio")
+	for _, vms := range o.sizes {
+		err := o.withTrial(short, vms, func(earlier trial) error {
+			earlier.plugin = o.earlier
+			return o.withTrial(short, vms, func(current trial) error { return racePreviews(ctx, earlier, current) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func racePreviews(ctx context.Context, trials ...trial) error {
+	stacks, costs := make([]*stack, len(trials)), make([][]cost, len(trials))
+	for i, t := range trials {
+		var err error
+		if stacks[i], err = newStack(ctx, t); err == nil {
+			err = stacks[i].create(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for range trials[0].runs * previewsPerRun {
+		for i, t := range trials {
+			spent, err := t.measure(ctx, stacks[i].preview, t.vms)
+			if err != nil {
+				return err
+			}
+			costs[i] = append(costs[i], spent)
+		}
+	}
+	earlier, current := median(costs[0]), median(costs[1])
+	printRow(trials[0].vms, earlier, current, ratio(current.took, earlier.took))
+	return nil
+}
+
 func measureScale(ctx context.Context, o options) error {
 	printHeading(fmt.Sprintf("The plugin's process with short tasks, %d at once", o.parallel),
 		"Operation", "VMs", "Time", "CPU time", "ratio", "Requests", "ratio", "Peak memory")

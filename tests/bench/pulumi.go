@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -30,7 +31,7 @@ func newStack(ctx context.Context, t trial, flags ...string) (*stack, error) {
 		return nil, err
 	}
 	maps.Copy(box.Env, t.sim.Env())
-	binary := filepath.Join(t.bin, pluginName)
+	binary := cmp.Or(t.plugin, filepath.Join(t.bin, pluginName))
 	version, err := box.Run(ctx, binary, "--version")
 	if err != nil {
 		return nil, err
@@ -38,6 +39,9 @@ func newStack(ctx context.Context, t trial, flags ...string) (*stack, error) {
 	resources := map[string]any{}
 	for i := range t.vms {
 		resources[vmName(i)] = map[string]any{"type": vmType, "properties": vmInputs}
+	}
+	if t.wholeCluster {
+		resources = clusterResources()
 	}
 	program, err := yaml.Marshal(map[string]any{"name": "bench", "runtime": "yaml", "resources": resources})
 	err = errors.Join(err, box.WriteProject(string(program)),
@@ -49,8 +53,14 @@ func newStack(ctx context.Context, t trial, flags ...string) (*stack, error) {
 }
 
 func (s *stack) create(ctx context.Context) error  { return s.operate(ctx, "up") }
+func (s *stack) refresh(ctx context.Context) error { return s.operate(ctx, "refresh") }
 func (s *stack) destroy(ctx context.Context) error { return s.operate(ctx, "destroy") }
 func (s *stack) Close() error                      { return nil }
+
+func (s *stack) preview(ctx context.Context) error {
+	_, err := s.Pulumi(ctx, "preview", "--expect-no-changes")
+	return err
+}
 
 func (s *stack) operate(ctx context.Context, operation string) error {
 	_, err := s.Pulumi(ctx, append([]string{operation}, s.flags...)...)

@@ -44,6 +44,9 @@ type tofu struct{ trial }
 
 func startTofu(_ context.Context, t trial) (client, error) {
 	program := fmt.Appendf(nil, tofuProgram, t.vms, node, templateID, cores, memoryMiB, diskGiB)
+	if t.wholeCluster {
+		program = fmt.Appendf(program, clusterHCL, rulesPerGuest, objectsOfKind, setEntries)
+	}
 	return tofu{t}, errors.Join(
 		os.Symlink(t.bpg, filepath.Join(t.dir, "terraform-provider-proxmox")),
 		os.WriteFile(filepath.Join(t.dir, "main.tf"), program, 0o600),
@@ -52,6 +55,7 @@ func startTofu(_ context.Context, t trial) (client, error) {
 }
 
 func (t tofu) create(ctx context.Context) error  { return t.operate(ctx, "apply") }
+func (t tofu) refresh(ctx context.Context) error { return t.operate(ctx, "refresh") }
 func (t tofu) destroy(ctx context.Context) error { return t.operate(ctx, "destroy") }
 func (t tofu) Close() error                      { return nil }
 

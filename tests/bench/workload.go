@@ -63,6 +63,8 @@ type trial struct {
 	sim *pvesim.Sim
 	vms int
 	dir string
+	// plugin, if set, takes the place of the one in bin.
+	plugin string
 }
 
 type starter func(context.Context, trial) (client, error)
@@ -72,7 +74,7 @@ type cost struct {
 	requests int
 }
 
-type outcome struct{ create, destroy cost }
+type outcome struct{ create, refresh, destroy cost }
 
 func (o options) withTrial(p pace, vms int, body func(trial) error) (err error) {
 	simulated := pvesim.Options{
@@ -118,12 +120,22 @@ func (t trial) verify(wanted int) error {
 		MaxMem, MaxDisk int64
 		Status          string
 	}
+	if t.wholeCluster {
+		if err := t.verifyCluster(wanted > 0); err != nil {
+			return err
+		}
+	}
 	if err := t.sim.Call(http.MethodGet, "/nodes/"+node+"/qemu", nil, &guests); err != nil {
 		return err
 	}
 	for _, g := range guests {
 		if g.VMID != templateID && (g.CPUs != cores || g.MaxMem != memoryMiB<<20 || g.MaxDisk != diskGiB<<30 || g.Status != "stopped") {
 			return fmt.Errorf("a VM is not as declared: %+v", g)
+		}
+		var rules []any
+		if err := t.sim.Call(http.MethodGet, vmPath(g.VMID)+"/firewall/rules", nil, &rules); err != nil ||
+			t.wholeCluster && g.VMID != templateID && len(rules) != rulesPerGuest {
+			return errors.Join(err, fmt.Errorf("VM %d has %d rules", g.VMID, len(rules)))
 		}
 	}
 	if found := len(guests) - 1; found != wanted {
@@ -139,7 +151,10 @@ func (o options) runOnce(ctx context.Context, p pace, vms int, start starter) (r
 			return err
 		}
 		defer func() { err = errors.Join(err, c.Close()) }()
-		if result.create, err = t.measure(ctx, c.create, vms); err == nil {
+		if result.create, err = t.measure(ctx, c.create, vms); err == nil && o.wholeCluster {
+			result.refresh, err = t.measure(ctx, c.(refresher).refresh, vms)
+		}
+		if err == nil {
 			result.destroy, err = t.measure(ctx, c.destroy, 0)
 		}
 		return err
@@ -149,7 +164,7 @@ func (o options) runOnce(ctx context.Context, p pace, vms int, start starter) (r
 
 // race gives each client's median. They take turns, so that a busy spell of the machine hits them all.
 func (o options) race(ctx context.Context, p pace, vms int, clients ...starter) ([]outcome, error) {
-	creates, destroys := make([][]cost, len(clients)), make([][]cost, len(clients))
+	creates, refreshes, destroys := make([][]cost, len(clients)), make([][]cost, len(clients)), make([][]cost, len(clients))
 	for range o.runs {
 		for i, start := range clients {
 			result, err := o.runOnce(ctx, p, vms, start)
@@ -157,11 +172,12 @@ func (o options) race(ctx context.Context, p pace, vms int, clients ...starter) 
 				return nil, fmt.Errorf("%d VMs with %s tasks: %w", vms, p.name, err)
 			}
 			creates[i], destroys[i] = append(creates[i], result.create), append(destroys[i], result.destroy)
+			refreshes[i] = append(refreshes[i], result.refresh)
 		}
 	}
 	medians := make([]outcome, len(clients))
 	for i := range clients {
-		medians[i] = outcome{median(creates[i]), median(destroys[i])}
+		medians[i] = outcome{median(creates[i]), median(refreshes[i]), median(destroys[i])}
 	}
 	return medians, nil
 }

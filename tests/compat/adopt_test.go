@@ -142,7 +142,8 @@ func forAnotherCluster(t *testing.T, printed string, found, installed importFile
 
 var (
 	// transient matches activity and usage, and the listings of volumes, whose content is not copied.
-	transient     = regexp.MustCompile(`/(status|agent|tasks|interfaces|permissions|nextid|content)(/|$)|^/nodes(/\w+/(storage|qemu|lxc))?$|/resources$|/9000/`)
+	transient = regexp.MustCompile(`/(status|agent|tasks|interfaces|permissions|nextid|content)(/|$)|` +
+		`^/nodes(/\w+/(storage|qemu|lxc))?$|/resources$|/9000/`)
 	transientKeys = strings.Fields(".digest .meta .ctime .snaptime .uptime .order .fingerprint .pem .notafter .notbefore")
 	// unadopted matches what a program cannot carry over, or spells in another way.
 	unadopted = regexp.MustCompile(strings.Join([]string{

@@ -68,7 +68,8 @@ func TestStacksOfEarlierVersionsRefreshAndPreviewClean(t *testing.T) {
 			}
 			// The simulator's DHCP gives out addresses in the order in which guests are asked for them.
 			lease := regexp.MustCompile(`"127\.1\.0\.\d+"`)
-			assert.Equal(t, lease.ReplaceAllString(readText(t, dir, outputsFile), "lease"), lease.ReplaceAllString(asJSON(t, stack.Outputs()), "lease"))
+			assert.Equal(t, lease.ReplaceAllString(readText(t, dir, outputsFile), "lease"),
+				lease.ReplaceAllString(asJSON(t, stack.Outputs()), "lease"))
 		})
 	}
 }

@@ -17,7 +17,7 @@ import (
 func AliasSpec(base string) section.Spec {
 	return section.Spec{
 		Noun: Aliases.noun(), Path: base + "/aliases/{name}", File: base, Dialect: Dialect, Missing: []string{"no such alias"},
-		Store: aliasStore{section.Named{NoDelete: true, Repeat: []string{"cidr", "comment"}}},
+		Store: aliasStore{section.Named{Listed: true, NoDelete: true, Repeat: []string{"cidr", "comment"}}},
 	}
 }
 

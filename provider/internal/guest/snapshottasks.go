@@ -25,7 +25,19 @@ type ListedSnapshot struct {
 func (g *Guest) ListSnapshots(ctx context.Context) ([]ListedSnapshot, error) {
 	var rows []ListedSnapshot
 	err := g.API.Get(ctx, g.Path("snapshot"), nil, &rows)
-	slices.SortStableFunc(rows, func(a, b ListedSnapshot) int { return cmp.Compare(a.SnapTime, b.SnapTime) })
+	// Times are in whole seconds, and the listing has no order.
+	parents, depths := map[pve.String]pve.String{}, map[pve.String]int{}
+	for _, row := range rows {
+		parents[row.Name] = row.Parent
+	}
+	for _, row := range rows {
+		for above := row.Parent; above != "" && depths[row.Name] < len(rows); above = parents[above] {
+			depths[row.Name]++
+		}
+	}
+	slices.SortStableFunc(rows, func(a, b ListedSnapshot) int {
+		return cmp.Or(cmp.Compare(a.SnapTime, b.SnapTime), cmp.Compare(depths[a.Name], depths[b.Name]))
+	})
 	return slices.DeleteFunc(rows, func(row ListedSnapshot) bool { return row.Name == "current" }), err
 }
 

@@ -37,7 +37,8 @@ func (c *Checker) CPUs(node string, count int, starts bool) {
 
 // Mapping checks that a resource mapping of a kind ("pci", "usb" or "dir") has an entry for a node.
 func (c *Checker) Mapping(node, kind, id string, starts bool) {
-	if id == "" || c.IsExpected(Kind("/cluster/mapping/"+kind), id) || !c.sees("/mapping/"+kind+"/"+id, "Mapping.Use", "Mapping.Audit", "Mapping.Modify") {
+	if id == "" || c.IsExpected(Kind("/cluster/mapping/"+kind), id) ||
+		!c.sees("/mapping/"+kind+"/"+id, "Mapping.Use", "Mapping.Audit", "Mapping.Modify") {
 		return
 	}
 	type mapping struct {

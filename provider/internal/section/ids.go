@@ -3,6 +3,7 @@ package section
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -44,12 +45,24 @@ const listingAge = 10 * time.Second
 
 // Rows is a shared read of a listing. The caller must not change the rows.
 func Rows(ctx context.Context, api *pve.Client, path string) ([]pve.Values, error) {
-	query := pve.Query[[]pve.Values]{Key: "rows of " + path, MaxAge: listingAge}
+	return listing(api, path, nil).Get(ctx, api)
+}
+
+// Listing is [Rows] in a refresh. Otherwise it is shared only among callers that ask at the same time.
+func (o *Object) Listing(ctx context.Context, path string, params pve.Params) ([]pve.Values, error) {
+	if o.Refreshing {
+		return listing(o.API, path, params).Get(ctx, o.API)
+	}
+	return listing(o.API, path, params).Fresh(ctx, o.API)
+}
+
+func listing(api *pve.Client, path string, params pve.Params) pve.Query[[]pve.Values] {
+	query := pve.Query[[]pve.Values]{Key: fmt.Sprint("rows of ", path, params), MaxAge: listingAge}
 	query.Read = func(ctx context.Context) (rows []pve.Values, err error) {
-		err = api.Get(ctx, path, nil, &rows)
+		err = api.Get(ctx, path, params, &rows)
 		return rows, err
 	}
-	return query.Get(ctx, api)
+	return query
 }
 
 // IDs lists the objects that may be of the spec's type.

@@ -30,6 +30,8 @@ type Object struct {
 	Outputs lifecycle.Tree
 	// Writing is true once the call may change the cluster.
 	Writing bool
+	// Refreshing is true in a refresh, which can do with a listing that is a few seconds old.
+	Refreshing bool
 	// Replaced has, in the preview of a replacement, the inputs of the object that goes. A forced replacement leaves it nil.
 	Replaced lifecycle.Tree
 

@@ -164,6 +164,7 @@ func (r Resource[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (
 	if err != nil {
 		return response, err
 	}
+	o.Refreshing = !request.Importing
 	live, err := o.Read(ctx)
 	if (pve.IsForbidden(err) || errors.Is(err, ErrHidden)) && !request.Importing {
 		pve.Report(ctx).Warn("not refreshed: " + err.Error())

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -38,10 +39,18 @@ type Named struct {
 	DeleteIsArray bool
 	// Repeat lists the keys that every PUT must have.
 	Repeat []string
+	// Listed says that the collection's listing has all of an item's values, so that a refresh reads it once for all items.
+	Listed bool
+	// ListParams are sent for that listing, and ListKey names its rows if the path's last placeholder does not.
+	ListParams pve.Params
+	ListKey    string
 }
 
 // Read implements [Store].
 func (n Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
+	if row := n.listed(ctx, o); row != nil {
+		return n.ifOwnType(ctx, o, row)
+	}
 	live := pve.Values{}
 	err := o.API.Get(ctx, o.Path(), nil, &live)
 	switch {
@@ -51,6 +60,21 @@ func (n Named) Read(ctx context.Context, o *Object) (settings.Config, error) {
 		return nil, nil
 	}
 	return nil, err
+}
+
+// listed returns nil for whatever reason, as only the item's own path tells whether it is missing or hidden.
+func (n Named) listed(ctx context.Context, o *Object) settings.Config {
+	if !n.Listed || !o.Refreshing {
+		return nil
+	}
+	name := strings.Trim(path.Base(o.Spec.Path), "{}")
+	rows, _ := o.Listing(ctx, path.Dir(o.Path()), n.ListParams)
+	for _, row := range rows {
+		if row[cmp.Or(n.ListKey, name)] == o.Names[name] {
+			return maps.Clone(row)
+		}
+	}
+	return nil
 }
 
 func (n Named) ifOwnType(ctx context.Context, o *Object, live settings.Config) (settings.Config, error) {

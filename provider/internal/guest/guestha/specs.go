@@ -54,7 +54,7 @@ func GroupSpec() section.Spec {
 func RuleSpec() section.Spec {
 	return section.Spec{
 		Noun: "HA rule", Path: rulesPath + "/{rule}", File: file, Dialect: dialect, Needs: needs,
-		Store:   section.Named{Repeat: []string{"type"}},
+		Store:   section.Named{Listed: true, Repeat: []string{"type"}},
 		Missing: []string{"no such ha rule '{rule}'"},
 		Advice: map[string]string{
 			"have not been migrated yet": "Proxmox turns HA groups into rules once every node runs version 9; finish the upgrade first",

@@ -52,4 +52,4 @@ var dialect = settings.Dialect{Codecs: map[string]settings.Codec{
 }}
 
 // accessStore is the shape of the endpoints that write user.cfg.
-var accessStore = section.Named{NoDelete: true}
+var accessStore = section.Named{Listed: true, NoDelete: true}

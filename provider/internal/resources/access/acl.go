@@ -115,11 +115,7 @@ func editPrivileges(path string) []string {
 type aclStore struct{}
 
 func (aclStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
-	listing := pve.Query[[]pve.Values]{Key: "acl", Read: func(ctx context.Context) (entries []pve.Values, err error) {
-		err = o.API.Get(ctx, o.Path(), nil, &entries)
-		return entries, err
-	}}
-	entries, err := listing.Fresh(ctx, o.API)
+	entries, err := o.Listing(ctx, o.Path(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -82,6 +82,10 @@ func (s roleStore) Read(ctx context.Context, o *section.Object) (settings.Config
 	if held == nil {
 		return nil, err
 	}
+	// The listing has a list where the item has a key for each privilege.
+	if held["roleid"] != "" {
+		return settings.Config{"privs": held["privs"]}, nil
+	}
 	return settings.Config{"privs": strings.Join(slices.Sorted(maps.Keys(held)), ",")}, nil
 }
 

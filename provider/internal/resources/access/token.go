@@ -40,7 +40,7 @@ type APITokenState struct {
 func (APITokenArgs) Spec() section.Spec {
 	return section.Spec{
 		Noun: "API token", Path: "/access/users/{userid}/token/{tokenid}", File: pve.UserConfig, Dialect: dialect,
-		Store:   tokenStore{section.Named{NoDelete: true, PostToItem: true}},
+		Store:   tokenStore{section.Named{Listed: true, NoDelete: true, PostToItem: true}},
 		Missing: []string{"no such token '{tokenid}' for user '{userid}'", "no such user ('{userid}')"},
 		Needs:   []section.Need{{Privilege: "User.Modify", On: "/access/groups", When: "or on one of its user's groups"}},
 		IfTaken: "An imported token has no secret, so if an interrupted run made this one, delete it and run `pulumi up` again",

@@ -40,7 +40,7 @@ type UserArgs struct {
 // Spec implements section.Args.
 func (UserArgs) Spec() section.Spec {
 	return section.Spec{
-		Noun: "user", Path: "/access/users/{userid}", File: pve.UserConfig, Store: userStore{accessStore}, Dialect: dialect,
+		Noun: "user", Path: "/access/users/{userid}", File: pve.UserConfig, Store: users, Dialect: dialect,
 		Missing: []string{"no such user ('{userid}')"},
 		Needs: []section.Need{
 			{Privilege: "Realm.AllocateUser", On: "/access/realm/{realm}", When: "to create it"},
@@ -129,6 +129,9 @@ func canChangePassword(ctx context.Context, o *section.Object) (bool, error) {
 
 // userStore changes a password through its own endpoint, and never deletes root.
 type userStore struct{ section.Named }
+
+// Only the full listing has the groups.
+var users = userStore{section.Named{NoDelete: true, Listed: true, ListParams: pve.Params{"full": true}}}
 
 func (s userStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) (err error) {
 	password, setPassword := writes["password"]

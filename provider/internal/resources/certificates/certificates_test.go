@@ -85,7 +85,8 @@ func TestNewCertificateOfTheEndpointBreaksOnlyLaterRunsAndSaysSo(t *testing.T) {
 	require.NoError(t, err)
 	asSavedOnWindows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
 	for kind, program := range map[string]props{
-		"NodeCertificate": {"node": "pve1", "certificate": asSavedOnWindows(files["pve3.pem"]), "privateKey": asSavedOnWindows(files["pve3.key"])},
+		"NodeCertificate": {"node": "pve1", "certificate": asSavedOnWindows(files["pve3.pem"]),
+			"privateKey": asSavedOnWindows(files["pve3.key"])},
 		"AcmeCertificate": {"node": "pve1", "domains": []any{props{"name": "pve1.example.com"}}},
 	} {
 		for _, setting := range []string{"tlsFingerprint", "caCert"} {

@@ -48,7 +48,7 @@ func (AcmeDNSPluginArgs) Spec() section.Spec {
 	const plugins = "/cluster/acme/plugins"
 	return section.Spec{
 		Noun: "ACME plugin", Path: plugins + "/{id}", File: "plugins.cfg", Missing: []string{"ACME plugin '{id}' not defined"},
-		Store:   pluginStore{section.Named{Fixed: settings.Config{"type": "dns"}}},
+		Store:   pluginStore{section.Named{Listed: true, ListKey: "plugin", Fixed: settings.Config{"type": "dns"}}},
 		Dialect: settings.Dialect{Codecs: map[string]settings.Codec{"variables": variablesCodec}},
 		Needs:   []section.Need{{Privilege: "Sys.Modify", On: "/"}}, ExampleID: "cloudflare",
 		List: section.FromRows(plugins, func(plugin pve.Values) string { return plugin["plugin"] }),

@@ -81,7 +81,8 @@ func readLayout(ctx context.Context, o *section.Object) (layout string, disks []
 // nodeDisks gives a node's disks and partitions under each of their paths.
 func nodeDisks(ctx context.Context, o *section.Object) (map[string]pve.Values, error) {
 	var rows []pve.Values
-	err := o.API.Get(ctx, pve.Path("nodes", o.Names["node"], "disks", "list"), pve.Params{"include-partitions": true, "skipsmart": true}, &rows)
+	err := o.API.Get(ctx, pve.Path("nodes", o.Names["node"], "disks", "list"),
+		pve.Params{"include-partitions": true, "skipsmart": true}, &rows)
 	disks := map[string]pve.Values{}
 	for _, row := range rows {
 		disks[row["devpath"]], disks[row["by_id_link"]] = row, row

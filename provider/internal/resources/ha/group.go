@@ -25,7 +25,7 @@ type GroupArgs struct {
 // Spec implements section.Args.
 func (GroupArgs) Spec() section.Spec {
 	spec := guestha.GroupSpec()
-	spec.Store, spec.Unsupported, spec.ExampleID = groupStore{}, groupsUnsupported, "web"
+	spec.Store, spec.Unsupported, spec.ExampleID = groupStore{section.Named{Listed: true}}, groupsUnsupported, "web"
 	return spec
 }
 

@@ -68,7 +68,7 @@ type completer func(ctx context.Context, api *pve.Client, entry propstr.Options,
 func spec(kind, noun, exampleID string, complete completer, needs ...section.Need) section.Spec {
 	return section.Spec{
 		Noun: noun, Path: "/cluster/mapping/" + kind + "/{id}", File: kind + " mappings", Dialect: dialect,
-		Store: store{section.Named{Repeat: []string{"map"}}, complete}, Missing: []string{"mapping '{id}' not found"},
+		Store: store{section.Named{Listed: true, Repeat: []string{"map"}}, complete}, Missing: []string{"mapping '{id}' not found"},
 		Needs:     append([]section.Need{{Privilege: "Mapping.Modify", On: "/mapping/" + kind}}, needs...),
 		ExampleID: exampleID,
 	}

@@ -246,7 +246,7 @@ func (*GuestCommand) Read(
 	case err != nil:
 		return response, err
 	}
-	return infer.ReadResponse[GuestCommandArgs, GuestCommandState]{ID: req.ID, Inputs: req.Inputs, State: req.State}, nil
+	return infer.ReadResponse[GuestCommandArgs, GuestCommandState](req), nil
 }
 
 // Delete runs deleteCommand.

@@ -27,7 +27,7 @@ func (BackupArgs) Spec() section.Spec {
 	return section.Spec{
 		Noun: "backup job", Path: "/cluster/backup/{id}", File: "jobs.cfg", Dialect: backupDialect,
 		// Proxmox takes notes-template and protected only beside storage.
-		Store:   backupStore{section.Named{Repeat: []string{"storage"}}},
+		Store:   backupStore{section.Named{Listed: true, Repeat: []string{"storage"}}},
 		Missing: []string{"No such job '{id}'"},
 		// Proxmox deletes a job with its last guest.
 		Recreate: true,

@@ -48,7 +48,7 @@ type ReplicationState struct {
 func (ReplicationArgs) Spec() section.Spec {
 	return section.Spec{
 		Noun: "replication job", Path: replicationPath + "/{guest}-{jobnum}", File: "replication.cfg",
-		Store:   replicationStore{section.Named{Fixed: settings.Config{"type": "local"}}},
+		Store:   replicationStore{section.Named{Listed: true, Fixed: settings.Config{"type": "local"}}},
 		Missing: []string{"no such replication job '{guest}-{jobnum}'", "no such job '{guest}-{jobnum}'"},
 		Advice: map[string]string{
 			"must not be identical":     targetAdvice,

@@ -23,10 +23,11 @@ func TestFunctionsListWhatTheClusterHas(t *testing.T) {
 		l.Do(t, "POST", "/cluster/sdn/vnets", pvesim.Params{"vnet": "staged", "zone": "lab"})
 		l.VM("vm").Up(props{"vmId": 120, "node": "pve2", "pool": "dev", "ha": props{"state": "started"}})
 		for function, want := range map[string]props{
-			"getPools":    {"pools": []any{props{"name": "dev", "comment": "Development", "vmIds": []any{120}}}},
-			"getGroups":   {"groups": []any{props{"name": "ops", "comment": "", "users": []any{"ann@pve"}}}},
-			"getUsers":    {"users[0]": props{"name": "ann@pve", "enabled": false, "email": "", "comment": "", "groups": []any{"ops"}}},
-			"getRoles":    {"roles[0]": props{"name": "Aa", "builtIn": false, "privileges": []any{"Sys.Audit", "VM.Audit"}}, "roles[1].builtIn": true},
+			"getPools":  {"pools": []any{props{"name": "dev", "comment": "Development", "vmIds": []any{120}}}},
+			"getGroups": {"groups": []any{props{"name": "ops", "comment": "", "users": []any{"ann@pve"}}}},
+			"getUsers":  {"users[0]": props{"name": "ann@pve", "enabled": false, "email": "", "comment": "", "groups": []any{"ops"}}},
+			"getRoles": {"roles[0]": props{"name": "Aa", "builtIn": false, "privileges": []any{"Sys.Audit", "VM.Audit"}},
+				"roles[1].builtIn": true},
 			"getVnets":    {"vnets": []any{props{"name": "live", "zone": "lab", "tag": 0, "alias": ""}}},
 			"getHaStatus": {"quorate": true, "guests": []any{props{"vmId": 120, "node": "pve2", "state": "started"}}},
 		} {

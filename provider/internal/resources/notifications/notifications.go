@@ -63,7 +63,7 @@ var dialect = settings.Dialect{Codecs: map[string]settings.Codec{
 func spec(noun, path, missing, exampleID string, builtIn ...string) section.Spec {
 	return section.Spec{
 		Noun: noun, Path: "/cluster/notifications/" + path + "/{name}", File: "notifications.cfg", Dialect: dialect,
-		Store: section.Named{DeleteIsArray: true}, Missing: []string{missing + " '{name}' not found"},
+		Store: section.Named{Listed: true, DeleteIsArray: true}, Missing: []string{missing + " '{name}' not found"},
 		Advice: map[string]string{
 			"referenced by":  "Take the target out of that matcher first. A matcher that is given the target's `name` output is updated in time",
 			"does not exist": "Pass the target's `name` output, so that it is made first",

@@ -73,7 +73,8 @@ func TestRepositoriesAreFoundByWhatTheyAre(t *testing.T) {
 		}
 		ceph := map[pvesim.Version]string{pvesim.V8: "ceph-quincy", pvesim.V9: "ceph-squid"}[l.Version()]
 		declared := map[*providertest.Resource]props{}
-		for name, on := range map[string]bool{"enterprise": false, "ceph-enterprise": false, "no-subscription": true, "ceph-no-subscription": true} {
+		for name, on := range map[string]bool{"enterprise": false, "ceph-enterprise": false,
+			"no-subscription": true, "ceph-no-subscription": true} {
 			declared[l.Resource("NodeAptRepository", name)] = props{"node": "pve1", "name": name, "enabled": on}
 		}
 		applyAll := func() {

@@ -27,7 +27,7 @@ type RealmSyncJobArgs struct {
 func (RealmSyncJobArgs) Spec() section.Spec {
 	return section.Spec{
 		Noun: "sync job", Path: "/cluster/jobs/realm-sync/{id}", File: "jobs.cfg", Dialect: dialect,
-		Store: section.Named{PostToItem: true, Repeat: []string{"schedule"}}, Missing: []string{"No such job '{id}'"},
+		Store: section.Named{Listed: true, PostToItem: true, Repeat: []string{"schedule"}}, Missing: []string{"No such job '{id}'"},
 		Needs: []section.Need{
 			{Privilege: "Realm.AllocateUser", On: "/access/realm"}, {Privilege: "User.Modify", On: "/access/groups"},
 			{Privilege: "Sys.Audit", On: "/"}, {Privilege: "Sys.Modify", On: "/", When: "to delete it"},

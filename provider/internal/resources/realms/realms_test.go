@@ -16,7 +16,8 @@ type props = providertest.Props
 func TestNewUsernameClaimSaysWhatItMeansForUsers(t *testing.T) {
 	l := providertest.NewLab(t, pvesim.Options{})
 	realm := l.Resource("OpenIdRealm", "sso")
-	program := props{"name": "sso", "issuerUrl": "https://login.example.com", "clientId": "pve", "usernameClaim": "upn", "clientSecret": "first"}
+	program := props{"name": "sso", "issuerUrl": "https://login.example.com", "clientId": "pve", "usernameClaim": "upn",
+		"clientSecret": "first"}
 	assert.True(t, realm.Up(program).Outputs.IsSecret("clientSecret"))
 	imported := l.NewStack("other").Resource("OpenIdRealm", "sso")
 	imported.Import("sso")

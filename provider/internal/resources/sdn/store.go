@@ -56,11 +56,7 @@ func (s store) checkType(o *section.Object, live settings.Config) error {
 
 // find looks an object up in its collection, and returns nil if it is not listed.
 func find(ctx context.Context, o *section.Object, params pve.Params) (settings.Config, error) {
-	collection := path.Dir(o.Path())
-	rows, err := pve.Query[[]pve.Values]{Key: fmt.Sprint(collection, params), Read: func(ctx context.Context) (rows []pve.Values, err error) {
-		err = o.API.Get(ctx, collection, params, &rows)
-		return rows, err
-	}}.Fresh(ctx, o.API)
+	rows, err := o.Listing(ctx, path.Dir(o.Path()), params)
 	if o.IsMissing(err) {
 		return nil, nil
 	}

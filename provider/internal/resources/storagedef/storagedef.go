@@ -57,4 +57,6 @@ func (k kind) spec() section.Spec {
 	}
 }
 
-func (k kind) store() store { return store{section.Named{Fixed: settings.Config{"type": k.name}}, k} }
+func (k kind) store() store {
+	return store{section.Named{Listed: true, Fixed: settings.Config{"type": k.name}}, k}
+}

@@ -35,11 +35,12 @@ var (
 		"remove-vanished": params.String().Pattern(`(?:(?:(?:acl|properties|entry);)*(?:acl|properties|entry))|none`),
 	}
 	directoryOptions = params.Each("base_dn bind_dn capath cert certkey filter group_classes group_dn group_filter group_name_attr "+
-		"sync_attributes tfa user_attr user_classes", params.String()).With(params.Each("secure verify case-sensitive", params.Bool()), params.Schema{
-		"server1": params.Format(params.Address).Required(), "server2": params.Format(params.Address), "port": params.Int().Range(1, 65535),
-		"mode": params.Enum("ldap", "ldaps", "ldap+starttls"), "sslversion": params.Enum("tlsv1", "tlsv1_1", "tlsv1_2", "tlsv1_3"),
-		"sync-defaults-options": params.Props(syncOptions),
-	})
+		"sync_attributes tfa user_attr user_classes", params.String()).
+		With(params.Each("secure verify case-sensitive", params.Bool()), params.Schema{
+			"server1": params.Format(params.Address).Required(), "server2": params.Format(params.Address), "port": params.Int().Range(1, 65535),
+			"mode": params.Enum("ldap", "ldaps", "ldap+starttls"), "sslversion": params.Enum("tlsv1", "tlsv1_1", "tlsv1_2", "tlsv1_3"),
+			"sync-defaults-options": params.Props(syncOptions),
+		})
 	realmTypes = map[string]params.Schema{
 		"ldap": directoryOptions.With(params.Each("base_dn user_attr", params.String().Required())),
 		"ad":   directoryOptions.With(params.Schema{"domain": params.String().Required()}),

@@ -61,7 +61,7 @@ func readOptions(r *api.Request) (any, error) {
 		stored["migration"] = "insecure"
 		delete(stored, "migration_unsecure")
 	}
-	stored["mac_prefix"], stored["description"] = stored.Or("mac_prefix", core.DefaultMACPrefix), stored["description"]
+	stored["mac_prefix"], stored["description"] = stored.Or("mac_prefix", core.DefaultMACPrefix), stored.Or("description", "")
 	for key, value := range stored {
 		if key == "tag-style" || r.Can("/", "Sys.Audit") {
 			answer[key] = describeOption(key, value)

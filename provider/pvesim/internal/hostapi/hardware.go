@@ -98,9 +98,9 @@ func (h *Host) checkPCI(mapping string, entry params.Values, mediated bool) erro
 		"mdev": strconv.Itoa(params.Flag(device.Mediated)),
 	}
 	for _, key := range slices.Sorted(maps.Keys(expected)) {
-		switch {
-		case entry[key] == expected[key]:
-		case entry[key] == "":
+		switch entry[key] {
+		case expected[key]:
+		case "":
 			return fmt.Errorf("missing expected property '%s' for device '%s'", key, address)
 		default:
 			return fmt.Errorf("'%s' does not match for '%s' (%s != %s)", key, mapping, expected[key], entry[key])
