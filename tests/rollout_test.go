@@ -120,3 +120,31 @@ func TestHundredPlacedGuestsDifferByAtMostOnePerNode(t *testing.T) {
 	engine.YAML(t, sim.Env(), program).Up()
 	assert.ElementsMatch(t, []int{34, 33, 33}, guestsPerNode(t, sim))
 }
+
+func TestUnhealthyReplacementKeepsItsPredecessorAndHoldsUpTheRest(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	program := func(size int) string {
+		text := "resources:"
+		for i := range 2 {
+			text += fmt.Sprintf(`
+  web-%d:
+    type: proxmox:VirtualMachine
+    properties: {clone: {vmId: 9000}, rollout: {group: web}, waitFor: {agent: true, timeout: 1s}, disks: {scsi0: {size: %dG}}}
+    options: {replaceOnChanges: [disks.scsi0.size]}`, i, size)
+		}
+		return text
+	}
+	stack := engine.YAML(t, sim.Env(), program(4))
+	stack.Up()
+	sim.SetVMBehavior(102, pvesim.VMBehavior{NoAgent: true})
+	stack.SetProgram(program(5))
+	for range 2 {
+		_, err := stack.Try("up", "--continue-on-error")
+		require.ErrorContains(t, err, "is kept, as its replacement has failed")
+		assert.Equal(t, []int{3, 0, 0}, guestsPerNode(t, sim))
+	}
+	sim.SetVMBehavior(102, pvesim.VMBehavior{})
+	stack.Up()
+	assert.Equal(t, []int{2, 0, 0}, guestsPerNode(t, sim))
+}

@@ -33,7 +33,7 @@ func TestExampleIsInTheSchemaAndTheReferenceButInNoSDK(t *testing.T) {
 	} {
 		assert.Contains(t, published.Resources["proxmox:index:Box"].Description, part)
 	}
-	assert.Contains(t, string(files["docs/reference.md"]), "### Box\n\nA box.\n\n```yaml\n"+program+"```\n\n| Input |")
+	assert.Contains(t, string(files["docs/reference.md"]), "### Box\n\nA box.\n\n```yaml\n"+program+"```\n\nRun against: ")
 
 	require.Contains(t, string(files["sdk/nodejs/box.ts"]), "A box.")
 	delete(files, "schema.json")

@@ -46,7 +46,7 @@ func sectionNeeds(version pve.Version) []need {
 	var found []need
 	for _, t := range section.Types(resources.All()) {
 		for _, n := range t.Spec().Needs {
-			if n.Major != 0 && n.Major != version.Major {
+			if n.Major != 0 && n.Major != version.Major || n.Privilege == "root@pam" {
 				continue
 			}
 			above, _, _ := strings.Cut(n.On, "{")

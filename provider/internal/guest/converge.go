@@ -33,7 +33,7 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 		return j.previewUpdate(ctx, name)
 	}
 	defer j.announceDetaches()()
-	if err := j.resumeTurn(ctx, j.Request.Inputs, j.Request.Recorded); err != nil {
+	if err := j.resumeTurnInUpdate(ctx); err != nil {
 		return Result{}, err
 	}
 	result, err := j.update(ctx)

@@ -202,7 +202,7 @@ func TestMemberThatIsDownIsRepairedWhenItComesLast(t *testing.T) {
 			})
 			return err
 		}
-		require.ErrorContains(t, inOrder(), "control-2 is healthy again, but control-0, control-1 had to be passed over")
+		require.ErrorContains(t, inOrder(), "control-2 no longer counts as down, but control-0, control-1 had to be passed over")
 		require.NoError(t, inOrder())
 		assert.Equal(t, 1, mostDown())
 		assert.Equal(t, "4", g.members[0].CurrentConfig()["cores"])
@@ -273,5 +273,45 @@ func TestRolloutNeedsToSeeWhoIsDown(t *testing.T) {
 		})
 		require.ErrorContains(t, g.apply(g.needsRestart()), "lacks Pool.Audit")
 		assert.Equal(t, []int{1, 1}, g.boots())
+	})
+}
+
+// breakAtTheWait makes every guest's agent fall silent once a member is waited for.
+func (g *group) breakAtTheWait() (mend func()) {
+	g.Lab.Stack.OnMessage = providertest.Once(`waiting for the guest agent`, func() {
+		g.Lab.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{NoAgent: true})
+	})
+	return func() { g.Lab.SetVMBehavior(pvesim.AllVMs, pvesim.VMBehavior{}) }
+}
+
+func TestMemberThatIsDownStillCountsAfterARenaming(t *testing.T) {
+	inGroup(t, "VirtualMachine", 3, func(t *testing.T, g *group) {
+		g.start(nil)
+		mend := g.breakAtTheWait()
+		require.Error(t, g.apply(g.needsRestart()))
+
+		for i, old := range g.members {
+			renamed := g.Lab.VM("renamed-" + g.names[i])
+			renamed.ID, renamed.Inputs, renamed.Outputs = old.ID, old.Inputs, old.Outputs
+			g.members[i] = renamed
+		}
+		g.base["rollout"] = props{"group": "other"}
+		require.Error(t, g.apply(g.needsRestart()))
+		assert.Equal(t, []int{1, 1}, g.boots()[:2])
+
+		mend()
+		require.NoError(t, g.apply(g.needsRestart()))
+		g.requireSettled(g.needsRestart())
+	})
+}
+
+func TestMemberThatDropsItsRolloutNoLongerCounts(t *testing.T) {
+	inGroup(t, "VirtualMachine", 1, func(t *testing.T, g *group) {
+		g.start(nil)
+		g.breakAtTheWait()
+		require.Error(t, g.apply(g.needsRestart()))
+		delete(g.base, "rollout")
+		require.Error(t, g.apply(g.needsRestart()))
+		assert.Empty(t, g.Lab.List(t, "/pools", nil))
 	})
 }

@@ -23,6 +23,8 @@ type declaration struct {
 	inputs lifecycle.Tree
 	// existed is true if the state has the guest, and created once this provider has begun to create it.
 	existed, created bool
+	// failed is true once this provider has failed to create or update it.
+	failed bool
 }
 
 type trackedGuest struct {
@@ -74,6 +76,20 @@ func (t *tracked) noteCreate(urn resource.URN) (replaces bool) {
 		d.created = true
 	}
 	return d != nil && d.existed
+}
+
+func (t *tracked) noteFailure(urn resource.URN) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if d := t.declared[urn]; d != nil {
+		d.failed = true
+	}
+}
+
+func (t *tracked) hasFailed(urn resource.URN) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.declared[urn] != nil && t.declared[urn].failed
 }
 
 // declaration gives what the program declares for a guest that is being deleted, or nil, and whether its replacement exists already.

@@ -36,13 +36,37 @@ type turn struct {
 // resumeTurn joins the group that the guest is in, or has just left, and takes up the turn if the guest was left down.
 func (j *Job) resumeTurn(ctx context.Context, inputs ...lifecycle.Tree) error {
 	for _, declared := range inputs {
-		if j.member = rollout.Join(j.Cluster, j.Request.URN, declared); j.member != nil {
+		if j.member = j.join(declared); j.member != nil {
 			err := j.member.Resume(ctx)
 			j.wentDown = j.member.HasTurn()
 			return err
 		}
 	}
 	return nil
+}
+
+// join returns nil for inputs that have no rollout.
+func (j *Job) join(inputs lifecycle.Tree) *rollout.Member {
+	member := rollout.Join(j.Cluster, j.Request.URN, inputs)
+	if member == nil {
+		return nil
+	}
+	// A replacement stands for its predecessor until it has an id of its own.
+	old := trackedGuest{entry: entry{inputs: j.Request.Recorded}}
+	if found := j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN }); len(found) > 0 {
+		old = found[0]
+	}
+	member.VMID, member.FormerGroup = func() int { return cmp.Or(j.VMID, old.VMID) }, old.inputs.Text("rollout", "group")
+	return member
+}
+
+// resumeTurnInUpdate also ends the turn of a guest whose rollout input has been dropped.
+func (j *Job) resumeTurnInUpdate(ctx context.Context) error {
+	err := j.resumeTurn(ctx, j.Request.Inputs, j.Request.Recorded)
+	if err == nil && j.member.HasTurn() && !j.Request.Inputs.Has("rollout") {
+		return j.member.Leave(ctx)
+	}
+	return err
 }
 
 // awaitTurn returns once the guest may go down.
@@ -69,13 +93,17 @@ func (j *Job) postpone(ctx context.Context, blocked *rollout.BlockedError) (Resu
 
 // endTurn gives the turn back if the job has it, and adds to an error how far the rollout got.
 func (j *Job) endTurn(ctx context.Context, err error) error {
+	if err != nil {
+		j.tracked().noteFailure(j.Request.URN)
+	}
 	switch {
 	case !j.member.HasTurn():
 		return err
 	case err == nil:
 		return j.member.Succeed(ctx)
 	}
-	healthy := ctx.Err() == nil && (!j.wentDown || j.isHealthy(ctx))
+	unfinished := j.Request.Creating && j.VMID != 0
+	healthy := ctx.Err() == nil && !unfinished && (!j.wentDown || j.isHealthy(ctx))
 	if healthy && j.snapshotted {
 		healthy = j.removeRolloutSnapshot(ctx) == nil
 	}
@@ -105,7 +133,11 @@ func (j *Job) beginCreateInTurn(ctx context.Context) error {
 func (j *Job) deleteInTurn(ctx context.Context, remove func() error) error {
 	declared, hasReplacement := j.tracked().declaration(j.Request.URN, j.outputs)
 	if declared != nil && hasReplacement {
-		if member := rollout.Join(j.Cluster, j.Request.URN, declared); member != nil {
+		// With --continue-on-error the engine goes on to delete what a failed guest was to replace.
+		if j.tracked().hasFailed(j.Request.URN) {
+			return fmt.Errorf("%s is kept, as its replacement has failed; it is deleted by the run that repairs that", j)
+		}
+		if member := j.join(declared); member != nil {
 			done, err := member.Retire(ctx)
 			if err != nil {
 				return err
@@ -132,7 +164,7 @@ func (j *Job) deleteInTurn(ctx context.Context, remove func() error) error {
 
 // observeTurn makes the next update finish a guest that a killed run left down.
 func (j *Job) observeTurn(ctx context.Context) error {
-	member := rollout.Join(j.Cluster, j.Request.URN, j.Request.Inputs)
+	member := j.join(j.Request.Inputs)
 	if member == nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
@@ -186,8 +187,13 @@ func (r Resource[A, S]) Read(ctx context.Context, req infer.ReadRequest[A, S]) (
 // Delete implements infer.CustomDelete.
 func (r Resource[A, S]) Delete(ctx context.Context, req infer.DeleteRequest[S]) (infer.DeleteResponse, error) {
 	o, err := r.object(ctx, req.ID, req.State)
-	if err == nil && !lifecycle.Current(ctx).Superseded {
+	switch request := lifecycle.Current(ctx); {
+	case err != nil:
+	case !request.Superseded:
 		err = o.Delete(ctx)
+	case len(request.Memory) > 0 && o.restores():
+		pve.Report(ctx).Warn(fmt.Sprintf("%s now belongs to another resource, which cannot put back the earlier values of %s; "+
+			"the aliases option keeps them through a renaming", o, strings.Join(request.Memory.Keys(), ", ")))
 	}
 	return infer.DeleteResponse{}, err
 }

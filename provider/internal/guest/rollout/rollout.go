@@ -81,6 +81,11 @@ type groups struct{ sync.Map }
 
 // Member is one guest's part in its group, for one call.
 type Member struct {
+	// VMID gives the id of the member's guest, or 0.
+	VMID func() int
+	// FormerGroup is the group that the state has for it.
+	FormerGroup string
+
 	api            *pve.Client
 	group          *group
 	groupName      string
@@ -97,7 +102,7 @@ func Join(c *cluster.Cluster, urn resource.URN, inputs lifecycle.Tree) *Member {
 		return nil
 	}
 	most, _ := inputs.Get("rollout", "maxUnavailable").(float64)
-	m := &Member{api: c.API, groupName: name, maxUnavailable: max(int(most), 1), urn: urn}
+	m := &Member{api: c.API, groupName: name, maxUnavailable: max(int(most), 1), urn: urn, VMID: func() int { return 0 }}
 	shared, _ := cluster.Local[groups](c).LoadOrStore(name, &group{
 		working: map[string]bool{}, changed: make(chan struct{}), retiring: make(chan struct{}, m.maxUnavailable),
 	})
@@ -113,16 +118,23 @@ func (m *Member) HasTurn() bool { return m != nil && m.pool != "" }
 // IsDown reports whether the cluster records the member as down.
 func (m *Member) IsDown(ctx context.Context) (bool, error) {
 	slots, err := slotsQuery(m.api).Get(ctx, m.api)
-	return m.ownSlot(slots) != "", err
+	return m.ownSlot(slots).pool != "", err
 }
 
 // Resume takes up the turn of a member that an earlier run or step left down. It never waits, so such a member can always be repaired.
 func (m *Member) Resume(ctx context.Context) error {
 	slots, err := slotsQuery(m.api).Get(ctx, m.api)
-	if m.pool = m.ownSlot(slots); m.pool != "" {
-		m.update(func(g *group) { g.working[m.owner()] = true })
+	own := m.ownSlot(slots)
+	if m.pool = own.pool; m.pool == "" {
+		return err
 	}
-	return err
+	if own.owner != m.owner() {
+		if err := m.updateSlot(ctx); err != nil {
+			return err
+		}
+	}
+	m.update(func(g *group) { g.working[m.owner()] = true })
+	return nil
 }
 
 func (m *Member) update(change func(*group)) {
@@ -254,7 +266,7 @@ func (m *Member) Succeed(ctx context.Context) error {
 	var left []string
 	m.end(func(g *group) { g.done, left, g.left = append(g.done, m.name()), g.left, nil })
 	if len(left) > 0 {
-		return fmt.Errorf("rollout %q: %s is healthy again, but %s had to be passed over until it was; run `pulumi up` once more",
+		return fmt.Errorf("rollout %q: %s no longer counts as down, but %s had to be passed over while it did; run `pulumi up` once more",
 			m.groupName, m.name(), strings.Join(left, ", "))
 	}
 	return nil
@@ -268,9 +280,19 @@ func (m *Member) Fail(ctx context.Context, cause error, healthy bool) error {
 	outcome := m.name() + " counts as down until a run has repaired it"
 	if healthy && m.deleteSlot(ctx) == nil {
 		outcome = m.name() + " is up"
+	} else if ctx.Err() == nil {
+		// A new guest has only now got its id. Without it the slot is still found by name.
+		_ = m.updateSlot(ctx)
 	}
 	m.end(func(*group) {})
 	return fmt.Errorf("%w\nRollout %q stops here: %s, and the rest are left as they are. %s", cause, m.groupName, outcome, progress)
+}
+
+// Leave ends the turn of a guest that is no longer in a group, whatever its health.
+func (m *Member) Leave(ctx context.Context) error {
+	err := m.deleteSlot(ctx)
+	m.end(func(*group) {})
+	return err
 }
 
 // HandOver keeps the slot of a deleted guest for the call that creates its replacement. The engine may never make that call.

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +20,11 @@ import (
 
 // A slot says that one member of a group may be down. It is an empty resource pool: of all that a token can write, only that is
 // created atomically, is listed in one request, and outlives both a killed run and a deleted guest.
-type slot struct{ pool, owner, name string }
+type slot struct {
+	pool, owner, name string
+	// vmid is 0 for a guest that is yet to be made.
+	vmid int
+}
 
 const (
 	// PoolPrefix begins the name of every slot.
@@ -28,16 +33,26 @@ const (
 	listAge = time.Second
 )
 
-var slotComment = regexp.MustCompile(`^Pulumi has taken (.*) down.* \[([0-9a-f]+)\]$`)
+var slotComment = regexp.MustCompile(`^Pulumi has taken (.*) down.* \[([0-9a-f]+) (\d+)\]$`)
 
 func (m *Member) comment() string {
-	return fmt.Sprintf("Pulumi has taken %s down, and deletes this pool once it is healthy [%s]", url.PathEscape(m.name()), m.owner())
+	return fmt.Sprintf("Pulumi has taken %s down, and deletes this pool once it is healthy [%s %d]",
+		url.PathEscape(m.name()), m.owner(), m.VMID())
 }
 
 func (m *Member) owner() string { return hash(string(m.urn), 8) }
 
 // prefix begins the names of the group's slots. Stacks do not share groups.
-func (m *Member) prefix() string { return PoolPrefix + m.groupName + "-" + StackHash(m.urn) + "-" }
+func (m *Member) prefix() string { return m.prefixOf(m.groupName) }
+
+func (m *Member) prefixOf(group string) string {
+	return PoolPrefix + group + "-" + StackHash(m.urn) + "-"
+}
+
+// counts is also true in the group that the member was in, so that renaming a group forgets nobody who is down.
+func (m *Member) counts(s slot) bool {
+	return strings.HasPrefix(s.pool, m.prefix()) || strings.HasPrefix(s.pool, m.prefixOf(m.FormerGroup))
+}
 
 // StackHash tells the stack of a resource from the others on a cluster.
 func StackHash(urn resource.URN) string {
@@ -62,6 +77,7 @@ func slotsQuery(api *pve.Client) pve.Query[[]slot] {
 			if match := slotComment.FindStringSubmatch(pool["comment"]); match != nil {
 				s.name, _ = url.PathUnescape(match[1])
 				s.owner = match[2]
+				s.vmid, _ = strconv.Atoi(match[3])
 			}
 			slots = append(slots, s)
 		}
@@ -70,24 +86,32 @@ func slotsQuery(api *pve.Client) pve.Query[[]slot] {
 	return query
 }
 
-// ownSlot is the pool that says that this member is down, in whichever group, or "".
-func (m *Member) ownSlot(slots []slot) string {
+// ownSlot says that this member is down, in whichever group, or is empty. The guest's id outlasts a renaming of the resource.
+func (m *Member) ownSlot(slots []slot) slot {
 	for _, s := range slots {
-		if s.owner == m.owner() {
-			return s.pool
+		if s.owner == m.owner() || s.vmid != 0 && s.vmid == m.VMID() && strings.Contains(s.pool, "-"+StackHash(m.urn)+"-") {
+			return s
 		}
 	}
-	return ""
+	return slot{}
+}
+
+// updateSlot records the member's present name and guest.
+func (m *Member) updateSlot(ctx context.Context) error {
+	return m.api.Run(ctx, pve.Call{
+		Method: http.MethodPut, Path: "/pools", Params: pve.Params{"poolid": m.pool, "comment": m.comment()},
+		What: "record that " + m.name() + " is down", Limits: []pve.Limit{pve.Exclusive(pve.UserConfig)}, Repeatable: true,
+	})
 }
 
 // tryTake takes a free slot. If there is none, it returns those that are taken.
 func (m *Member) tryTake(ctx context.Context) (taken []slot, err error) {
 	query := slotsQuery(m.api)
 	slots, err := query.Fresh(ctx, m.api)
-	if m.pool = m.ownSlot(slots); err != nil || m.pool != "" {
+	if m.pool = m.ownSlot(slots).pool; err != nil || m.pool != "" {
 		return nil, err
 	}
-	taken = slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return !strings.HasPrefix(s.pool, m.prefix()) })
+	taken = slices.DeleteFunc(slices.Clone(slots), func(s slot) bool { return !m.counts(s) })
 	if len(taken) >= m.maxUnavailable {
 		return taken, nil
 	}

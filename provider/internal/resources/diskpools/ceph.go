@@ -1,6 +1,7 @@
 package diskpools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -173,6 +174,17 @@ func (s cephStore) Delete(ctx context.Context, o *section.Object) error {
 	}
 	if used.Stored > mostInEmptyRBD || used.Objects > 0 && live["application"] != "rbd" {
 		return errHolds(o, fmt.Sprintf("%d bytes in %d objects", used.Stored, used.Objects), "pveceph pool destroy")
+	}
+	// Ceph's figures lag behind, and a thin disk may hold next to nothing yet.
+	storages, err := o.API.FreshStorages(ctx)
+	for _, storage := range storages {
+		pools := []string{cmp.Or(storage.Options["pool"], "rbd"), storage.Options["data-pool"]}
+		if storage.Type == "rbd" && storage.Options["monhost"] == "" && slices.Contains(pools, o.ID()) {
+			return errHolds(o, "the storage "+storage.ID, "pveceph pool destroy")
+		}
+	}
+	if err != nil {
+		return err
 	}
 	return o.Send(ctx, "destroy", cephTask(o, pve.Call{Method: http.MethodDelete, Path: o.Path()}, "destroy"))
 }

@@ -51,3 +51,14 @@ func TestCephPoolIsKeptWhileAnyClientHasDataInIt(t *testing.T) {
 	require.ErrorContains(t, err, "holds 1048576 bytes")
 	assert.Len(t, l.List(t, "/nodes/pve1/ceph/pool", nil), 1)
 }
+
+func TestCephPoolWithAStorageIsKept(t *testing.T) {
+	l := providertest.NewLab(t, pvesim.Options{})
+	pool := l.Resource("CephPool", "fast")
+	pool.Up(providertest.Props{"name": "fast"})
+	l.Do(t, "POST", "/storage", pvesim.Params{"storage": "guests", "type": "rbd", "pool": "fast"})
+	_, err := pool.TryDestroy()
+	require.ErrorContains(t, err, "the storage guests")
+	l.Do(t, "DELETE", "/storage/guests", nil)
+	pool.Destroy()
+}

@@ -65,7 +65,7 @@ func (UsbMappingArgs) Validate(v *lifecycle.Validation) {
 	validateEntries(v, "devices", true)
 	devices, _ := v.Inputs.Get("devices").([]any)
 	for _, item := range devices {
-		if device, isKnown := item.(lifecycle.Tree); isKnown && !device.Has("path") && !device.Has("deviceId") {
+		if device, isKnown := item.(lifecycle.Tree); isKnown && device["path"] == nil && device["deviceId"] == nil {
 			v.Fail("devices", "each device needs path or deviceId")
 		}
 	}

@@ -151,6 +151,9 @@ func converge(ctx context.Context, args GuestFileArgs, previewing bool) error {
 	}
 	content := cloudinit.Normalize(args.Content)
 	wanted := args.over(live, lifecycle.Current(ctx).IsSecret("content"))
+	if lifecycle.Current(ctx).IsSecret("content") && args.Mode == nil && live != nil && live.isPublic() {
+		pve.Report(ctx).Warn(fmt.Sprintf("%s keeps its mode %s, so every user of %s can read its secret; set mode", args.Path, wanted.mode, s))
+	}
 	if live != nil && live.sha256 == hash(content) && live.has(wanted) {
 		return nil
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/preflight"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
@@ -156,6 +157,16 @@ func (c ClusterOptionsArgs) Preview(_ context.Context, _ *section.Object, check 
 }
 
 type clusterStore struct{ section.Singleton }
+
+// Update keeps the type beside a network that someone has added, as Proxmox requires one.
+func (s clusterStore) Update(ctx context.Context, o *section.Object, live, writes settings.Config) error {
+	for _, key := range []string{"migration", "replication"} {
+		if writes[key] != "" && propstr.Parse(writes[key], "type")["type"] == "" {
+			writes[key] += ",type=secure"
+		}
+	}
+	return s.Singleton.Update(ctx, o, live, writes)
+}
 
 func (s clusterStore) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
 	live, err := s.Singleton.Read(ctx, o)

@@ -150,3 +150,22 @@ func TestGuestsFollowTheClustersTagCase(t *testing.T) {
 		assert.Equal(t, sensitive, vm.Refresh().Action == providertest.Update)
 	}
 }
+
+func TestMigrationNetworkThatWasAddedByHandOutlivesADestroy(t *testing.T) {
+	l := providertest.NewLab(t, pvesim.Options{})
+	options := l.Resource("ClusterOptions", "options")
+	options.Up(providertest.Props{"migration": providertest.Props{"type": "insecure"}})
+	l.Do(t, "PUT", "/cluster/options", pvesim.Params{"migration": "type=insecure,network=127.0.0.0/8"})
+	options.Destroy()
+	assert.JSONEq(t, `{"type": "secure", "network": "127.0.0.0/8"}`, l.Get(t, "/cluster/options", nil)["migration"])
+}
+
+func TestRenamingWithoutAnAliasSaysWhatIsNoLongerPutBack(t *testing.T) {
+	l := providertest.NewLab(t, pvesim.Options{})
+	old := l.Resource("ClusterOptions", "old")
+	old.Up(providertest.Props{"keyboard": "de"})
+	l.Stack.Run(func() {
+		l.Resource("ClusterOptions", "new").Apply(providertest.Props{"keyboard": "de"})
+		assert.Contains(t, old.Destroy().Warnings, "cannot put back the earlier values of keyboard")
+	})
+}

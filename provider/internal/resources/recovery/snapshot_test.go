@@ -1,6 +1,7 @@
 package recovery_test
 
 import (
+	"fmt"
 	"net/http"
 	"testing"
 	"time"
@@ -166,4 +167,19 @@ func TestInterruptedSnapshotIsPickedUp(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestSnapshotsOfOneSecondAreListedNewestFirst(t *testing.T) {
+	onBothKinds(t, func(s *subject) {
+		s.Apply(s.program)
+		for _, name := range []string{"b", "c", "a"} {
+			s.takeByHand("manual-" + name)
+			s.Lab.SetSnapshotTime(s.t, 300, "manual-"+name, time.Unix(1e9, 0))
+		}
+		listed, err := s.Lab.Stack.Invoke("getSnapshots", props{"vmId": 300})
+		require.NoError(s.t, err)
+		for i, name := range []string{"a", "c", "b"} {
+			assert.Equal(s.t, "manual-"+name, listed.Text(fmt.Sprintf("snapshots[%d].name", i)))
+		}
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/pulumi/pulumi-go-provider/infer"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/settings"
@@ -151,7 +152,7 @@ func (c copies) converge(ctx context.Context, job copyJob) error {
 	changed := len(stored) > 0
 	for _, node := range c.nodes() {
 		if err == nil && !slices.Contains(wanted, node) {
-			err = c.remove(ctx, node, job.oldSum)
+			err = c.drop(ctx, node, job.oldSum)
 			changed = changed || err == nil
 		}
 	}
@@ -196,6 +197,24 @@ func (c copies) remove(ctx context.Context, node string, sum checksum) error {
 		delete(c.byNode, node)
 	}
 	return err
+}
+
+// drop lets a node that is lost be taken out of the list.
+func (c copies) drop(ctx context.Context, node string, sum checksum) error {
+	connected, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	nodes, err := connected.API.Nodes(ctx)
+	if err != nil {
+		return err
+	}
+	if slices.ContainsFunc(nodes, func(n pve.Node) bool { return n.Name == node && n.Online }) {
+		return c.remove(ctx, node, sum)
+	}
+	pve.Report(ctx).Warn(fmt.Sprintf("%s is left in place and no longer managed, as the node is not online", location{node, c.file.VolumeID}))
+	delete(c.byNode, node)
+	return nil
 }
 
 func (c copies) removeAll(ctx context.Context, sum checksum) (err error) {

@@ -102,3 +102,15 @@ func TestSharedStorageGetsOneCopy(t *testing.T) {
 	image.Destroy()
 	assert.Empty(t, nodesWith(lab, "nas:iso/debian.iso"))
 }
+
+func TestLostNodeCanBeTakenOutOfTheList(t *testing.T) {
+	lab := newLab(t)
+	program := Props{"nodes": []any{"pve3", "pve1"}, "storage": "local", "contentType": "iso", "fileName": "a.iso", "content": "a"}
+	file := lab.Resource("File", "image")
+	file.Up(program)
+	lab.SetNodeDown("pve3", true)
+	program["nodes"] = []any{"pve1"}
+	assert.Contains(t, file.Up(program).Warnings, "on node pve3 is left in place")
+	file.Destroy()
+	assert.Equal(t, []string{"pve3"}, nodesWith(lab, "local:iso/a.iso"))
+}
