@@ -23,7 +23,7 @@ func New() (p.Provider, error) {
 		Metadata:  metadata(),
 		Config:    infer.Config(&cluster.Config{}),
 		Resources: resources.All(),
-		Functions: resources.Functions(),
+		Functions: lifecycle.RememberTokens(resources.Functions()),
 		ModuleMap: modules(),
 	})
 	return lifecycle.WithShutdown(cluster.Wrap(lifecycle.Functions(built))), nil

@@ -88,9 +88,9 @@ func (s packageSchema) inputsFor(dir string, files []*ast.File) []*schemaType {
 	for _, file := range files {
 		ast.Inspect(file, func(node ast.Node) bool {
 			if spec, ok := node.(*ast.TypeSpec); ok && strings.HasPrefix(dir, "resources/") && spec.Name.IsExported() {
-				// HaRule is ha.Rule.
+				// HaRule is ha.Rule, and NotificationMatcher is notifications.Matcher.
 				name := strings.ToLower(spec.Name.Name)
-				declared[name], declared[file.Name.Name+name] = true, true
+				declared[name], declared[file.Name.Name+name], declared[strings.TrimSuffix(file.Name.Name, "s")+name] = true, true, true
 			}
 			return true
 		})
