@@ -55,12 +55,13 @@ func startTofu(_ context.Context, t trial) (client, error) {
 }
 
 func (t tofu) create(ctx context.Context) error  { return t.operate(ctx, "apply") }
-func (t tofu) refresh(ctx context.Context) error { return t.operate(ctx, "refresh") }
+func (t tofu) refresh(ctx context.Context) error { return t.operate(ctx, "apply", "-refresh-only") }
 func (t tofu) destroy(ctx context.Context) error { return t.operate(ctx, "destroy") }
 func (t tofu) Close() error                      { return nil }
 
-func (t tofu) operate(ctx context.Context, operation string) error {
-	cmd := exec.CommandContext(ctx, t.tofu, operation, "-auto-approve", "-no-color", "-input=false", fmt.Sprint("-parallelism=", t.parallel))
+func (t tofu) operate(ctx context.Context, operation ...string) error {
+	flags := []string{"-auto-approve", "-no-color", "-input=false", fmt.Sprint("-parallelism=", t.parallel)}
+	cmd := exec.CommandContext(ctx, t.tofu, append(operation, flags...)...)
 	cmd.Dir = t.dir
 	// bpg keeps the last id that it used in the temporary directory.
 	cmd.Env = []string{"HOME=" + t.dir, "TMPDIR=" + t.dir}

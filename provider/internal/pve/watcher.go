@@ -12,8 +12,8 @@ import (
 const (
 	minPollGap = 15 * time.Millisecond
 	maxPollGap = time.Second
-	// The gap is this fraction of the task's age, so waiting adds about 4% to a task of any length.
-	pollGapDivisor    = 12
+	// The gap is this fraction of the task's age, so waiting adds about 2% to a task of any length.
+	pollGapDivisor    = 24
 	rememberedLengths = 4
 	// Up to this many tasks are asked about one by one, which costs a node less than listing its history.
 	fewTasks = 2
@@ -38,7 +38,7 @@ func (r *watcher) gap(w *watch) time.Duration {
 	}
 	// One request serves all of a busy node's tasks, so it can be made more often.
 	if n := r.nodes[w.task.Node]; n != nil && len(n.watches) > fewTasks {
-		age /= 4
+		age /= 2
 	}
 	return min(max(age/pollGapDivisor, minPollGap), maxPollGap)
 }

@@ -2,6 +2,7 @@ package settings
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -31,10 +32,12 @@ type Dialect struct {
 // node is an input: an object, a map of slots, or a setting.
 type node struct {
 	children map[string]*node
-	slots    map[string]int
-	key      string
-	flags    []string
-	setting  *setting
+	// names lists the children in order.
+	names   []string
+	slots   map[string]int
+	key     string
+	flags   []string
+	setting *setting
 }
 
 type setting struct {
@@ -64,6 +67,7 @@ func (t *Table) object(structType reflect.Type) *node {
 			n.children[name] = child
 		}
 	}
+	n.names = slices.Sorted(maps.Keys(n.children))
 	return n
 }
 
@@ -140,7 +144,7 @@ func (t *Table) propertyString(key string, structType reflect.Type) Codec {
 	const input = "item"
 	fields := t.object(structType)
 	fields.key = key
-	item := &Table{Dialect: t.Dialect, root: &node{children: map[string]*node{input: fields}}}
+	item := &Table{Dialect: t.Dialect, root: &node{children: map[string]*node{input: fields}, names: []string{input}}}
 	return Codec{
 		Encode: func(value any) (string, error) {
 			plan := item.Plan(Input{Now: lifecycle.Tree{input: value}})

@@ -47,7 +47,7 @@ func (n *node) Same(a, b string) bool {
 func (t *Table) walk(slotsOf func(Place) []string, visit func(Place) bool) {
 	var enter func(parent Place)
 	enter = func(parent Place) {
-		for _, name := range slices.Sorted(maps.Keys(parent.children)) {
+		for _, name := range parent.names {
 			child := parent.children[name]
 			here := Place{node: child, Path: parent.Path.Child(name), Key: child.key}
 			switch {

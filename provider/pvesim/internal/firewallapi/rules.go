@@ -95,7 +95,10 @@ func readRule(r *api.Request, f *file) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return f.describeRules()[position], nil
+	// Unlike the listing, this repeats the parameter as text.
+	rule := f.describeRules()[position]
+	rule["pos"] = r.Params["pos"]
+	return rule, nil
 }
 
 // createRule puts the rule first, whatever pos and digest say. It is disabled unless the request enables it.
