@@ -5,7 +5,7 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 /**
- * A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it holds data, whoever wrote that.
+ * A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it has a storage or holds data, whoever wrote that.
  */
 export class CephPool extends pulumi.CustomResource {
     /**

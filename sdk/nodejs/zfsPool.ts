@@ -8,7 +8,7 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a dataset or more than 8 MiB in it, and otherwise wipes its disks.
+ * A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a file system or more than 8 MiB in it, and otherwise wipes its disks.
  */
 export class ZfsPool extends pulumi.CustomResource {
     /**

@@ -35,6 +35,8 @@ func needs(version pve.Version) []need {
 		{"back up and restore", "/vms", "VM.Backup", false},
 		{"migrate", "/vms", "VM.Migrate", false},
 		{"read addresses from the guest agent", "/vms", agent, false},
+		{"run commands and write files in VMs", "/vms", strings.Replace(agent, "Audit", "Unrestricted", 1), false},
+		{"roll changes through a group", "/pool", "Pool.Allocate Pool.Audit", false},
 		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},
 		{"download images", "/nodes", "Sys.AccessNetwork", false},
 		{"manage node networks", "/nodes", "Sys.Audit Sys.Modify", false},

@@ -191,7 +191,8 @@ func (j *Job) swapMarks(ctx context.Context, expected, wanted marks) error {
 // a kill would leave a guest that neither the state nor the next run knows.
 func (j *Job) unmarkAtShutdown(ctx context.Context) {
 	if j.marks.isUnrecorded() && !j.isBeingCreated() {
-		lifecycle.AtShutdown(ctx, j.unmark)
+		// The whole job would hold on to its call, which adds up in a run of a thousand.
+		lifecycle.AtShutdown(ctx, (&Job{Guest: j.Guest}).unmark)
 	}
 }
 

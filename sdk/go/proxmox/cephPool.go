@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it holds data, whoever wrote that.
+// A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it has a storage or holds data, whoever wrote that.
 type CephPool struct {
 	pulumi.CustomResourceState
 

@@ -12,7 +12,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a dataset or more than 8 MiB in it, and otherwise wipes its disks.
+// A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a file system or more than 8 MiB in it, and otherwise wipes its disks.
 type ZfsPool struct {
 	pulumi.CustomResourceState
 

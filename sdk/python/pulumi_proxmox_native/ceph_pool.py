@@ -202,7 +202,7 @@ class CephPool(pulumi.CustomResource):
                  target_size_ratio: pulumi.Input[Optional[_builtins.float]] = None,
                  __props__=None):
         """
-        A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it holds data, whoever wrote that.
+        A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it has a storage or holds data, whoever wrote that.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -224,7 +224,7 @@ class CephPool(pulumi.CustomResource):
                  args: CephPoolArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it holds data, whoever wrote that.
+        A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. An `RbdStorage` makes it available to guests. Deleting is refused while it has a storage or holds data, whoever wrote that.
 
         :param str resource_name: The name of the resource.
         :param CephPoolArgs args: The arguments to use to populate this resource's properties.

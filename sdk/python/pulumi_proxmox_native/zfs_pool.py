@@ -151,7 +151,7 @@ class ZfsPool(pulumi.CustomResource):
                  node: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a dataset or more than 8 MiB in it, and otherwise wipes its disks.
+        A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a file system or more than 8 MiB in it, and otherwise wipes its disks.
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -170,7 +170,7 @@ class ZfsPool(pulumi.CustomResource):
                  args: ZfsPoolArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a dataset or more than 8 MiB in it, and otherwise wipes its disks.
+        A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. Deleting is refused while it has a storage, a file system or more than 8 MiB in it, and otherwise wipes its disks.
 
         :param str resource_name: The name of the resource.
         :param ZfsPoolArgs args: The arguments to use to populate this resource's properties.

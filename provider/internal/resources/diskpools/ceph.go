@@ -72,7 +72,7 @@ func (CephPoolArgs) Spec() section.Spec {
 // Annotate describes the resource.
 func (c *CephPool) Annotate(a infer.Annotator) {
 	a.Describe(c, "A replicated pool in the cluster's Ceph, which the node behind `endpoint` must have installed. "+
-		"An `RbdStorage` makes it available to guests. Deleting is refused while it holds data, whoever wrote that.")
+		"An `RbdStorage` makes it available to guests. Deleting is refused while it has a storage or holds data, whoever wrote that.")
 }
 
 // Annotate describes the inputs.

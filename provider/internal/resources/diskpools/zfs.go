@@ -71,7 +71,7 @@ func (ZfsPoolArgs) Spec() section.Spec {
 // Annotate describes the resource.
 func (z *ZfsPool) Annotate(a infer.Annotator) {
 	a.Describe(z, "A ZFS pool on a node's unused disks. A `ZfsStorage` makes it available to guests. Proxmox cannot change a pool. "+
-		"Deleting is refused while it has a storage, a dataset or more than 8 MiB in it, and otherwise wipes its disks.")
+		"Deleting is refused while it has a storage, a file system or more than 8 MiB in it, and otherwise wipes its disks.")
 }
 
 // Annotate describes the inputs.
