@@ -70,8 +70,9 @@ func (j *Job) lackOf(ctx context.Context, node string, config Config, source *Gu
 		if j.Previewing && preflight.IsFileExpected(j.Cluster, node, id) {
 			continue
 		}
-		content, err := j.sharedRows(ctx, pve.Path("nodes", node, "storage", storageOf(id), "content"), pve.Params{"content": fileContent(id)})
-		if pve.IsUnreachable(err) || err == nil && !slices.ContainsFunc(content, func(row pve.Values) bool { return row["volid"] == id }) {
+		content := pve.Path("nodes", node, "storage", storageOf(id), "content")
+		found, err := j.isListed(ctx, content, pve.Params{"content": fileContent(id)}, "volid", id)
+		if pve.IsUnreachable(err) || err == nil && !found {
 			return "lacks the file " + id, err
 		}
 	}
@@ -115,7 +116,7 @@ func (j *Job) filesNeeded(config Config) []string {
 // deviceLack passes over what the login may not list. Creating the guest then says which privilege is missing.
 func (j *Job) deviceLack(ctx context.Context, node, key, value string) (string, error) {
 	if kind, id := j.MappingOf(key, value); id != "" {
-		mappings, err := j.sharedRows(ctx, pve.Path("cluster", "mapping", kind), nil)
+		mappings, err := j.sharedRows(pve.Path("cluster", "mapping", kind), nil).Get(ctx, j.API)
 		at := slices.IndexFunc(mappings, func(row pve.Values) bool { return row["id"] == id })
 		if at >= 0 && !slices.Contains(propstr.List(mappings[at]["map"]), "node="+node) {
 			return fmt.Sprintf("has no device in the mapping %q", id), nil
@@ -126,19 +127,29 @@ func (j *Job) deviceLack(ctx context.Context, node, key, value string) (string, 
 	if settings.Family(key) != "net" || bridge == "" || j.Previewing && preflight.IsExpected(j.Cluster, preflight.Bridge, node+"/"+bridge) {
 		return "", nil
 	}
-	bridges, err := j.sharedRows(ctx, pve.Path("nodes", node, "network"), pve.Params{"type": "any_bridge"})
-	if err == nil && !slices.ContainsFunc(bridges, func(row pve.Values) bool { return row["iface"] == bridge }) {
+	found, err := j.isListed(ctx, pve.Path("nodes", node, "network"), pve.Params{"type": "any_bridge"}, "iface", bridge)
+	if err == nil && !found {
 		return fmt.Sprintf("lacks the bridge %q, or the login lacks SDN.Use on it", bridge), nil
 	}
 	return "", err
 }
 
-// sharedRows lets the guests that are placed together share a listing, until the provider next writes.
-func (j *Job) sharedRows(ctx context.Context, path string, params pve.Params) ([]pve.Values, error) {
-	query := pve.Query[[]pve.Values]{Key: fmt.Sprint("placement ", path, params), MaxAge: time.Minute}
+// sharedRows lets the guests that are placed together share a listing. Creating guests does not outdate it.
+func (j *Job) sharedRows(path string, params pve.Params) pve.Query[[]pve.Values] {
+	query := pve.Query[[]pve.Values]{Key: fmt.Sprint("placement ", path, params), MaxAge: time.Minute, OutdatedBy: []string{"/cluster"}}
 	query.Read = func(ctx context.Context) (rows []pve.Values, err error) {
 		err = j.API.Get(ctx, path, params, &rows)
 		return rows, err
 	}
-	return query.Get(ctx, j.API)
+	return query
+}
+
+// isListed looks again before it says no, as this run may have just made the thing.
+func (j *Job) isListed(ctx context.Context, path string, params pve.Params, key, value string) (bool, error) {
+	query, matches := j.sharedRows(path, params), func(row pve.Values) bool { return row[key] == value }
+	rows, err := query.Get(ctx, j.API)
+	if err == nil && !slices.ContainsFunc(rows, matches) {
+		rows, err = query.Fresh(ctx, j.API)
+	}
+	return slices.ContainsFunc(rows, matches), err
 }

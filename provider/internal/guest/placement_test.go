@@ -79,6 +79,6 @@ func TestPlacingManyGuestsSharesItsReads(t *testing.T) {
 				listings++
 			}
 		}
-		assert.LessOrEqual(t, listings, 6)
+		assert.Equal(t, 3, listings, "one for each node")
 	})
 }

@@ -12,8 +12,10 @@ type sender func(*lab, *http.Request) (*http.Response, error)
 
 // fault is how a request goes wrong.
 type fault struct {
-	name string
-	send sender
+	// beforeHandler says that the request is turned away before anything looks at what it asks for.
+	beforeHandler bool
+	name          string
+	send          sender
 
 	// These limit the requests that the fault is tried on, where it would add nothing to another fault.
 	writesOnly, tasksOnly, guestCreatesOnly, firstWriteOnly bool
@@ -31,14 +33,14 @@ var faults = []fault{
 	// On a read, this fault and 596 are retried just as 595 is.
 	{name: "refused", send: once(pvesim.Refused), writesOnly: true},
 	{name: "reply-lost", send: once(pvesim.ReplyLost), writesOnly: true, riddenOut: true},
-	{name: "595", send: once(pvesim.NotDelivered), riddenOut: true},
+	{name: "595", send: once(pvesim.NotDelivered), riddenOut: true, beforeHandler: true},
 	{name: "596", send: once(pvesim.ProxyTimeout), writesOnly: true, riddenOut: true},
 	{name: "lock-timeout", send: once(pvesim.LockTimeout), writesOnly: true, riddenOut: true},
 	{name: "no-worker", send: once(pvesim.NoWorker), writesOnly: true, riddenOut: true},
 	{name: "500", send: once(pvesim.Respond)},
 	{name: "task-fails", send: once(pvesim.TaskFails), tasksOnly: true},
 	{name: "task-fails-late", send: once(pvesim.TaskFailsLate), tasksOnly: true},
-	{name: "ticket-expired", send: once(pvesim.TicketExpired), withPassword: true, riddenOut: true},
+	{name: "ticket-expired", send: once(pvesim.TicketExpired), withPassword: true, riddenOut: true, beforeHandler: true},
 	{name: "outage", send: outageFrom(pvesim.Refused), lasting: true},
 	{name: "outage-after", send: outageFrom(pvesim.ReplyLost), writesOnly: true, lasting: true},
 	{name: "ctrl-c", send: cancelAfter, interrupts: true, lasting: true},

@@ -83,6 +83,9 @@ func (o operation) applies(f fault, at point, want *baseline) bool {
 	case f.riddenOut && at.isRead() && at.nth > 1:
 		// The client repeats a read by itself, so once for each path is enough.
 		return false
+	case f.beforeHandler:
+		// The client sends such a request again as it is, whatever it is, so one read and one write are enough.
+		return at == want.points[slices.IndexFunc(want.points, func(p point) bool { return p.isRead() == at.isRead() })]
 	case f.firstWriteOnly:
 		return at == want.points[slices.IndexFunc(want.points, func(p point) bool { return !p.isRead() })]
 	case f.guestCreatesOnly:
