@@ -30,7 +30,7 @@ NODE_SDK   := bin/sdk/$(PACKAGE).tgz
 PYTHON_SDK := bin/sdk/wheel/.built
 
 .DELETE_ON_ERROR:
-.PHONY: help build plugin tools sdks generate check-generated demo test test-live compat-fixture bench lint install dist clean
+.PHONY: help build plugin tools sdks generate check-generated demo test test-install test-live compat-fixture bench lint install dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
@@ -62,12 +62,18 @@ demo: plugin ## Deploy the Go quick start to the simulator, then destroy it
 RACE  := pve cluster lifecycle guest section nodessh resources/network resources/sdn testing/faultsweep
 HEAVY := '^Test(EveryFailedRequest|PanicFailsOnly|FailoverCarries|KilledCreateIsPickedUp|TwoStacksOfClones)'
 
+# These compile the plugin and the SDKs anew, as a user's machine would.
+INSTALLS := '^Test(NewProjectsDeploy|DemoUses)'
+
 test: export GOGC = 400
-test: build tools sdks ## Run every test
+test: build tools sdks ## Run every test but those of test-install
 	@test -d "$$PROXMOX_API_DIR" || echo "PROXMOX_API_DIR names no directory: requests are not checked against Proxmox's schemas, and no recording is replayed."
 	go test ./provider/...
 	go test -race -skip $(HEAVY) $(RACE:%=./provider/internal/%) ./provider/pvesim
-	go test -count=1 -timeout 30m ./tests/... ./examples/...
+	go test -count=1 -timeout 30m -skip $(INSTALLS) ./tests/... ./examples/...
+
+test-install: build tools sdks ## Follow the installation steps from a clone and from the packages
+	go test -count=1 -timeout 30m -run $(INSTALLS) ./tests
 
 bench: plugin tools ## Measure speed and memory; BENCH=-help lists the flags
 	@go run ./tests/bench $(BENCH)

@@ -51,12 +51,22 @@ func (j *Job) join(inputs lifecycle.Tree) *rollout.Member {
 	if member == nil {
 		return nil
 	}
-	// A replacement stands for its predecessor until it has an id of its own.
+	// A replacement stands for its predecessor until it exists.
 	old := trackedGuest{entry: entry{inputs: j.Request.Recorded}}
 	if found := j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN }); len(found) > 0 {
 		old = found[0]
 	}
-	member.VMID, member.FormerGroup = func() int { return cmp.Or(j.VMID, old.VMID) }, old.inputs.Text("rollout", "group")
+	member.FormerGroup = old.inputs.Text("rollout", "group")
+	member.Identity = func() string {
+		fingerprint, vmid := cmp.Or(j.outputs.Fingerprint, old.Fingerprint), cmp.Or(j.VMID, old.VMID)
+		if j.Request.Creating && j.Live != nil {
+			fingerprint = j.Identity()
+		}
+		if fingerprint == "" {
+			return ""
+		}
+		return fmt.Sprint(vmid, " ", fingerprint)
+	}
 	return member
 }
 

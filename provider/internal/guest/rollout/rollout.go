@@ -81,8 +81,8 @@ type groups struct{ sync.Map }
 
 // Member is one guest's part in its group, for one call.
 type Member struct {
-	// VMID gives the id of the member's guest, or 0.
-	VMID func() int
+	// Identity tells the member's guest from any other, and is "" while there is none.
+	Identity func() string
 	// FormerGroup is the group that the state has for it.
 	FormerGroup string
 
@@ -102,7 +102,7 @@ func Join(c *cluster.Cluster, urn resource.URN, inputs lifecycle.Tree) *Member {
 		return nil
 	}
 	most, _ := inputs.Get("rollout", "maxUnavailable").(float64)
-	m := &Member{api: c.API, groupName: name, maxUnavailable: max(int(most), 1), urn: urn, VMID: func() int { return 0 }}
+	m := &Member{api: c.API, groupName: name, maxUnavailable: max(int(most), 1), urn: urn, Identity: func() string { return "" }}
 	shared, _ := cluster.Local[groups](c).LoadOrStore(name, &group{
 		working: map[string]bool{}, changed: make(chan struct{}), retiring: make(chan struct{}, m.maxUnavailable),
 	})
@@ -281,7 +281,7 @@ func (m *Member) Fail(ctx context.Context, cause error, healthy bool) error {
 	if healthy && m.deleteSlot(ctx) == nil {
 		outcome = m.name() + " is up"
 	} else if ctx.Err() == nil {
-		// A new guest has only now got its id. Without it the slot is still found by name.
+		// A new guest has only now got its identity. Without it the slot is still found by name.
 		_ = m.updateSlot(ctx)
 	}
 	m.end(func(*group) {})

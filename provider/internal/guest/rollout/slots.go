@@ -9,7 +9,6 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -22,8 +21,8 @@ import (
 // created atomically, is listed in one request, and outlives both a killed run and a deleted guest.
 type slot struct {
 	pool, owner, name string
-	// vmid is 0 for a guest that is yet to be made.
-	vmid int
+	// guest is a hash of the guest's identity. Its VMID would not do, as another member may get that once it is deleted.
+	guest string
 }
 
 const (
@@ -33,11 +32,11 @@ const (
 	listAge = time.Second
 )
 
-var slotComment = regexp.MustCompile(`^Pulumi has taken (.*) down.* \[([0-9a-f]+) (\d+)\]$`)
+var slotComment = regexp.MustCompile(`^Pulumi has taken (.*) down.* \[([0-9a-f]+) ([0-9a-f]+)\]$`)
 
 func (m *Member) comment() string {
-	return fmt.Sprintf("Pulumi has taken %s down, and deletes this pool once it is healthy [%s %d]",
-		url.PathEscape(m.name()), m.owner(), m.VMID())
+	return fmt.Sprintf("Pulumi has taken %s down, and deletes this pool once it is healthy [%s %s]",
+		url.PathEscape(m.name()), m.owner(), hash(m.Identity(), 8))
 }
 
 func (m *Member) owner() string { return hash(string(m.urn), 8) }
@@ -76,8 +75,7 @@ func slotsQuery(api *pve.Client) pve.Query[[]slot] {
 			s := slot{pool: pool["poolid"], name: "a member"}
 			if match := slotComment.FindStringSubmatch(pool["comment"]); match != nil {
 				s.name, _ = url.PathUnescape(match[1])
-				s.owner = match[2]
-				s.vmid, _ = strconv.Atoi(match[3])
+				s.owner, s.guest = match[2], match[3]
 			}
 			slots = append(slots, s)
 		}
@@ -86,10 +84,10 @@ func slotsQuery(api *pve.Client) pve.Query[[]slot] {
 	return query
 }
 
-// ownSlot says that this member is down, in whichever group, or is empty. The guest's id outlasts a renaming of the resource.
+// ownSlot says that this member is down, in whichever group, or is empty. The guest's identity outlasts a renaming of the resource.
 func (m *Member) ownSlot(slots []slot) slot {
 	for _, s := range slots {
-		if s.owner == m.owner() || s.vmid != 0 && s.vmid == m.VMID() && strings.Contains(s.pool, "-"+StackHash(m.urn)+"-") {
+		if s.owner == m.owner() || m.Identity() != "" && s.guest == hash(m.Identity(), 8) {
 			return s
 		}
 	}
