@@ -37,8 +37,15 @@ var languages = []language{
 var goCache = gogen.NewCache()
 
 func goGenerator(program *pcl.Program) (map[string][]byte, hcl.Diagnostics, error) {
-	return gogen.GenerateProgramWithOptions(program, gogen.GenerateProgramOptions{ExternalCache: goCache})
+	files, diagnostics, err := gogen.GenerateProgramWithOptions(program, gogen.GenerateProgramOptions{ExternalCache: goCache})
+	for name, text := range files {
+		files[name] = fileAsInput.ReplaceAll(text, []byte("pulumi.String($0)"))
+	}
+	return files, diagnostics, err
 }
+
+// fileAsInput is a plain string that the generator gives where an input is needed.
+var fileAsInput = regexp.MustCompile(`readFileOrPanic\("[^"]*"\)`)
 
 // programs holds each example's text by resource type and language.
 type programs map[string]map[string]string
