@@ -249,6 +249,18 @@ func TestAwaitEndsOnSuccessPermanentErrorOrTimeout(t *testing.T) {
 	})
 }
 
+func TestTimeoutNamesWhatTheLastWholePollSaw(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := Await(t.Context(), Wait{What: "a service", Timeout: time.Minute, Poll: func(ctx context.Context) (bool, string, error) {
+			if err := sleep(ctx, 40*time.Second); err != nil {
+				return false, err.Error(), nil
+			}
+			return false, "unknown certificate", nil
+		}})
+		assert.EqualError(t, err, "timed out after 1m0s waiting for a service; last seen: unknown certificate")
+	})
+}
+
 func TestLongWaitEndsOnceNobodyAnswers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		began := time.Now()

@@ -63,11 +63,13 @@ func Await(ctx context.Context, w Wait) error {
 		switch {
 		case err == nil && done:
 			return nil
+		case isOver(pollCtx):
+			// A poll that was cut short saw only its own deadline, which would hide the cause.
 		case err == nil:
 			seen = cmp.Or(state, seen)
 		case IsTransient(err) && time.Since(reached) <= longestOutage:
 			seen = asError(err).Reason
-		case pollCtx.Err() == nil:
+		default:
 			return fmt.Errorf("waiting for %s: %w", w.What, err)
 		}
 		if status := "waiting for " + w.What + lastSeen(seen); status != shown {
@@ -82,4 +84,10 @@ func Await(ctx context.Context, w Wait) error {
 		}
 		return &waitTimeoutError{wait: w, seen: seen}
 	}
+}
+
+// isOver also looks at the clock, as a socket can notice the deadline before the context does.
+func isOver(ctx context.Context) bool {
+	deadline, bounded := ctx.Deadline()
+	return ctx.Err() != nil || bounded && !time.Now().Before(deadline)
 }
