@@ -102,6 +102,23 @@ func TestNewResourcesStayOffAnotherClusterThanTheirStacks(t *testing.T) {
 	assert.Empty(t, other.Writes())
 }
 
+// A guest's create begins before the cluster is known.
+func TestNewGuestStaysOffAnotherClusterThatIsSlowToSayWhichItIs(t *testing.T) {
+	t.Parallel()
+	dev, other := newLab(t), newLab(t)
+	old := sampleUser.up(dev)
+	point(dev, other)
+	other.Inject(pvesim.Fault{Kind: pvesim.NotDelivered, Path: "*/certificates/info", Count: 3})
+	other.ClearRequests()
+	dev.Stack.Run(func() {
+		old.Apply(sampleUser.program)
+		added := dev.Resource(sampleVM.kind, "added")
+		assert.ErrorContains(t, errorOf(added.TryApply(sampleVM.program)), "another cluster")
+		assert.Empty(t, added.ID)
+	})
+	assert.Empty(t, other.Writes())
+}
+
 func TestPartialAndImportedStateKnowTheirCluster(t *testing.T) {
 	t.Parallel()
 	dev, other := newLab(t), newLab(t)

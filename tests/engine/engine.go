@@ -82,6 +82,8 @@ func Empty(t testing.TB, env map[string]string) *Stack {
 	t.Helper()
 	box, err := sandbox.New(t.TempDir(), Tool(t, "pulumi"))
 	require.NoError(t, err)
+	// The tests start the CLI hundreds of times, and with the default it spends much of each start collecting.
+	box.Env["GOGC"] = "400"
 	maps.Copy(box.Env, env)
 	return &Stack{box, t}
 }

@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 	rpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider"
+	_ "github.com/proxmox-native/pulumi-proxmox-native/provider/cmd/pulumi-resource-proxmox/internal/gctuning"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/adopt"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/doctor"
@@ -83,10 +83,6 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 }
 
 func serve(ctx context.Context) error {
-	// The heap is small and short-lived, so with the default a burst of calls spends a fifth of its time collecting it.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
-	}
 	capVerbosity(os.Args)
 	plugin, err := provider.New()
 	if err != nil {

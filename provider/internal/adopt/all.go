@@ -13,6 +13,7 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/common/tokens"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest/rollout"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/section"
@@ -99,7 +100,7 @@ func wholeCluster(ctx context.Context, api *pve.Client, o options, nodes []pve.N
 }
 
 // ownID matches what the provider makes for a guest's ha and rollout inputs.
-var ownID = regexp.MustCompile(`^pulumi-((vm|ct)-\d+|rollout-.*)$|/pulumi-rollout$`)
+var ownID = regexp.MustCompile(`^pulumi-(vm|ct)-\d+$|^` + rollout.PoolPrefix + `|/pulumi-rollout$`)
 
 // leaveToOwners keeps two resources from standing for one thing.
 func (f *findings) leaveToOwners() {

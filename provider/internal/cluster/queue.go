@@ -18,6 +18,8 @@ type Queue[T comparable] struct {
 	mutex sync.Mutex
 	// waiting has an entry for each key that has a worker.
 	waiting map[string][]T
+	// arrived is when each key's latest change came.
+	arrived map[string]time.Time
 }
 
 // Add queues a change, and reports whether the caller must start the key's worker.
@@ -25,8 +27,9 @@ func (q *Queue[T]) Add(key string, change T) (needsWorker bool) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	if q.waiting == nil {
-		q.waiting = map[string][]T{}
+		q.waiting, q.arrived = map[string][]T{}, map[string]time.Time{}
 	}
+	q.arrived[key] = time.Now()
 	waiting, hasWorker := q.waiting[key]
 	q.waiting[key] = append(waiting, change)
 	return !hasWorker
@@ -45,10 +48,13 @@ func (q *Queue[T]) Withdraw(key string, change T) bool {
 
 // Gather takes the key's changes once they stop arriving. If there are none, the worker must retire.
 func (q *Queue[T]) Gather(key string) []T {
-	for seen, deadline := 0, time.Now().Add(maxGather); ; time.Sleep(quietPeriod) {
+	began := time.Now()
+	for {
 		q.mutex.Lock()
 		waiting := q.waiting[key]
-		settled := len(waiting) <= seen || time.Now().After(deadline)
+		// What depends on the last changes arrives only now, so a worker that comes back waits too.
+		quiet := min(time.Since(began), time.Since(q.arrived[key]))
+		settled := len(waiting) == 0 || quiet >= quietPeriod || time.Since(began) > maxGather
 		if len(waiting) == 0 {
 			delete(q.waiting, key)
 		} else if settled {
@@ -58,6 +64,6 @@ func (q *Queue[T]) Gather(key string) []T {
 		if settled {
 			return waiting
 		}
-		seen = len(waiting)
+		time.Sleep(quietPeriod - quiet)
 	}
 }

@@ -29,17 +29,23 @@ func baseOf(options *section.Object) string { return path.Dir(options.Path()) }
 
 // Read implements section.Store.
 func (s Options) Read(ctx context.Context, o *section.Object) (settings.Config, error) {
-	live, err := s.Singleton.Read(ctx, o)
+	var live settings.Config
+	var rules string
+	var rulesErr error
+	err := pve.Parallel(
+		func() (err error) { live, err = s.Singleton.Read(ctx, o); return err },
+		func() error { rules, rulesErr = readList(ctx, o, baseOf(o)+"/rules", rulesCodec); return nil },
+	)
 	if live == nil {
+		return nil, err
+	}
+	if err := cmp.Or(err, rulesErr); err != nil {
 		return nil, err
 	}
 	if isOnTrial(live) {
 		live["enable"] = "0"
 	}
-	live[rulesKey], err = readList(ctx, o, baseOf(o)+"/rules", rulesCodec)
-	if err != nil {
-		return nil, err
-	}
+	live[rulesKey] = rules
 	return live, nil
 }
 

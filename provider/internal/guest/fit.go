@@ -136,12 +136,7 @@ func (j *Job) deviceLack(ctx context.Context, node, key, value string) (string, 
 
 // sharedRows lets the guests that are placed together share a listing. Creating guests does not outdate it.
 func (j *Job) sharedRows(path string, params pve.Params) pve.Query[[]pve.Values] {
-	query := pve.Query[[]pve.Values]{Key: fmt.Sprint("placement ", path, params), MaxAge: time.Minute, OutdatedBy: []string{"/cluster"}}
-	query.Read = func(ctx context.Context) (rows []pve.Values, err error) {
-		err = j.API.Get(ctx, path, params, &rows)
-		return rows, err
-	}
-	return query
+	return j.API.RowsQuery(path, params, time.Minute, "/cluster")
 }
 
 // isListed looks again before it says no, as this run may have just made the thing.

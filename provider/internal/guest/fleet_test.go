@@ -214,6 +214,21 @@ func TestClonesShareTheirLookupsAndTheirPolls(t *testing.T) {
 	})
 }
 
+func TestFleetGoesAroundGuestsInTheBlockThatItPicks(t *testing.T) {
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		l.Do(l.T, http.MethodPut, "/cluster/options", pvesim.Params{"next-id": "lower=1000,upper=2000"})
+		for id := 1101; id < 2000; id += 100 {
+			l.Do(l.T, http.MethodPost, "/nodes/pve2/qemu", pvesim.Params{"vmid": id, "name": "stranger"})
+		}
+		strangers := l.Guests()
+		f := newFleet(l, "a").add(20, "VirtualMachine", vmClone(providertest.Props{"node": "pve1", "started": false}))
+		assert.Empty(l.T, f.run(apply, providertest.Create))
+		assert.Len(l.T, l.Guests(), len(strangers)+20)
+		f.run(destroy, providertest.Delete)
+		assert.Equal(l.T, strangers, l.Guests())
+	})
+}
+
 func TestCloneSeesWhatTheSameRunDidToItsSource(t *testing.T) {
 	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
 		stack := newFleet(l, "a").stack

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
@@ -120,15 +119,7 @@ func (g *Guest) readStatus(ctx context.Context) error {
 }
 
 func (g *Guest) readAll(ctx context.Context) error {
-	var statusErr error
-	var both sync.WaitGroup
-	both.Go(func() {
-		defer pve.Recover(&statusErr)
-		statusErr = g.readStatus(ctx)
-	})
-	err := g.ReadConfig(ctx)
-	both.Wait()
-	return cmp.Or(err, statusErr)
+	return pve.Parallel(func() error { return g.ReadConfig(ctx) }, func() error { return g.readStatus(ctx) })
 }
 
 // errGone means that no guest of this kind has the id.

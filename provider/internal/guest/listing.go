@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/propstr"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -107,24 +106,18 @@ func (k *Kind) list(ctx context.Context, api *pve.Client) ([]Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	byNode := make([][]Summary, len(nodes))
-	var all errgroup.Group
-	for i, node := range nodes {
-		if node.Online && len(Filter{Node: node.Name}.apply(guests)) > 0 {
-			all.Go(func() (err error) {
-				defer pve.Recover(&err)
-				byNode[i], err = k.nodeQuery(api, node.Name, lookupAge).Get(ctx, api)
-				if pve.IsUnreachable(err) {
-					return nil
-				}
-				return err
-			})
+	nodes = slices.DeleteFunc(nodes, func(node pve.Node) bool { return !node.Online || len(Filter{Node: node.Name}.apply(guests)) == 0 })
+	onNodes, err := pve.Collect(nodes, func(node pve.Node) ([]Summary, error) {
+		listed, err := k.nodeQuery(api, node.Name, lookupAge).Get(ctx, api)
+		if pve.IsUnreachable(err) {
+			return nil, nil
 		}
-	}
-	if err := all.Wait(); err != nil {
+		return listed, err
+	})
+	if err != nil {
 		return nil, err
 	}
-	for _, current := range slices.Concat(byNode...) {
+	for _, current := range onNodes {
 		if at, found := indexOf(guests, current.VMID); found {
 			current.Pool = guests[at].Pool
 			guests[at] = current

@@ -66,13 +66,19 @@ const (
 	reading access = iota
 	previewing
 	writing
+	// readingThenWriting is writing by a call that is a [ReadsFirst] resource's.
+	readingThenWriting
 )
 
-func accessOf(dryRun bool) access {
+// ReadsFirst marks a resource whose Create and Delete may begin while the cluster is still being checked, which saves
+// a round trip. All their writes must then be made under the call's own context, where they wait for the check.
+type ReadsFirst interface{ ReadsFirst() }
+
+func accessOf(dryRun bool, otherwise access) access {
 	if dryRun {
 		return previewing
 	}
-	return writing
+	return otherwise
 }
 
 // clusterRecord is what a call has learned about its resource's cluster. An id that is not known is empty.
@@ -113,17 +119,22 @@ func onCluster(ctx context.Context, state property.Map, mode access, call func(c
 		return c, err
 	}
 
-	// A call that changes nothing runs beside the check. What it says about the wrong cluster is thrown away.
+	// Reads run beside the check. What the call says about the wrong cluster is thrown away.
 	awaitID := b.API.BeginClusterID(ctx)
 	warnings := &heldWarnings{Reporter: pve.Report(ctx)}
-	callErr := call(pve.WithReporter(ctx, warnings))
-	if c.reached, err = awaitID(); err == nil {
-		if err := b.admit(c); err != nil {
-			return c, err
+	var refusal error
+	check := sync.OnceValue(func() (err error) {
+		if c.reached, err = awaitID(); err == nil {
+			refusal = b.admit(c)
 		}
-	}
-	warnings.release()
-	return c, cmp.Or(callErr, err)
+		if refusal == nil {
+			warnings.release()
+		}
+		return cmp.Or(refusal, err)
+	})
+	callErr := call(pve.WithWriteGuard(pve.WithReporter(ctx, warnings), check))
+	err = check()
+	return c, cmp.Or(refusal, callErr, err)
 }
 
 func recordedCluster(state property.Map) string {

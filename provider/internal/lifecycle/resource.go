@@ -34,15 +34,23 @@ type Managed[I, O any] interface {
 type Base[I, O any] struct{}
 
 // WireDependencies stops infer from guessing which outputs a preview knows.
-func (Base[I, O]) WireDependencies(f infer.FieldSelector, _ *I, state *O) {
-	f.OutputField(state).AlwaysKnown()
+func (Base[I, O]) WireDependencies(f infer.FieldSelector, args *I, state *O) {
+	outputs := f.OutputField(state)
+	outputs.AlwaysKnown()
+	// infer never sees a mark, so this changes nothing; but without it, infer reads all fields four more times.
+	outputs.DependsOn(f.InputField(args))
 }
 
 // Resource makes an infer resource of r, wrapped as the package describes.
 func Resource[R Managed[I, O], I, O any](r R) infer.InferredResource {
-	return &wrapped[I, O]{
+	w := &wrapped[I, O]{
 		InferredResource: infer.Resource(r), hooks: r, inputs: shapeFor[I](), outputs: shapeFor[O](), successors: newSuccessors(),
+		access: writing,
 	}
+	if _, is := any(r).(ReadsFirst); is {
+		w.access = readingThenWriting
+	}
+	return w
 }
 
 type wrapped[I, O any] struct {
@@ -50,6 +58,8 @@ type wrapped[I, O any] struct {
 	hooks           Managed[I, O]
 	inputs, outputs *shape
 	successors      *successors
+	// access is that of Create and Delete.
+	access access
 }
 
 func (w *wrapped[I, O]) begin(ctx context.Context, urn resource.URN, inputs property.Map) (context.Context, *Request) {
@@ -129,7 +139,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 	r.Creating = true
 	req.Properties = w.inputs.decodableTree(r.Inputs).properties()
 	var response p.CreateResponse
-	cluster, err := onCluster(ctx, property.Map{}, accessOf(req.DryRun), func(ctx context.Context) (err error) {
+	cluster, err := onCluster(ctx, property.Map{}, accessOf(req.DryRun, w.access), func(ctx context.Context) (err error) {
 		response, err = w.InferredResource.Create(ctx, req)
 		return err
 	})
@@ -177,7 +187,7 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 	req.IgnoreChanges = nil
 	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
 	var response p.UpdateResponse
-	cluster, err := onCluster(ctx, req.State, accessOf(req.DryRun), func(ctx context.Context) (err error) {
+	cluster, err := onCluster(ctx, req.State, accessOf(req.DryRun, writing), func(ctx context.Context) (err error) {
 		req.State = w.outputs.decodableTree(state).properties()
 		response, err = w.InferredResource.Update(ctx, req)
 		return err
@@ -241,7 +251,7 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	if err := w.successors.beforeDelete(r, req.ID, state); err != nil {
 		return err
 	}
-	_, err = onCluster(ctx, req.Properties, writing, func(ctx context.Context) error {
+	_, err = onCluster(ctx, req.Properties, w.access, func(ctx context.Context) error {
 		req.Properties = w.outputs.decodableTree(state).properties()
 		return w.InferredResource.Delete(ctx, req)
 	})

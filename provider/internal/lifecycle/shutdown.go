@@ -8,12 +8,17 @@ import (
 
 	p "github.com/pulumi/pulumi-go-provider"
 	middleware "github.com/pulumi/pulumi-go-provider/middleware/context"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
-// The engine kills the plugin five seconds after it has asked it to shut down.
-const shutdownTimeout = 4 * time.Second
+const (
+	// The engine kills the plugin five seconds after it has asked it to shut down.
+	shutdownTimeout = 4 * time.Second
+	// Without a limit, a large stack would open a connection for each of its guests at once.
+	shutdownWorkers = 100
+)
 
 type shutdownKey struct{}
 
@@ -55,15 +60,17 @@ func WithShutdown(provider p.Provider) p.Provider {
 func runAll(ctx context.Context, tasks []func(context.Context) error) {
 	ctx, cancel := context.WithTimeout(ctx, shutdownTimeout)
 	defer cancel()
-	var all sync.WaitGroup
+	var all errgroup.Group
+	all.SetLimit(shutdownWorkers)
 	for _, task := range tasks {
-		all.Go(func() {
+		all.Go(func() error {
 			if err := runGuarded(ctx, task); err != nil {
 				pve.Report(ctx).Debug(err.Error())
 			}
+			return nil
 		})
 	}
-	all.Wait()
+	_ = all.Wait()
 }
 
 func runGuarded(ctx context.Context, task func(context.Context) error) (err error) {

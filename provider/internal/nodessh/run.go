@@ -14,6 +14,8 @@ import (
 	"sync"
 
 	"golang.org/x/crypto/ssh"
+
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 )
 
 // ErrConnectionLost means that a command may or may not have run. The next call reconnects.
@@ -59,7 +61,7 @@ func (p *Pool) run(ctx context.Context, node string, capture Capture, argv []str
 	if slices.ContainsFunc(argv, func(arg string) bool { return strings.ContainsRune(arg, 0) }) {
 		return nil, errors.New("a command's argument cannot hold a NUL character")
 	}
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), pve.AllowWrite(ctx)); err != nil {
 		return nil, err
 	}
 	slots := p.state(node).slots

@@ -2,6 +2,7 @@ package pve
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -17,6 +18,17 @@ type Query[T any] struct {
 	// If it is empty, every write may.
 	OutdatedBy []string
 	Read       func(context.Context) (T, error)
+}
+
+// RowsQuery is the query for a listing. Those with the same path, parameters and outdatedBy share their answers.
+func (c *Client) RowsQuery(path string, params Params, maxAge time.Duration, outdatedBy ...string) Query[[]Values] {
+	return Query[[]Values]{
+		Key: fmt.Sprint("rows of ", path, params, outdatedBy), MaxAge: maxAge, OutdatedBy: outdatedBy,
+		Read: func(ctx context.Context) (rows []Values, err error) {
+			err = c.Get(ctx, path, params, &rows)
+			return rows, err
+		},
+	}
 }
 
 // Get returns the kept answer, or reads.

@@ -4,20 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // Proxmox calls a VMID free although disks are named after it. A guest that gets the id owns those disks,
 // and they are destroyed with it. This file keeps such ids from guests.
 
-const (
-	diskListers     = 16
-	diskListTimeout = 30 * time.Second
-)
+const diskListTimeout = 30 * time.Second
 
 // ErrIDOwnsDisk completes a sentence that starts with a VMID.
 var ErrIDOwnsDisk = errors.New("owns a disk that would be destroyed with a guest of that id")
@@ -53,23 +47,14 @@ func (c *Client) readDisks(ctx context.Context) ([]Disk, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, diskListTimeout)
 	defer cancel()
-	places := diskStorages(nodes, storages)
-	found := make([][]Disk, len(places))
-	var group errgroup.Group
-	group.SetLimit(diskListers)
-	for i, place := range places {
-		group.Go(func() (err error) {
-			defer Recover(&err)
-			var listErr error
-			// One broken storage must not stop every guest from being created.
-			if found[i], listErr = c.listDisks(ctx, place, Params{"content": "images"}); listErr != nil {
-				Report(ctx).Debug(fmt.Sprintf("the disks of storage %s on node %s are not known: %v", place.storage, place.node, listErr))
-			}
-			return nil
-		})
-	}
-	err = group.Wait()
-	disks := slices.Concat(found...)
+	disks, err := Collect(diskStorages(nodes, storages), func(place nodeStorage) ([]Disk, error) {
+		found, err := c.listDisks(ctx, place, Params{"content": "images"})
+		// One broken storage must not stop every guest from being created.
+		if err != nil {
+			Report(ctx).Debug(fmt.Sprintf("the disks of storage %s on node %s are not known: %v", place.storage, place.node, err))
+		}
+		return found, nil
+	})
 	c.ids.noteOwners(disks)
 	return disks, err
 }
@@ -184,7 +169,9 @@ func (p *idPool) pin(id int) bool {
 func (p *idPool) keepForVolumes(id int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if at, known := p.released[id]; known && at.IsZero() || p.pinned[id] {
+	at, known := p.released[id]
+	// A claim holds only once the id is known to own no disk.
+	if known && at.IsZero() && p.diskOwners != nil && !p.diskOwners[id] || p.pinned[id] {
 		return false
 	}
 	if p.forVolumes == nil {

@@ -45,14 +45,31 @@ func TestSingleGuestGetsTheLowestFreeIDAgainOnceReleased(t *testing.T) {
 	}
 }
 
-func TestReservedIDsAreDistinctAndFreeEvenOfHiddenGuests(t *testing.T) {
+func TestReservedIDsAreDistinctAndTheLowestAreFreeEvenOfHiddenGuests(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{})
 	sim.Do(t, http.MethodPost, "/nodes/pve1/qemu", pvesim.Params{"vmid": 101})
 	token := sim.NewToken(t, pvesim.Grants{"/storage": {"Datastore.Audit"}})
 	ids := reserve(t, connect(t, sim, func(o *Options) { o.APIToken = token }), 64)
 	assert.Len(t, ids, 64)
-	assert.False(t, ids[101] || ids[9000])
+	assert.False(t, ids[101])
+}
+
+func TestIDThatIsWantedWhileTheDisksAreBeingListedGoesToNoGuest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sim := pvesim.Test(t, pvesim.Options{InMemory: true, Latency: time.Second})
+		client := connect(t, sim, func(o *Options) { o.Transport = sim.Transport() })
+		require.True(t, client.ids.pin(101))
+		reserve, _ := client.ReserveAhead(t.Context())
+		time.Sleep(1500 * time.Millisecond)
+		kept, err := client.ReserveForVolumes(t.Context(), 100)
+		require.NoError(t, err)
+		assert.True(t, kept)
+		id, _, err := reserve(t.Context())
+		require.NoError(t, err)
+		assert.Equal(t, 102, id)
+		time.Sleep(time.Minute)
+	})
 }
 
 func TestReservedIDsStayInTheDatacentersRange(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 
 type idRange struct{ lower, upper int } // upper is exclusive
 
+func (r idRange) hasBlocks() bool { return r.upper-r.lower >= 10*blockSize }
+
 var defaultIDRange = idRange{lower: 100, upper: 1_000_000}
 
 type lowestID struct {
@@ -52,8 +54,8 @@ func (c *Client) IDTaken(ctx context.Context, vmid int) (bool, error) {
 	return false, err
 }
 
-// ReserveID returns a VMID that has no guest and no disk, and that no other caller of this client gets until release is called.
-// Proxmox reserves nothing, so another client can still take it first: see [IsIDConflict].
+// ReserveID returns a VMID that has no disk and most likely no guest, and that no other caller of this client gets until
+// release is called. Proxmox reserves nothing, so the create must be ready to find it taken: see [IsIDConflict].
 func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err error) {
 	p, began := &c.ids, time.Now()
 	p.mu.Lock()
@@ -126,43 +128,42 @@ func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
 		err := c.Get(ctx, "/cluster/nextid", nil, &id)
 		return lowestID{int(id), asked}, err
 	})
-	if err == nil {
-		_, err = c.Disks(ctx)
-	}
 	lowest := answer.id
 	if err != nil {
 		return 0, err
 	}
 	if c.ids.claim(lowest, answer.asked) {
-		return lowest, nil
+		if free, err := c.keepIfWithoutDisks(ctx, lowest); free || err != nil {
+			return lowest, err
+		}
 	}
 	bounds := c.idRange(ctx)
 	for id, end := lowest+1, lowest+2*lowIDs; id < min(end, bounds.upper); id++ {
-		// Passing over the owner of a disk costs no request.
+		if c.ids.claim(id, began) {
+			if free, err := c.keepIfFree(ctx, id); free || err != nil {
+				return id, err
+			}
+		}
+		// Once the disks are listed, passing over the owner of one costs no request.
 		if c.ids.ownsDisk(id) {
 			end++
-		}
-		if !c.ids.claim(id, began) {
-			continue
-		}
-		if free, err := c.keepIfFree(ctx, id); free || err != nil {
-			return id, err
 		}
 	}
 	return 0, nil
 }
 
 func (c *Client) reserveInBlock(ctx context.Context, began time.Time) (int, error) {
-	bounds := c.idRange(ctx)
-	if _, err := c.Disks(ctx); err != nil {
-		return 0, err
+	bounds, keep := c.idRange(ctx), c.keepIfFree
+	// A block picked from many is nearly always empty, and if it is not, the create finds that out.
+	if bounds.hasBlocks() && !c.ids.conflicted() {
+		keep = c.keepIfWithoutDisks
 	}
 	for range maxProbes {
 		id := c.ids.advance(bounds)
 		if !c.ids.claim(id, began) {
 			continue
 		}
-		if free, err := c.keepIfFree(ctx, id); free || err != nil {
+		if free, err := keep(ctx, id); free || err != nil {
 			return id, err
 		}
 		if bounds.upper-bounds.lower > maxProbes {
@@ -180,7 +181,25 @@ func (c *Client) keepIfFree(ctx context.Context, id int) (bool, error) {
 	if taken {
 		c.ids.free(id)
 	}
-	return !taken && err == nil, err
+	if taken || err != nil {
+		return false, err
+	}
+	return c.keepIfWithoutDisks(ctx, id)
+}
+
+// keepIfWithoutDisks comes last, as listing the disks takes longest. An id may be claimed before they are known.
+func (c *Client) keepIfWithoutDisks(ctx context.Context, id int) (bool, error) {
+	if _, err := c.Disks(ctx); err != nil {
+		return false, err
+	}
+	p := &c.ids
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.diskOwners[id] || p.forVolumes[id] {
+		p.released[id] = time.Now()
+		return false, nil
+	}
+	return true, nil
 }
 
 // idRange is the datacenter's next-id option, or its default where the caller may not read it.
@@ -209,7 +228,7 @@ func (c *Client) readIDRange(ctx context.Context) (idRange, error) {
 func (p *idPool) claim(id int, began time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.diskOwners[id] || p.forVolumes[id] {
+	if p.diskOwners[id] || p.forVolumes[id] || p.pinned[id] {
 		return false
 	}
 	if at, known := p.released[id]; known && (at.IsZero() || at.After(began)) {
@@ -235,7 +254,7 @@ func (p *idPool) advance(bounds idRange) int {
 	defer p.mu.Unlock()
 	span := bounds.upper - bounds.lower
 	switch {
-	case p.cursor == 0 && span >= 10*blockSize:
+	case p.cursor == 0 && bounds.hasBlocks():
 		p.cursor = bounds.lower + blockSize*(1+rand.N(min(blocks, span/blockSize-1)))
 	case p.cursor == 0:
 		p.cursor = bounds.lower + rand.N(span)
@@ -253,6 +272,12 @@ func (p *idPool) leaveBlock(id int) {
 	if id < p.cursor && p.cursor <= id+blockSize {
 		p.cursor = 0
 	}
+}
+
+func (p *idPool) conflicted() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.hadConflict
 }
 
 // noteConflict notes that a create found its id taken.

@@ -47,6 +47,9 @@ func (call Call) accept() {
 // Run carries out a write and waits for its task. If ctx ends first the task is left running,
 // and the error satisfies [WasAccepted] and [IsOutcomeUnknown].
 func (c *Client) Run(ctx context.Context, call Call) error {
+	if err := AllowWrite(ctx); err != nil {
+		return err
+	}
 	call.What = c.Scrub(cmp.Or(call.What, call.Method+" "+call.Path))
 	c.redactParams(call.Params)
 	if err := c.run(ctx, call); err != nil {

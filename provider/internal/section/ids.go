@@ -3,7 +3,6 @@ package section
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -45,24 +44,16 @@ const listingAge = 10 * time.Second
 
 // Rows is a shared read of a listing. The caller must not change the rows.
 func Rows(ctx context.Context, api *pve.Client, path string) ([]pve.Values, error) {
-	return listing(api, path, nil).Get(ctx, api)
+	return api.RowsQuery(path, nil, listingAge).Get(ctx, api)
 }
 
 // Listing is [Rows] in a refresh. Otherwise it is shared only among callers that ask at the same time.
 func (o *Object) Listing(ctx context.Context, path string, params pve.Params) ([]pve.Values, error) {
+	query := o.API.RowsQuery(path, params, listingAge)
 	if o.Refreshing {
-		return listing(o.API, path, params).Get(ctx, o.API)
+		return query.Get(ctx, o.API)
 	}
-	return listing(o.API, path, params).Fresh(ctx, o.API)
-}
-
-func listing(api *pve.Client, path string, params pve.Params) pve.Query[[]pve.Values] {
-	query := pve.Query[[]pve.Values]{Key: fmt.Sprint("rows of ", path, params), MaxAge: listingAge}
-	query.Read = func(ctx context.Context) (rows []pve.Values, err error) {
-		err = api.Get(ctx, path, params, &rows)
-		return rows, err
-	}
-	return query
+	return query.Fresh(ctx, o.API)
 }
 
 // IDs lists the objects that may be of the spec's type.

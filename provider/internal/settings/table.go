@@ -33,7 +33,9 @@ type Dialect struct {
 type node struct {
 	children map[string]*node
 	// names lists the children in order.
-	names   []string
+	names []string
+	// path is set for a top-level input, as every walk passes all of those.
+	path    lifecycle.Path
 	slots   map[string]int
 	key     string
 	flags   []string
@@ -53,6 +55,9 @@ type setting struct {
 func NewTable[Args any](dialect Dialect) *Table {
 	table := &Table{Dialect: dialect}
 	table.root = table.object(reflect.TypeFor[Args]())
+	for name, input := range table.root.children {
+		input.path = lifecycle.Path{name}
+	}
 	return table
 }
 

@@ -1,7 +1,6 @@
 package settings
 
 import (
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,7 +48,10 @@ func (t *Table) walk(slotsOf func(Place) []string, visit func(Place) bool) {
 	enter = func(parent Place) {
 		for _, name := range parent.names {
 			child := parent.children[name]
-			here := Place{node: child, Path: parent.Path.Child(name), Key: child.key}
+			here := Place{node: child, Path: child.path, Key: child.key}
+			if here.Path == nil {
+				here.Path = parent.Path.Child(name)
+			}
 			switch {
 			case child.setting != nil:
 				here.Key = resolveKey(child.setting.key, parent.Key)
@@ -77,9 +79,15 @@ func (t *Table) WalkDeclared(visit func(Place) bool, inputs lifecycle.Tree) {
 
 // WalkLive visits the devices that a config has, and all other inputs.
 func (t *Table) WalkLive(visit func(Place) bool, config Config) {
-	keys := slices.SortedFunc(maps.Keys(config), CompareSlots)
+	var numbered []string
+	for key := range config {
+		if Family(key) != key {
+			numbered = append(numbered, key)
+		}
+	}
+	slices.SortFunc(numbered, CompareSlots)
 	liveSlots := func(at Place) []string {
-		return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !at.hasSlot(key) })
+		return slices.DeleteFunc(slices.Clone(numbered), func(key string) bool { return !at.hasSlot(key) })
 	}
 	t.walk(liveSlots, func(at Place) bool { return (!at.Is("device") || t.present(config, at)) && visit(at) })
 }
@@ -98,8 +106,8 @@ func (t *Table) holds(device Place, value string) bool {
 }
 
 func resolveKey(key, enclosing string) string {
-	if key == "" {
-		return enclosing
+	if key == "" || enclosing == "" {
+		return key + enclosing
 	}
 	return strings.Replace(key, "#", strings.TrimPrefix(enclosing, Family(enclosing)), 1)
 }
@@ -111,7 +119,9 @@ func (n *node) hasSlot(slot string) bool {
 }
 
 // Family returns a key without its slot number: "scsi" for "scsi0".
-func Family(key string) string { return strings.TrimRight(key, "0123456789") }
+func Family(key string) string {
+	return strings.TrimRightFunc(key, func(r rune) bool { return r >= '0' && r <= '9' })
+}
 
 // CompareSlots orders keys by family and then by number, so that net2 comes before net10.
 func CompareSlots(a, b string) int {

@@ -86,8 +86,10 @@ func slotsQuery(api *pve.Client) pve.Query[[]slot] {
 
 // ownSlot says that this member is down, in whichever group, or is empty. The guest's identity outlasts a renaming of the resource.
 func (m *Member) ownSlot(slots []slot) slot {
+	owner, identity := m.owner(), m.Identity()
+	guest := hash(identity, 8)
 	for _, s := range slots {
-		if s.owner == m.owner() || m.Identity() != "" && s.guest == hash(m.Identity(), 8) {
+		if s.owner == owner || identity != "" && s.guest == guest {
 			return s
 		}
 	}

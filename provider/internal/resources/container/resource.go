@@ -22,6 +22,9 @@ const minPasswordLength = 5
 // Container is the resource.
 type Container struct{ lifecycle.Base[Args, State] }
 
+// ReadsFirst implements lifecycle.ReadsFirst.
+func (*Container) ReadsFirst() {}
+
 // State is a container's inputs and outputs.
 type State struct {
 	Args

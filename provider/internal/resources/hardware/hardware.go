@@ -166,13 +166,7 @@ func validateEntries(v *lifecycle.Validation, input string, onePerNode bool) {
 
 // listDevices reads a node's devices of a kind, pci or usb, once for all mappings.
 func listDevices(ctx context.Context, api *pve.Client, node, kind string, params pve.Params) ([]pve.Values, error) {
-	path := pve.Path("nodes", node, "hardware", kind)
-	query := pve.Query[[]pve.Values]{Key: path, MaxAge: time.Minute, OutdatedBy: []string{"/nodes"}}
-	query.Read = func(ctx context.Context) (rows []pve.Values, err error) {
-		err = api.Get(ctx, path, params, &rows)
-		return rows, err
-	}
-	return query.Get(ctx, api)
+	return api.RowsQuery(pve.Path("nodes", node, "hardware", kind), params, time.Minute, "/nodes").Get(ctx, api)
 }
 
 // idOf joins two of a listing's numbers, such as 0x10de and 0x2204.

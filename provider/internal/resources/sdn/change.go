@@ -110,23 +110,38 @@ func (c *change) reached(config, target settings.Config) bool {
 	return (config == nil) == (target == nil) && len(c.remaining(config, target)) == 0
 }
 
+// stageWanted stages the change. Under the lock, what was found still holds; only an update needs the latest digest.
+func (c *change) stageWanted(ctx context.Context, token string) error {
+	if token != "" && (c.found == nil || c.after == nil) {
+		return c.stageFrom(ctx, token, c.found, c.after)
+	}
+	return c.stage(ctx, token, c.after)
+}
+
 // stage edits the staged object until it has the target's values for the keys that the change is about.
 func (c *change) stage(ctx context.Context, token string, target settings.Config) error {
 	return c.API.Edit(ctx, c.File, func() error {
 		staged, err := readStaged(ctx, c.Object)
-		if err != nil || c.reached(staged, target) {
+		if err != nil {
 			return err
 		}
-		call := c.call(staged, target)
-		if token != "" {
-			call.Params["lock-token"] = token
-		}
-		call.Done = func(ctx context.Context) (bool, error) {
-			now, err := readStaged(ctx, c.Object)
-			return c.reached(now, target), err
-		}
-		return c.API.Run(ctx, call)
+		return c.stageFrom(ctx, token, staged, target)
 	})
+}
+
+func (c *change) stageFrom(ctx context.Context, token string, staged, target settings.Config) error {
+	if c.reached(staged, target) {
+		return nil
+	}
+	call := c.call(staged, target)
+	if token != "" {
+		call.Params["lock-token"] = token
+	}
+	call.Done = func(ctx context.Context) (bool, error) {
+		now, err := readStaged(ctx, c.Object)
+		return c.reached(now, target), err
+	}
+	return c.API.Run(ctx, call)
 }
 
 func (c *change) call(staged, target settings.Config) pve.Call {

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/resources/network"
@@ -141,21 +139,4 @@ func fail(changes []*change, err error) {
 	for _, c := range unfailed(changes) {
 		c.err = err
 	}
-}
-
-// collect reads about several items at once, and joins the results in their order.
-func collect[T, R any](items []T, read func(T) ([]R, error)) ([]R, error) {
-	const atOnce = 8
-	var group errgroup.Group
-	group.SetLimit(atOnce)
-	results := make([][]R, len(items))
-	for i, item := range items {
-		group.Go(func() (err error) {
-			defer pve.Recover(&err)
-			results[i], err = read(item)
-			return err
-		})
-	}
-	err := group.Wait()
-	return slices.Concat(results...), err
 }

@@ -18,6 +18,15 @@ import (
 // stagedEdits names all that an apply would make live: objects of the SDN, as section.Object prints them, and nodes' interfaces.
 // With skipSections it looks only at what the lock's own check leaves out.
 func stagedEdits(ctx context.Context, api *pve.Client, nodes []string, skipSections bool) ([]string, error) {
+	var objects, interfaces []string
+	err := pve.Parallel(
+		func() (err error) { objects, err = stagedObjects(ctx, api, skipSections); return err },
+		func() (err error) { interfaces, err = stagedInterfaces(ctx, api, nodes); return err },
+	)
+	return append(objects, interfaces...), err
+}
+
+func stagedObjects(ctx context.Context, api *pve.Client, skipSections bool) ([]string, error) {
 	version, err := api.Version(ctx)
 	if err != nil {
 		return nil, err
@@ -36,18 +45,17 @@ func stagedEdits(ctx context.Context, api *pve.Client, nodes []string, skipSecti
 			lists = append(lists, list{"subnet", pve.Path("vnets", vnet, "subnets")})
 		}
 	}
-	objects, err := collect(lists, func(l list) ([]string, error) { return l.staged(ctx, api) })
-	if err != nil {
-		return nil, err
-	}
-	interfaces, err := collect(nodes, func(node string) (names []string, err error) {
+	return pve.Collect(lists, func(l list) ([]string, error) { return l.staged(ctx, api) })
+}
+
+func stagedInterfaces(ctx context.Context, api *pve.Client, nodes []string) ([]string, error) {
+	return pve.Collect(nodes, func(node string) (names []string, err error) {
 		_, staged, err := network.Interfaces(ctx, api, node)
 		for _, name := range staged {
 			names = append(names, name+" on node "+node)
 		}
 		return names, err
 	})
-	return append(objects, interfaces...), err
 }
 
 // list is a collection of staged objects.

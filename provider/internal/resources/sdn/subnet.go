@@ -141,10 +141,7 @@ func prepareSubnet(ctx context.Context, c *change) error {
 
 // awaitRelease waits for the guests that have an address in a subnet. They refer to its vnet, so a destroy deletes them beside it.
 func awaitRelease(ctx context.Context, c *change) error {
-	addresses := pve.Query[[]pve.Values]{Key: "addresses in the IPAM", Read: func(ctx context.Context) (rows []pve.Values, err error) {
-		err = c.API.Get(ctx, root+"/ipams/pve/status", nil, &rows)
-		return rows, err
-	}}
+	addresses := c.API.RowsQuery(root+"/ipams/pve/status", nil, 0)
 	return pve.Await(ctx, pve.Wait{
 		What: "the guests to give up their addresses in " + c.String(), Timeout: releaseTimeout,
 		Advice: "Proxmox keeps a subnet while guests have addresses in it. Delete them, or move their NICs to another bridge. " +

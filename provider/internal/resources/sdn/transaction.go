@@ -92,7 +92,7 @@ func (t *transaction) stage(ctx context.Context) (earlier []reloadHistory, err e
 			continue
 		}
 		t.touched = append(t.touched, c)
-		err := c.stage(ctx, t.lock.token, c.after)
+		err := c.stageWanted(ctx, t.lock.token)
 		if pve.IsOutcomeUnknown(err) || pve.IsUnreachable(err) {
 			return nil, err
 		}
@@ -101,10 +101,12 @@ func (t *transaction) stage(ctx context.Context) (earlier []reloadHistory, err e
 	if len(unfailed(t.changes)) == 0 {
 		return nil, nil
 	}
-	if earlier, err = collect(t.nodes, func(node string) ([]reloadHistory, error) { return readHistory(ctx, t.api, node) }); err != nil {
-		return nil, err
+	readHistories := func() (err error) {
+		earlier, err = pve.Collect(t.nodes, func(node string) ([]reloadHistory, error) { return readHistory(ctx, t.api, node) })
+		return err
 	}
-	return earlier, t.confirm(ctx)
+	err = pve.Parallel(readHistories, func() error { return t.confirm(ctx) })
+	return earlier, err
 }
 
 // admit says why a change may not be staged, if it may not.
@@ -125,16 +127,11 @@ func (t *transaction) admit(c *change) error {
 func (t *transaction) awaitForeignEdits(ctx context.Context) error {
 	patient := slices.ContainsFunc(t.changes, func(c *change) bool { return !c.applyStaged })
 	look := func(ctx context.Context) (bool, string, error) {
-		ours, err := collect(unfailed(t.changes), func(c *change) (names []string, err error) {
-			if c.found, err = readStaged(ctx, c.Object); c.isWanted(c.found) {
-				names = []string{c.String()}
-			}
-			return names, err
-		})
-		if err != nil {
-			return false, "", err
-		}
-		staged, err := stagedEdits(ctx, t.api, t.nodes, t.lock.clean)
+		var ours, staged []string
+		err := pve.Parallel(
+			func() (err error) { ours, err = t.findOwnEdits(ctx); return err },
+			func() (err error) { staged, err = stagedEdits(ctx, t.api, t.nodes, t.lock.clean); return err },
+		)
 		if err != nil {
 			return false, "", err
 		}
@@ -151,6 +148,16 @@ func (t *transaction) awaitForeignEdits(ctx context.Context) error {
 		_, _, err = look(ctx)
 	}
 	return err
+}
+
+// findOwnEdits notes what is staged for each change, and names those that are staged already as they are wanted.
+func (t *transaction) findOwnEdits(ctx context.Context) ([]string, error) {
+	return pve.Collect(unfailed(t.changes), func(c *change) (names []string, err error) {
+		if c.found, err = readStaged(ctx, c.Object); c.isWanted(c.found) {
+			names = []string{c.String()}
+		}
+		return names, err
+	})
 }
 
 // confirm is the last look before the apply, as nothing locks the nodes' networks, nor on version 8 the SDN.

@@ -46,7 +46,7 @@ func verify(ctx context.Context, api *pve.Client, applyTask string, earlier []re
 		change *change
 		err    error
 	}
-	failures, err := collect(earlier, func(history reloadHistory) (found []failure, err error) {
+	failures, err := pve.Collect(earlier, func(history reloadHistory) (found []failure, err error) {
 		node := &reloadedNode{api: api, name: history.node, zones: map[string][]pve.Values{}}
 		if err := node.awaitReload(ctx, history, log); err != nil {
 			return nil, err

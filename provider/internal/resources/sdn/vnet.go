@@ -98,22 +98,21 @@ func requireFreeName(ctx context.Context, c *change) error {
 	if err != nil {
 		return err
 	}
-	for _, node := range nodes {
-		if !node.Online || !c.concerns(node.Name) {
-			continue
-		}
+	nodes = slices.DeleteFunc(nodes, func(node pve.Node) bool { return !node.Online || !c.concerns(node.Name) })
+	taken, err := pve.Collect(nodes, func(node pve.Node) ([]string, error) {
 		names, err := pve.Query[[]string]{Key: "interfaces of " + node.Name, Read: func(ctx context.Context) ([]string, error) {
 			all, _, err := network.Interfaces(ctx, c.API, node.Name)
 			return all, err
 		}}.Fresh(ctx, c.API)
-		if err != nil {
-			return err
-		}
 		if slices.Contains(names, c.vnet) {
-			return fmt.Errorf("node %s has an interface of its own called %s; give the vnet another name", node.Name, c.vnet)
+			return []string{node.Name}, err
 		}
+		return nil, err
+	})
+	if len(taken) > 0 {
+		return fmt.Errorf("node %s has an interface of its own called %s; give the vnet another name", taken[0], c.vnet)
 	}
-	return nil
+	return err
 }
 
 // requireUnused refuses to cut guests off, which Proxmox does without a word.
@@ -156,7 +155,7 @@ func readPluggedGuests(ctx context.Context, api *pve.Client) ([]pluggedGuest, er
 	if err != nil {
 		return nil, err
 	}
-	return collect(guests, func(guest pve.Guest) ([]pluggedGuest, error) {
+	return pve.Collect(guests, func(guest pve.Guest) ([]pluggedGuest, error) {
 		var rows []struct{ Key, Value, Pending pve.String }
 		plugged := pluggedGuest{Guest: guest}
 		plugged.err = api.Get(ctx, pve.Path("nodes", guest.Node, guest.Type, guest.VMID, "pending"), nil, &rows)

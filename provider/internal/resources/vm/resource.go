@@ -16,6 +16,9 @@ var kind = &guest.Kind{Noun: "VM", Table: table, CreationOnly: []string{"clone",
 // VirtualMachine is the resource.
 type VirtualMachine struct{ lifecycle.Base[Args, State] }
 
+// ReadsFirst implements lifecycle.ReadsFirst.
+func (*VirtualMachine) ReadsFirst() {}
+
 // State is a VM's inputs and outputs.
 type State struct {
 	Args
