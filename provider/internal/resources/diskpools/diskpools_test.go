@@ -62,3 +62,24 @@ func TestCephPoolWithAStorageIsKept(t *testing.T) {
 	l.Do(t, "DELETE", "/storage/guests", nil)
 	pool.Destroy()
 }
+
+func TestPoolIsKeptForAVMsDiskAfterItsStorageWasRemovedByHand(t *testing.T) {
+	for kind, c := range map[string]struct {
+		program     props
+		storageType string
+	}{
+		"ZfsPool":  {props{"node": "pve1", "name": "tank", "layout": "single", "disks": []any{"/dev/sdb"}}, "zfspool"},
+		"CephPool": {props{"name": "tank"}, "rbd"},
+	} {
+		t.Run(kind, func(t *testing.T) {
+			l := providertest.NewLab(t, pvesim.Options{})
+			pool := l.Resource(kind, "tank")
+			pool.Up(c.program)
+			l.Do(t, "POST", "/storage", pvesim.Params{"storage": "guests", "type": c.storageType, "pool": "tank"})
+			l.Do(t, "POST", "/nodes/pve1/qemu", pvesim.Params{"vmid": 100, "scsi0": "guests:1"})
+			l.Do(t, "DELETE", "/storage/guests", nil)
+			_, err := pool.TryDestroy()
+			require.ErrorContains(t, err, "was not deleted, as it holds")
+		})
+	}
+}

@@ -87,6 +87,16 @@ func (s *Storage) takeVolumes(from *Storage, node string) {
 	from.volumes = nil
 }
 
+// BytesInPool is the size of the volumes that a node sees in a ZFS or Ceph pool, whether or not a storage still shows them.
+func (c *Cluster) BytesInPool(storageType, pool, node string) (total int64) {
+	for _, s := range slices.Concat(c.Storages, c.Undefined) {
+		if top, _, _ := strings.Cut(cmp.Or(s.Options["pool"], "rbd"), "/"); s.Type == storageType && top == pool {
+			total += s.Used(node)
+		}
+	}
+	return total
+}
+
 // StorageOnNode names a storage on one node.
 type StorageOnNode struct{ Storage, Node string }
 

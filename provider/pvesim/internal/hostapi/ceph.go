@@ -51,13 +51,17 @@ func cephTask(taskType string, change func(sections.File, params.Values) error) 
 	}
 }
 
-func listCephPools(_ *api.Request, pools sections.File) (any, error) {
+func storedIn(r *api.Request, name string, pool params.Values) int64 {
+	return int64(pool.Int("stored")) + r.Cluster.BytesInPool(core.RBD, name, r.Node.Name)
+}
+
+func listCephPools(r *api.Request, pools sections.File) (any, error) {
 	list := []object{}
 	for _, name := range slices.Sorted(maps.Keys(pools)) {
 		pool := pools[name]
 		entry := sections.Describe(pool, cephOptions, object{"pool_name": name, "type": "replicated", "crush_rule_name": pool["crush_rule"]})
 		entry["crush_rule"], entry["application_metadata"] = 0, object{pool["application"]: object{}}
-		entry["bytes_used"] = pool.Int("stored") * pool.Int("size")
+		entry["bytes_used"] = storedIn(r, name, pool) * int64(pool.Int("size"))
 		delete(entry, "application")
 		delete(entry, "stored")
 		list = append(list, entry)
@@ -74,7 +78,8 @@ func readCephPool(r *api.Request, pools sections.File) (any, error) {
 	delete(entry, "application")
 	delete(entry, "stored")
 	if r.Params.Bool("verbose") {
-		entry["statistics"] = object{"stored": pool.Int("stored"), "objects": (pool.Int("stored") + 4<<20 - 1) / (4 << 20)}
+		stored := storedIn(r, r.Params["name"], pool)
+		entry["statistics"] = object{"stored": stored, "objects": (stored + 4<<20 - 1) / (4 << 20)}
 		entry["application_list"] = []string{pool["application"]}
 	}
 	return entry, nil

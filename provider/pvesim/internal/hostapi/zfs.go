@@ -72,7 +72,8 @@ func listPools(nameKey string) api.Handler {
 	return func(r *api.Request) (any, error) {
 		pools, list := hostOf(r).Pools, []object{}
 		for _, name := range slices.Sorted(maps.Keys(pools)) {
-			list = append(list, object{nameKey: name, "alloc": emptyPool + pools[name].Written, "size": diskSize, "health": "ONLINE"})
+			used := emptyPool + pools[name].Written + r.Cluster.BytesInPool(core.ZFS, name, r.Node.Name)
+			list = append(list, object{nameKey: name, "alloc": used, "size": diskSize, "health": "ONLINE"})
 		}
 		return list, nil
 	}
