@@ -8,11 +8,14 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cloudinit"
+	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/guest"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -92,6 +95,7 @@ func (*GuestFile) Validate(v *lifecycle.Validation, args GuestFileArgs) {
 	if v.Inputs.Known("path") && !isFilePath(args.Path) {
 		v.Fail("path", "%q is not a file's path; write it from the root, without . or .. or a last slash, as /etc/motd", args.Path)
 	}
+	validateOnlyWriter(v, args)
 	if len(args.Content) > maxFileSize {
 		v.Fail("content", "is %d bytes long, and at most %d are written; have a GuestCommand fetch a larger file", len(args.Content), maxFileSize)
 	}
@@ -102,6 +106,21 @@ func (*GuestFile) Validate(v *lifecycle.Validation, args GuestFileArgs) {
 		if name, known := v.Inputs.Get(input).(string); known && !accountName.MatchString(name) {
 			v.Fail(input, "%q is not one account's name or number", name)
 		}
+	}
+}
+
+// declaredFiles has the URN of each file that the program declares, by id.
+type declaredFiles struct{ sync.Map }
+
+// validateOnlyWriter refuses a second resource for one file, as each run would have the two undo each other.
+func validateOnlyWriter(v *lifecycle.Validation, args GuestFileArgs) {
+	c, err := cluster.From(v.Context)
+	if err != nil || !v.Inputs.Known("vmId") || !v.Inputs.Known("path") {
+		return
+	}
+	urn := lifecycle.Current(v.Context).URN
+	if first, _ := cluster.Local[declaredFiles](c).LoadOrStore(args.id(), urn); first != urn {
+		v.Fail("path", "the resource %q writes this file of guest %d too; keep one of the two", first.(resource.URN).Name(), args.VMID)
 	}
 }
 

@@ -55,6 +55,18 @@ func TestFileThatWasThereKeepsItsOwnerAndComesBack(t *testing.T) {
 	})
 }
 
+func TestSecondResourceForOneFileIsRefused(t *testing.T) {
+	inVM(t, func(t *testing.T, l *lab) {
+		program := props{"vmId": vmid, "path": "/etc/motd", "content": "first\n"}
+		l.Stack.Run(func() {
+			l.Resource("GuestFile", "first").Up(program)
+			l.Resource("GuestFile", "second").RequireRefused(with(program, props{"content": "second\n"}), `"first" writes this file`)
+			l.Resource("GuestFile", "other").Up(with(program, props{"path": "/etc/issue"}))
+		})
+		assert.Equal(t, "first\n", l.run("cat /etc/motd"))
+	})
+}
+
 func TestSecretFileIsPrivate(t *testing.T) {
 	inVM(t, func(t *testing.T, l *lab) {
 		file := l.Resource("GuestFile", "token")
