@@ -4,6 +4,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -77,8 +78,11 @@ func TestAnsibleExampleConfiguresItsContainer(t *testing.T) {
 	t.Log("A server with another key is refused.")
 	require.NoError(t, os.RemoveAll(service.directory))
 	service.sshd.ChangeHostKey(t)
+	logins := strings.Count(service.sshd.Log(), "Accepted publickey")
 	_, err := service.Try("up")
-	require.ErrorContains(t, err, "Host key verification failed")
+	// Ansible reports a broken pipe if ssh has given up before it is sent the module.
+	require.Regexp(t, `UNREACHABLE.*(Host key verification failed|Broken pipe)`, err)
+	assert.Equal(t, logins, strings.Count(service.sshd.Log(), "Accepted publickey"))
 	assert.NoDirExists(t, service.directory)
 	service.settleAndDestroy(t, sim, before)
 
