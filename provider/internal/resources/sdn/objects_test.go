@@ -110,3 +110,18 @@ func TestVnetThatAStoppedGuestWillUseIsNotDeleted(t *testing.T) {
 		assert.Equal(t, []string{"labnet"}, l.LiveVnets("pve3"))
 	})
 }
+
+func TestPreviewRefusesWhatAVnetsSubnetsRuleOut(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, l *lab) {
+		create(l, "SdnSimpleZone", labZone)
+		vnet := create(l, "SdnVnet", labVnet)
+		subnet := create(l, "SdnSubnet", props{"vnet": "labnet", "cidr": "127.9.0.0/24"})
+		l.Resource("SdnSimpleZone", "other").Up(props{"name": "other"})
+		for _, change := range []props{{"zone": "other"}, {"vlanAware": true}} {
+			_, err := vnet.TryPreview(with(labVnet, change))
+			require.ErrorContains(t, err, "has subnets. Remove them in one run")
+		}
+		subnet.Destroy()
+		vnet.Up(with(labVnet, props{"zone": "other"}))
+	})
+}

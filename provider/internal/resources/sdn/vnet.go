@@ -74,6 +74,7 @@ func (v VnetArgs) Preview(ctx context.Context, o *section.Object, check *preflig
 	preflight.Expect(cl, preflight.Bridge, "/"+v.Name)
 	if check.Enabled() && v.Zone != "" {
 		v.previewInZone(ctx, cl, check)
+		v.previewSubnets(ctx, o, check)
 	}
 	return v.Staging.Preview(ctx, o, check)
 }
@@ -183,6 +184,30 @@ type previewedZones struct{ sync.Map }
 func announceZone(ctx context.Context, name, zoneType string) {
 	if cl, err := cluster.From(ctx); err == nil {
 		cluster.Local[previewedZones](cl).Store(name, zoneType)
+	}
+}
+
+// previewSubnets stops a change that the vnet's subnets rule out, before a new zone is made for it. Subnets that
+// the same run deletes count too, as deletions come last.
+func (v VnetArgs) previewSubnets(ctx context.Context, o *section.Object, check *preflight.Checker) {
+	r := lifecycle.Current(ctx)
+	var input string
+	switch {
+	case r.Creating:
+		return
+	case r.Changed("zone"):
+		input = "zone"
+	case r.Changed("vlanAware") && v.VlanAware != nil && *v.VlanAware:
+		input = "vlanAware"
+	default:
+		return
+	}
+	live, _ := o.Read(ctx)
+	if live == nil || input == "zone" && live["zone"] == v.Zone {
+		return
+	}
+	if subnets, _ := section.Rows(ctx, o.API, o.Path()+"/subnets"); len(subnets) > 0 {
+		check.Fail("%s: Proxmox does not change it while %s has subnets. Remove them in one run, and make this change in the next", input, o)
 	}
 }
 
