@@ -1,7 +1,10 @@
 package tests
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -145,6 +148,52 @@ func TestUnhealthyReplacementKeepsItsPredecessorAndHoldsUpTheRest(t *testing.T) 
 		assert.Equal(t, []int{3, 0, 0}, guestsPerNode(t, sim))
 	}
 	sim.SetVMBehavior(102, pvesim.VMBehavior{})
+	// The engine deletes the kept guest whether the edit stays or is taken back.
+	const warning = `VM 10[01] was kept when its replacement failed.*deletes its volumes scsi0`
+	stack.SetProgram(program(4))
+	assert.Regexp(t, warning, stack.Preview().Text)
+	stack.SetProgram(program(5))
+	assert.Regexp(t, warning, stack.Preview().Text)
 	stack.Up()
 	assert.Equal(t, []int{2, 0, 0}, guestsPerNode(t, sim))
+}
+
+func TestGuestWhoseReplacementFailedCanBeKeptAsTheManualSays(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	program := func(notes string) string {
+		return `resources:
+  web:
+    type: proxmox:VirtualMachine
+    properties: {clone: {vmId: 9000}, rollout: {group: web}, waitFor: {agent: true, timeout: 1s}, description: ` + notes + `}
+    options: {replaceOnChanges: [description]}`
+	}
+	stack := engine.YAML(t, sim.Env(), program("first"))
+	stack.Up()
+	sim.SetVMBehavior(101, pvesim.VMBehavior{NoAgent: true})
+	stack.SetProgram(program("second"))
+	_, err := stack.Try("up")
+	require.ErrorContains(t, err, "timed out")
+
+	stack.SetProgram(program("first"))
+	var state struct {
+		Version    int            `json:"version"`
+		Deployment map[string]any `json:"deployment"`
+	}
+	require.NoError(t, json.Unmarshal([]byte(stack.Pulumi("stack", "export")), &state))
+	state.Deployment["resources"] = slices.DeleteFunc(state.Deployment["resources"].([]any), func(entry any) bool {
+		delete(entry.(map[string]any), "delete")
+		return entry.(map[string]any)["id"] == "101"
+	})
+	edited, err := json.Marshal(state)
+	require.NoError(t, err)
+	file := filepath.Join(t.TempDir(), "state.json")
+	require.NoError(t, os.WriteFile(file, edited, 0o600))
+	stack.Pulumi("stack", "import", "--file", file)
+	sim.Do(t, "POST", "/nodes/pve1/qemu/101/status/stop", nil)
+	sim.Do(t, "DELETE", "/nodes/pve1/qemu/101", nil)
+	sim.Do(t, "DELETE", "/pools", pvesim.Params{"poolid": sim.List(t, "/pools", nil)[0]["poolid"]})
+
+	assert.Empty(t, stack.Preview("--refresh").Changes)
+	assert.EqualValues(t, 100, stack.Resources()["web"].Outputs["vmId"])
 }

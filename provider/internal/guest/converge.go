@@ -37,7 +37,10 @@ func (k *Kind) Update(ctx context.Context, driver Driver, previous Outputs, name
 		return Result{}, err
 	}
 	result, err := j.update(ctx)
-	return result, j.endTurn(ctx, err)
+	if err = j.endTurn(ctx, err); err == nil {
+		delete(j.Request.Memory, predecessorsKey)
+	}
+	return result, err
 }
 
 func (j *Job) update(ctx context.Context) (Result, error) {

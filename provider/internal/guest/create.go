@@ -54,7 +54,10 @@ func (k *Kind) Create(ctx context.Context, driver Driver, preview bool) (Result,
 		return Result{}, err
 	}
 	result, err := j.createOrAdopt(ctx)
-	return result, j.endTurn(ctx, err)
+	if err = j.endTurn(ctx, err); err != nil {
+		j.rememberPredecessors()
+	}
+	return result, err
 }
 
 func (j *Job) createOrAdopt(ctx context.Context) (Result, error) {
@@ -125,6 +128,7 @@ func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 			if id, release, err = j.reserve(ctx); err != nil {
 				return err
 			}
+			j.shared().chosenIDs.Store(id, j.Request.URN.Name())
 		}
 		*j.Guest = Guest{Kind: j.Kind, API: j.API, VMID: id, Node: c.node}
 		taken, err := j.tryCreate(ctx, c, pinned != 0)
@@ -133,14 +137,23 @@ func (j *Job) create(ctx context.Context, c *creation, pinned int) error {
 		case !taken:
 			return err
 		case pinned != 0:
-			j.Request.MarkTaken(strconv.Itoa(id))
-			return fmt.Errorf("vmId: another guest has the id %d. Choose a free one, or adopt that guest with `pulumi import`; "+
-				"if this resource was renamed, give it the aliases option; "+
-				"if that guest is the one that it replaces, set the deleteBeforeReplace option: %w", id, err)
+			return j.refuseTakenID(id, err)
 		case attempt == idAttempts:
 			return fmt.Errorf("other clients took each of %d free ids first; set vmId: %w", attempt, err)
 		}
+		j.shared().chosenIDs.Delete(id)
 	}
+}
+
+func (j *Job) refuseTakenID(id int, err error) error {
+	j.Request.MarkTaken(strconv.Itoa(id))
+	if name, ours := j.shared().chosenIDs.Load(id); ours {
+		return fmt.Errorf("vmId: this run had already given the id %d to %q, which has no vmId. "+
+			"Choose an id well above the lowest free ones, or outside the datacenter's next-id range: %w", id, name, err)
+	}
+	return fmt.Errorf("vmId: another guest has the id %d. Choose a free one, or adopt that guest with `pulumi import`; "+
+		"if this resource was renamed, give it the aliases option; "+
+		"if that guest is the one that it replaces, set the deleteBeforeReplace option: %w", id, err)
 }
 
 func (j *Job) tryCreate(ctx context.Context, c *creation, pinned bool) (taken bool, err error) {

@@ -229,6 +229,21 @@ func TestFleetGoesAroundGuestsInTheBlockThatItPicks(t *testing.T) {
 	})
 }
 
+func TestIDThatTheProgramPinsGoesToNoOtherGuestOnceItIsKnown(t *testing.T) {
+	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
+		free := providertest.Props{"node": "pve1", "started": false}
+		l.Stack.Run(func() {
+			_, err := l.VM("later").TryPreview(providertest.With(free, providertest.Props{"vmId": 100, "memory": -1}))
+			require.Error(l.T, err, "so that it is only checked")
+			web := l.VM("web")
+			web.Apply(free)
+			assert.Equal(l.T, "101", web.ID)
+			_, err = l.VM("too-late").TryApply(providertest.With(free, providertest.Props{"vmId": 101}))
+			assert.ErrorContains(l.T, err, `this run had already given the id 101 to "web"`)
+		})
+	})
+}
+
 func TestCloneSeesWhatTheSameRunDidToItsSource(t *testing.T) {
 	withTemplates(t, pvesim.Options{}, func(l *providertest.Lab) {
 		stack := newFleet(l, "a").stack

@@ -24,6 +24,8 @@ type sharedState struct {
 	sources perKey[sourceQuery, pve.Memo[foundSource]]
 	// templates holds, by URN, the ids of the templates that this provider has made or updated.
 	templates sync.Map
+	// chosenIDs holds, by VMID, the names of the resources for which this provider has chosen an id.
+	chosenIDs sync.Map
 	// replication holds, by VMID, the jobs of guests that were destroyed to be rebuilt.
 	replication sync.Map
 	// unrecorded holds, by VMID, the marks of guests that may be leftovers.

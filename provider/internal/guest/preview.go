@@ -124,6 +124,7 @@ func (j *Job) previewClone(ctx context.Context, checks *preflight.Checker, c *cr
 func (j *Job) previewUpdate(ctx context.Context, name string) (Result, error) {
 	j.Previewing = true
 	r, checks := j.Request, preflight.New(ctx, j.Cluster)
+	j.previewPredecessors(ctx, checks, r.Memory.Sub(predecessorsKey))
 	err := errCreating
 	if checks.Enabled() {
 		err = j.find(ctx, j.readAll)

@@ -18,6 +18,7 @@ import (
 func (j *Job) previewReplacement(ctx context.Context, checks *preflight.Checker, name string) {
 	pinned := j.number("vmId")
 	for _, g := range j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN }) {
+		j.previewPredecessors(ctx, checks, g.predecessors)
 		old := j.jobFor(g)
 		if checks.Enabled() && IsGone(old.find(ctx, old.readAll)) {
 			continue

@@ -31,6 +31,8 @@ type trackedGuest struct {
 	entry
 	kind *Kind
 	urn  resource.URN
+	// predecessors are the guests that this one, which is unfinished, was to replace.
+	predecessors lifecycle.Tree
 }
 
 func (j *Job) tracked() *tracked { return cluster.Local[tracked](j.Cluster) }
@@ -44,7 +46,7 @@ func (k *Kind) track(d *lifecycle.Diff, state Outputs) {
 	t := cluster.Local[tracked](connected)
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.guests = append(t.guests, trackedGuest{entry{state, d.Old}, k, d.URN})
+	t.guests = append(t.guests, trackedGuest{entry{state, d.Old}, k, d.URN, d.Memory.Sub(predecessorsKey)})
 }
 
 // trackDeclaration records that the program declares a guest.
@@ -61,6 +63,7 @@ func trackDeclaration(v *lifecycle.Validation) {
 	}
 	if vmid, known := v.Inputs.Get("vmId").(float64); known {
 		t.pinned[int(vmid)] = v.Inputs
+		connected.API.AvoidID(int(vmid))
 	}
 	urn := lifecycle.Current(v.Context).URN
 	earlier := t.declared[urn]

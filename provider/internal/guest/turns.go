@@ -192,7 +192,10 @@ func (j *Job) previewRollout(ctx context.Context, checks *preflight.Checker, pla
 		return
 	}
 	for _, privilege := range rollout.Privileges {
-		checks.Privilege(member.ACLPath(), privilege, "record who is down in a rollout")
+		// The advice names /pool, as a group may need several slots.
+		if !checks.Holds(member.ACLPath(), privilege) {
+			checks.Privilege("/pool", privilege, "record who is down in a rollout")
+		}
 	}
 	if r.Changed("rollout") && !r.Inputs.Has("waitFor") {
 		checks.Warn("rollout: without waitFor, %s counts as healthy as soon as it is started", cmp.Or(j.Name(), r.URN.Name()))

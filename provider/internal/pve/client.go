@@ -93,6 +93,7 @@ type Client struct {
 func New(o Options) (*Client, error) {
 	c := &Client{timeouts: o.Timeouts.withDefaults(), created: time.Now()}
 	c.cache.entries, c.cache.writes = map[string]cacheEntry{}, map[string]uint64{}
+	c.ids.avoided = map[int]bool{}
 	for i, text := range append([]string{o.Endpoint}, o.FailoverEndpoints...) {
 		base, err := ParseEndpoint(text)
 		if err != nil {

@@ -84,6 +84,19 @@ func TestReservedIDsStayInTheDatacentersRange(t *testing.T) {
 	assert.ErrorContains(t, err, "none is free from 500 to 519")
 }
 
+func TestLoginThatMayNotReadTheRangeCountsUpFromItsStart(t *testing.T) {
+	t.Parallel()
+	sim := pvesim.Test(t, pvesim.Options{})
+	sim.Do(t, http.MethodPut, "/cluster/options", pvesim.Params{"next-id": "lower=5000,upper=5030"})
+	sim.Do(t, http.MethodPost, "/nodes/pve1/qemu", pvesim.Params{"vmid": 5010})
+	token := sim.NewToken(t, pvesim.Grants{"/storage": {"Datastore.Audit"}})
+	ids := reserve(t, connect(t, sim, func(o *Options) { o.APIToken = token }), 20)
+	assert.Len(t, ids, 20)
+	for id := range ids {
+		assert.True(t, id >= 5000 && id < 5030 && id != 5010, id)
+	}
+}
+
 func TestClientLeavesTheLowestIDsAfterLosingOne(t *testing.T) {
 	t.Parallel()
 	sim := pvesim.Test(t, pvesim.Options{})

@@ -17,11 +17,17 @@ const (
 	blockSize = 100
 	blocks    = 199
 	maxProbes = 300
+	// Counting up has to get past every guest that is in the way.
+	maxProbesInOrder = 20_000
 )
 
-type idRange struct{ lower, upper int } // upper is exclusive
+type idRange struct {
+	lower, upper int // upper is exclusive
+	// hidden is true if the login may not read the range. Then lower is the lowest free id, and ids are counted up from it.
+	hidden bool
+}
 
-func (r idRange) hasBlocks() bool { return r.upper-r.lower >= 10*blockSize }
+func (r idRange) hasBlocks() bool { return !r.hidden && r.upper-r.lower >= 10*blockSize }
 
 var defaultIDRange = idRange{lower: 100, upper: 1_000_000}
 
@@ -40,9 +46,11 @@ type idPool struct {
 	diskOwners  map[int]bool      // ids that had a disk when the cluster was listed
 	forVolumes  map[int]bool      // ids that this client names disks after
 	pinned      map[int]bool      // ids that this client's callers have chosen for guests
+	avoided     map[int]bool      // ids that callers are going to choose
 	active      int
 	hadConflict bool // another client has taken an id that we had reserved
 	cursor      int  // the next id in our block; 0 before there is one
+	counted     int  // how many ids of a hidden range have been tried
 }
 
 // IDTaken reports whether any guest has the id. It needs no privilege, so it also finds guests that the caller cannot see.
@@ -85,6 +93,13 @@ func (c *Client) ReserveID(ctx context.Context) (vmid int, release func(), err e
 	return vmid, release, nil
 }
 
+// AvoidID keeps [Client.ReserveID] from an id that a caller is going to choose. It makes no request.
+func (c *Client) AvoidID(vmid int) {
+	c.ids.mu.Lock()
+	defer c.ids.mu.Unlock()
+	c.ids.avoided[vmid] = true
+}
+
 // Reserver hands out ids as [Client.ReserveID] does.
 type Reserver func(context.Context) (vmid int, release func(), err error)
 
@@ -122,12 +137,7 @@ func (c *Client) ReserveAhead(ctx context.Context) (reserve Reserver, abandon fu
 
 // reserveLow returns 0 when the ids just above the lowest free one are all in use.
 func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
-	answer, err := c.ids.lowest.Get(ctx, 0, func(ctx context.Context) (lowestID, error) {
-		var id Int
-		asked := time.Now()
-		err := c.Get(ctx, "/cluster/nextid", nil, &id)
-		return lowestID{int(id), asked}, err
-	})
+	answer, err := c.lowestFreeID(ctx)
 	lowest := answer.id
 	if err != nil {
 		return 0, err
@@ -137,7 +147,10 @@ func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
 			return lowest, err
 		}
 	}
-	bounds := c.idRange(ctx)
+	bounds, err := c.idRange(ctx)
+	if err != nil {
+		return 0, err
+	}
 	for id, end := lowest+1, lowest+2*lowIDs; id < min(end, bounds.upper); id++ {
 		if c.ids.claim(id, began) {
 			if free, err := c.keepIfFree(ctx, id); free || err != nil {
@@ -153,12 +166,20 @@ func (c *Client) reserveLow(ctx context.Context, began time.Time) (int, error) {
 }
 
 func (c *Client) reserveInBlock(ctx context.Context, began time.Time) (int, error) {
-	bounds, keep := c.idRange(ctx), c.keepIfFree
+	bounds, err := c.idRange(ctx)
+	if err != nil {
+		return 0, err
+	}
+	keep := c.keepIfFree
 	// A block picked from many is nearly always empty, and if it is not, the create finds that out.
 	if bounds.hasBlocks() && !c.ids.conflicted() {
 		keep = c.keepIfWithoutDisks
 	}
-	for range maxProbes {
+	probes := maxProbes
+	if bounds.hidden {
+		probes = maxProbesInOrder
+	}
+	for range probes {
 		id := c.ids.advance(bounds)
 		if !c.ids.claim(id, began) {
 			continue
@@ -195,32 +216,47 @@ func (c *Client) keepIfWithoutDisks(ctx context.Context, id int) (bool, error) {
 	p := &c.ids
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.diskOwners[id] || p.forVolumes[id] {
+	if p.isOffLimits(id) {
 		p.released[id] = time.Now()
 		return false, nil
 	}
 	return true, nil
 }
 
-// idRange is the datacenter's next-id option, or its default where the caller may not read it.
-func (c *Client) idRange(ctx context.Context) idRange {
-	bounds, err := c.ids.bounds.Get(ctx, time.Hour, c.readIDRange)
-	if err != nil {
-		return defaultIDRange
-	}
-	return bounds
+// idRange is the datacenter's next-id option.
+func (c *Client) idRange(ctx context.Context) (idRange, error) {
+	return c.ids.bounds.Get(ctx, time.Hour, c.readIDRange)
 }
 
 func (c *Client) readIDRange(ctx context.Context) (idRange, error) {
 	var options struct {
 		NextID struct{ Lower, Upper Int } `json:"next-id"`
+		// Whoever may see all the options is shown this one, set or not.
+		MACPrefix String `json:"mac_prefix"`
 	}
 	if err := c.Get(ctx, "/cluster/options", nil, &options); IsTransient(err) {
 		return idRange{}, err
 	}
+	if options.MACPrefix == "" && options.NextID.Lower+options.NextID.Upper == 0 {
+		lowest, err := c.lowestFreeID(ctx)
+		return idRange{lower: lowest.id, upper: defaultIDRange.upper, hidden: true}, err
+	}
 	lower := max(defaultIDRange.lower, int(options.NextID.Lower))
 	upper := cmp.Or(int(options.NextID.Upper), defaultIDRange.upper)
 	return idRange{lower: lower, upper: max(upper, lower+1)}, nil
+}
+
+func (c *Client) lowestFreeID(ctx context.Context) (lowestID, error) {
+	return c.ids.lowest.Get(ctx, 0, func(ctx context.Context) (lowestID, error) {
+		var id Int
+		asked := time.Now()
+		err := c.Get(ctx, "/cluster/nextid", nil, &id)
+		return lowestID{int(id), asked}, err
+	})
+}
+
+func (p *idPool) isOffLimits(id int) bool {
+	return p.diskOwners[id] || p.forVolumes[id] || p.pinned[id] || p.avoided[id]
 }
 
 // claim reserves an id. It refuses one that was released after the caller began: a guest may have been
@@ -228,7 +264,7 @@ func (c *Client) readIDRange(ctx context.Context) (idRange, error) {
 func (p *idPool) claim(id int, began time.Time) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.diskOwners[id] || p.forVolumes[id] || p.pinned[id] {
+	if p.isOffLimits(id) {
 		return false
 	}
 	if at, known := p.released[id]; known && (at.IsZero() || at.After(began)) {
@@ -254,6 +290,9 @@ func (p *idPool) advance(bounds idRange) int {
 	defer p.mu.Unlock()
 	span := bounds.upper - bounds.lower
 	switch {
+	case bounds.hidden:
+		p.counted++
+		return bounds.lower + p.counted - 1
 	case p.cursor == 0 && bounds.hasBlocks():
 		p.cursor = bounds.lower + blockSize*(1+rand.N(min(blocks, span/blockSize-1)))
 	case p.cursor == 0:

@@ -134,6 +134,8 @@ func (*Volume) Validate(v *lifecycle.Validation, args VolumeArgs) {
 	}
 	if id := args.OwnerVMID; id != nil && settings.CheckVMID(*id) != nil {
 		v.Fail("ownerVmId", "%v", settings.CheckVMID(*id))
+	} else if c, err := cluster.From(v.Context); err == nil && id != nil {
+		c.API.AvoidID(*id)
 	}
 }
 
