@@ -8,6 +8,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -244,10 +245,12 @@ func TestNoSecretReachesLogsErrorsPreviewsOrState(t *testing.T) {
 	for _, text := range []string{"planted-hook", "CF_Token=planted-dns", `{"Key":"planted-otel"}`} {
 		needles["the base64 of "+text] = base64.StdEncoding.EncodeToString([]byte(text))[:12]
 	}
+	// By chance, its six digits can be part of a timestamp or an id.
+	wholeOTP := regexp.MustCompile(`(^|[^\w.])` + needles["config.otp"] + `\b`)
 	for where, text := range said {
 		for line := range strings.Lines(text) {
 			for path, needle := range needles {
-				if strings.Contains(line, needle) {
+				if strings.Contains(line, needle) && (path != "config.otp" || wholeOTP.MatchString(line)) {
 					t.Errorf("%s shows %s: %.260s", where, path, line)
 				}
 			}

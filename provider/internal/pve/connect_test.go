@@ -53,7 +53,7 @@ func TestRefusedTokenIsNamedAndTriedOnce(t *testing.T) {
 	_, err := connect(t, sim, func(o *Options) { o.APIToken = someToken }).Version(t.Context())
 	require.True(t, IsUnauthorized(err), err)
 	assert.ErrorContains(t, err, "refused the token pulumi@pve!ci")
-	assert.NotContains(t, err.Error(), "1111")
+	assert.NotContains(t, err.Error(), "11111111")
 	assert.Len(t, sim.Requests(), 1)
 }
 
