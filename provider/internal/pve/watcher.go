@@ -276,7 +276,7 @@ func (c *Client) listStatuses(ctx context.Context, node string, watches []*watch
 	}
 	user, _, _ := strings.Cut(c.Identity(), "!")
 	var rows []listedTask
-	params := Params{"source": "all", "since": since, "userfilter": user, "limit": 2*len(watches) + 64}
+	params := Params{"source": "all", "since": since, "userfilter": user, "limit": len(watches) + 64}
 	if err := c.getOnce(ctx, Path("nodes", node, "tasks"), params, &rows); err != nil {
 		return nil, err
 	}
