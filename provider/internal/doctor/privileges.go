@@ -20,10 +20,6 @@ type need struct {
 }
 
 func needs(version pve.Version) []need {
-	agent := "VM.GuestAgent.Audit"
-	if !version.AtLeast(9, 0) {
-		agent = "VM.Monitor"
-	}
 	return append([]need{
 		{"manage guests", "/vms", "VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CPU VM.Config.Memory VM.Config.Disk " +
 			"VM.Config.Network VM.Config.Options", true},
@@ -34,8 +30,8 @@ func needs(version pve.Version) []need {
 		{"take snapshots", "/vms", "VM.Snapshot", false},
 		{"back up and restore", "/vms", "VM.Backup", false},
 		{"migrate", "/vms", "VM.Migrate", false},
-		{"read addresses from the guest agent", "/vms", agent, false},
-		{"run commands and write files in VMs", "/vms", strings.Replace(agent, "Audit", "Unrestricted", 1), false},
+		{"read addresses from the guest agent", "/vms", version.AgentPrivilege("VM.GuestAgent.Audit"), false},
+		{"run commands and write files in VMs", "/vms", version.AgentPrivilege("VM.GuestAgent.Unrestricted"), false},
 		{"roll changes through a group", "/pool", "Pool.Allocate Pool.Audit", false},
 		{"upload and delete files", "/storage", "Datastore.AllocateTemplate Datastore.Allocate", false},
 		{"download images", "/nodes", "Sys.AccessNetwork", false},

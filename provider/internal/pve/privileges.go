@@ -8,3 +8,11 @@ func (c *Client) Privileges(ctx context.Context, path string) (Values, error) {
 	err := c.Get(ctx, "/access/permissions", Params{"path": path}, &byPath)
 	return byPath[path], err
 }
+
+// AgentPrivilege takes one of version 9's VM.GuestAgent privileges, and names the one that this version has for it.
+func (v Version) AgentPrivilege(privilege string) string {
+	if v.AtLeast(9, 0) {
+		return privilege
+	}
+	return "VM.Monitor"
+}

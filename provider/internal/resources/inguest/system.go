@@ -242,8 +242,8 @@ func preview(ctx context.Context, vmid int) error {
 	case at < 0:
 	case guests[at].Type != container.Finder().Type():
 		privilege := "VM.GuestAgent.Unrestricted"
-		if version, err := c.API.Version(ctx); err == nil && !version.AtLeast(9, 0) {
-			privilege = "VM.Monitor"
+		if version, err := c.API.Version(ctx); err == nil {
+			privilege = version.AgentPrivilege(privilege)
 		}
 		checks.GuestPrivilege(vmid, "", "run programs through the guest agent", privilege)
 	case !c.HasSSH():

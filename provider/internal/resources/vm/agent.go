@@ -29,9 +29,7 @@ func previewAgent(j *guest.Job, checks *preflight.Checker, nics []guest.NIC) {
 		return
 	}
 	needs := func(why, privilege string) {
-		if !version.AtLeast(9, 0) {
-			privilege = "VM.Monitor"
-		}
+		privilege = version.AgentPrivilege(privilege)
 		path := strings.TrimSuffix(fmt.Sprintf("/vms/%d", j.VMID), "/0")
 		if !checks.Holds(path, privilege, "VM.GuestAgent.Unrestricted") {
 			checks.Warn("waiting for %s will fail, as %s lacks %s on %s\n%s",
