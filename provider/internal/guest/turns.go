@@ -112,6 +112,7 @@ func (j *Job) endTurn(ctx context.Context, err error) error {
 	case err == nil:
 		return j.member.Succeed(ctx)
 	}
+	// A new guest has to be finished first, whatever it answers.
 	unfinished := j.Request.Creating && j.VMID != 0
 	healthy := ctx.Err() == nil && !unfinished && (!j.wentDown || j.isHealthy(ctx))
 	if healthy && j.snapshotted {
@@ -120,9 +121,9 @@ func (j *Job) endTurn(ctx context.Context, err error) error {
 	return j.member.Fail(ctx, err, healthy)
 }
 
-// isHealthy looks at a guest after a failure. A new one has to be finished first, whatever it answers.
+// isHealthy looks at a guest after a failure.
 func (j *Job) isHealthy(ctx context.Context) bool {
-	if j.Request.Creating || j.VMID == 0 || j.find(ctx, j.readAll) != nil || !j.Running {
+	if j.VMID == 0 || j.find(ctx, j.readAll) != nil || !j.Running {
 		return false
 	}
 	if j.startedByUndo {

@@ -10,8 +10,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/cluster"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/lifecycle"
 	"github.com/proxmox-native/pulumi-proxmox-native/provider/internal/pve"
@@ -91,21 +89,18 @@ func readHolders(ctx context.Context, home *storageFile, object, holder string) 
 	if home == nil {
 		return h, nil
 	}
-	var group errgroup.Group
-	if holder != "" {
-		group.Go(func() (err error) {
-			defer pve.Recover(&err)
+	readGeneration := func() (err error) {
+		if holder != "" {
 			h.generation, err = h.generationRecord().read(ctx)
-			return err
-		})
+		}
+		return err
 	}
-	group.Go(func() (err error) {
-		defer pve.Recover(&err)
+	readTally := func() error {
 		number, err := h.tallyRecord().read(ctx)
 		h.tally = tally{count: number / 2, deletable: number%2 == 1}
 		return err
-	})
-	if err := group.Wait(); err != nil {
+	}
+	if err := pve.Parallel(readGeneration, readTally); err != nil {
 		return nil, fmt.Errorf("finding out which resources manage %s: %w", object, err)
 	}
 	return h, nil

@@ -132,10 +132,13 @@ func (*Volume) Validate(v *lifecycle.Validation, args VolumeArgs) {
 	if _, err := propstr.ParseSize(args.Size); err != nil && v.Inputs.Known("size") {
 		v.Fail("size", "%v", err)
 	}
-	if id := args.OwnerVMID; id != nil && settings.CheckVMID(*id) != nil {
-		v.Fail("ownerVmId", "%v", settings.CheckVMID(*id))
-	} else if c, err := cluster.From(v.Context); err == nil && id != nil {
-		c.API.AvoidID(*id)
+	if args.OwnerVMID == nil {
+		return
+	}
+	if err := settings.CheckVMID(*args.OwnerVMID); err != nil {
+		v.Fail("ownerVmId", "%v", err)
+	} else if c, err := cluster.From(v.Context); err == nil {
+		c.API.AvoidID(*args.OwnerVMID)
 	}
 }
 
