@@ -63,6 +63,8 @@ type trial struct {
 	sim *pvesim.Sim
 	vms int
 	dir string
+	// log has the simulator's requests, and the start and end of each step.
+	log io.Writer
 	// plugin, if set, takes the place of the one in bin.
 	plugin string
 }
@@ -81,8 +83,10 @@ func (o options) withTrial(p pace, vms int, body func(trial) error) (err error) 
 		Latency: latency, TaskDuration: p.other,
 		TaskDurations: map[string]time.Duration{"qmclone": p.clone, "qmdestroy": p.destroy, "allocate": p.allocate},
 	}
+	var trace io.Writer = io.Discard
 	if o.trace {
-		simulated.Log = stamped{time.Now()}
+		trace = stamped{time.Now()}
+		simulated.Log = trace
 	}
 	sim, err := pvesim.Start(simulated)
 	if err != nil {
@@ -93,7 +97,7 @@ func (o options) withTrial(p pace, vms int, body func(trial) error) (err error) 
 	if err != nil {
 		return err
 	}
-	return body(trial{options: o, sim: sim, vms: vms, dir: dir})
+	return body(trial{options: o, sim: sim, vms: vms, dir: dir, log: trace})
 }
 
 type stamped struct{ began time.Time }
@@ -106,11 +110,13 @@ func (s stamped) Write(line []byte) (int, error) {
 // measure times a step, then checks that it has left the cluster with that many finished VMs.
 func (t trial) measure(ctx context.Context, step func(context.Context) error, vms int) (cost, error) {
 	t.sim.ClearRequests()
+	fmt.Fprintln(t.log, "step begins")
 	began := time.Now()
 	if err := step(ctx); err != nil {
 		return cost{}, err
 	}
 	spent := cost{time.Since(began), len(t.sim.Requests())}
+	fmt.Fprintln(t.log, "step ends")
 	return spent, t.verify(vms)
 }
 

@@ -22,9 +22,7 @@ func (j *Job) rememberPredecessors() {
 	for _, old := range j.tracked().where(func(g trackedGuest) bool { return g.urn == j.Request.URN }) {
 		all := lifecycle.Tree{}
 		maps.Copy(all, old.predecessors)
-		if outputs, err := lifecycle.Encode(old.Outputs); err == nil {
-			all[strconv.Itoa(old.VMID)] = outputs
-		}
+		all[strconv.Itoa(old.VMID)] = lifecycle.Encode(old.Outputs)
 		j.Request.Memory[predecessorsKey] = all
 	}
 }

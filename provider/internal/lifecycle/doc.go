@@ -1,7 +1,7 @@
 // Package lifecycle wraps infer resources so that all of them treat secrets, unknown values,
 // ownership and partial failures alike.
 //
-// A resource is an ordinary infer resource that embeds [Base] and is registered with [Resource].
+// A resource is an ordinary infer resource that is registered with [Resource].
 // It writes Create, Read, Update and Delete as usual, and two hooks in place of Check and Diff:
 //
 //	Validate(v *lifecycle.Validation, args Args)        // offline; never changes an input
@@ -18,7 +18,9 @@
 //   - Diff compares old inputs with new ones, leaf by leaf. Read must therefore put drift into
 //     its Inputs: for each declared property the live value, or the declared spelling when both
 //     mean the same. While [Request.Imported] is true, Read reports everything it can.
-//   - infer never sees a secret or unknown mark; they are put back on the outputs by path. An
+//   - infer makes the schema and routes the calls. The wrapper converts their values itself, with [Decode] and [Encode],
+//     so infer's WireDependencies and StateMigrations have no effect.
+//   - A resource never sees a secret or unknown mark; they are put back on the outputs by path. An
 //     unknown input decodes as nil or zero, so ask [Tree.Known] before drawing conclusions.
 //   - An input that becomes secret, or stops being so, is an update whatever Compare says; see
 //     [Request.SecrecyChanged]. An output that repeats a secret is secret, and an id that does gets a warning.

@@ -22,23 +22,11 @@ type Managed[I, O any] interface {
 	infer.CustomRead[I, O]
 	infer.CustomUpdate[I, O]
 	infer.CustomDelete[O]
-	infer.ExplicitDependencies[I, O]
 	infer.Annotated
 	// Validate checks inputs that already have the right names and types.
 	Validate(v *Validation, args I)
 	// Compare says which changes replace the resource and which mean nothing.
 	Compare(d *Diff, state O, args I)
-}
-
-// Base is embedded by every resource.
-type Base[I, O any] struct{}
-
-// WireDependencies stops infer from guessing which outputs a preview knows.
-func (Base[I, O]) WireDependencies(f infer.FieldSelector, args *I, state *O) {
-	outputs := f.OutputField(state)
-	outputs.AlwaysKnown()
-	// infer never sees a mark, so this changes nothing; but without it, infer reads all fields four more times.
-	outputs.DependsOn(f.InputField(args))
 }
 
 // Resource makes an infer resource of r, wrapped as the package describes.
@@ -83,7 +71,7 @@ func (w *wrapped[I, O]) Check(ctx context.Context, req p.CheckRequest) (_ p.Chec
 	}
 	scrub := r.secrets.Scrub
 	if len(v.failures) == 0 {
-		args, err := w.decodeInputs(r.Inputs)
+		args, err := Decode[I](r.Inputs)
 		if err != nil {
 			return p.CheckResponse{}, err
 		}
@@ -117,8 +105,8 @@ func (w *wrapped[I, O]) Diff(ctx context.Context, req p.DiffRequest) (_ p.DiffRe
 	if d.Imported && isDeclared(req.Inputs) {
 		d.Drop(func(c Change) bool { return c.New == nil })
 	}
-	args, argsErr := w.decodeInputs(d.New)
-	state, stateErr := decodeWithAssets[O](w.outputs, outputs)
+	args, argsErr := Decode[I](d.New)
+	state, stateErr := Decode[O](outputs)
 	// An error here would fail a refresh; Check and Update report what does not decode.
 	if argsErr == nil && stateErr == nil {
 		w.hooks.Compare(d, state, args)
@@ -137,12 +125,16 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 	defer finish(r.secrets, &err)
 	defer r.flush()
 	r.Creating = true
-	req.Properties = w.inputs.decodableTree(r.Inputs).properties()
-	var response p.CreateResponse
+	args, err := Decode[I](r.Inputs)
+	if err != nil {
+		return p.CreateResponse{}, fmt.Errorf("invalid inputs: %w", err)
+	}
+	var made infer.CreateResponse[O]
 	cluster, err := onCluster(ctx, property.Map{}, accessOf(req.DryRun, w.access), func(ctx context.Context) (err error) {
-		response, err = w.InferredResource.Create(ctx, req)
+		made, err = w.hooks.Create(ctx, infer.CreateRequest[I]{Name: req.Urn.Name(), Inputs: args, DryRun: req.DryRun})
 		return err
 	})
+	response := p.CreateResponse{ID: made.ID, PartialState: partialState(err)}
 	if err != nil && (req.DryRun || response.PartialState == nil) {
 		w.successors.noteCreate(r, "")
 		return p.CreateResponse{}, err
@@ -151,7 +143,7 @@ func (w *wrapped[I, O]) Create(ctx context.Context, req p.CreateRequest) (_ p.Cr
 	if !req.DryRun {
 		w.successors.noteCreate(r, response.ID)
 	}
-	outputs := treeOf(response.Properties)
+	outputs := encodeLike(made.Output, r.Inputs)
 	if req.DryRun {
 		for key, field := range w.outputs.fields {
 			computed := w.inputs.child(key) == nil || !field.optional && !r.Inputs.Has(key)
@@ -183,19 +175,20 @@ func (w *wrapped[I, O]) Update(ctx context.Context, req p.UpdateRequest) (_ p.Up
 		r.Resuming, r.Creating, r.pending = true, work.creating, work.pending
 		work.markUncertain(r.Before, w.inputs)
 	}
-	// infer would apply ignoreChanges a second time, from the outputs.
-	req.IgnoreChanges = nil
-	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
-	var response p.UpdateResponse
+	args, old, err := decodeBoth[I, O](r.Inputs, state)
+	if err != nil {
+		return p.UpdateResponse{}, err
+	}
+	var updated infer.UpdateResponse[O]
 	cluster, err := onCluster(ctx, req.State, accessOf(req.DryRun, writing), func(ctx context.Context) (err error) {
-		req.State = w.outputs.decodableTree(state).properties()
-		response, err = w.InferredResource.Update(ctx, req)
+		updated, err = w.hooks.Update(ctx, infer.UpdateRequest[I, O]{ID: req.ID, State: old, Inputs: args, DryRun: req.DryRun})
 		return err
 	})
+	response := p.UpdateResponse{PartialState: partialState(err)}
 	if err != nil && (req.DryRun || response.PartialState == nil) {
 		return p.UpdateResponse{}, err
 	}
-	outputs := w.restoreMarks(r, treeOf(response.Properties), req.DryRun, response.PartialState)
+	outputs := w.restoreMarks(r, encodeLike(updated.Output, r.Inputs), req.DryRun, response.PartialState)
 	response.Properties = cluster.record(importedAsIn(state).record(outputs), err == nil && cluster.written)
 	return response, err
 }
@@ -209,17 +202,20 @@ func (w *wrapped[I, O]) Read(ctx context.Context, req p.ReadRequest) (_ p.ReadRe
 	r.Importing, r.Imported = len(state) == 0, !isDeclared(req.Inputs)
 	work := unfinishedIn(state)
 	r.Creating = work != nil && work.creating
-	req.Inputs = w.inputs.decodableTree(r.Inputs).properties()
-	var response p.ReadResponse
-	cluster, err := onCluster(ctx, req.Properties, reading, func(ctx context.Context) (err error) {
-		req.Properties = w.outputs.decodableTree(state).properties()
-		response, err = w.InferredResource.Read(ctx, req)
-		return err
-	})
-	if err != nil || response.ID == "" {
+	args, old, err := decodeBoth[I, O](r.Inputs, state)
+	if err != nil {
 		return p.ReadResponse{}, err
 	}
-	inputs, outputs := treeOf(response.Inputs), w.outputs.decodableTree(treeOf(response.Properties))
+	var read infer.ReadResponse[I, O]
+	cluster, err := onCluster(ctx, req.Properties, reading, func(ctx context.Context) (err error) {
+		read, err = w.hooks.Read(ctx, infer.ReadRequest[I, O]{ID: req.ID, Inputs: args, State: old})
+		return err
+	})
+	if err != nil || read.ID == "" {
+		return p.ReadResponse{}, err
+	}
+	response := p.ReadResponse{ID: read.ID}
+	inputs, outputs := encodeLike(read.Inputs, r.Inputs), w.outputs.decodableTree(encodeLike(read.State, state))
 	if !r.Imported {
 		inputs[declaredKey] = true
 	}
@@ -251,11 +247,25 @@ func (w *wrapped[I, O]) Delete(ctx context.Context, req p.DeleteRequest) (err er
 	if err := w.successors.beforeDelete(r, req.ID, state); err != nil {
 		return err
 	}
+	old, err := Decode[O](state)
+	if err != nil {
+		return fmt.Errorf("invalid state: %w", err)
+	}
 	_, err = onCluster(ctx, req.Properties, w.access, func(ctx context.Context) error {
-		req.Properties = w.outputs.decodableTree(state).properties()
-		return w.InferredResource.Delete(ctx, req)
+		_, err := w.hooks.Delete(ctx, infer.DeleteRequest[O]{ID: req.ID, State: old})
+		return err
 	})
 	return err
+}
+
+func decodeBoth[I, O any](inputs, state Tree) (args I, old O, err error) {
+	if args, err = Decode[I](inputs); err != nil {
+		return args, old, fmt.Errorf("invalid inputs: %w", err)
+	}
+	if old, err = Decode[O](state); err != nil {
+		err = fmt.Errorf("invalid state: %w", err)
+	}
+	return args, old, err
 }
 
 // collectState takes the memory and the secrets of the old outputs. Those that echo inputs take their marks from
@@ -306,23 +316,6 @@ func (r *Request) withMemory(outputs property.Map) property.Map {
 		return outputs
 	}
 	return outputs.Set(memoryKey, propertyOf(r.Memory).WithSecret(true))
-}
-
-func (w *wrapped[I, O]) decodeInputs(inputs Tree) (I, error) {
-	return decodeWithAssets[I](w.inputs, inputs)
-}
-
-// decodeWithAssets is Decode for any shape. Only infer can fill an AssetOrArchive, but it is
-// slow, as it reads all annotations on every call.
-func decodeWithAssets[T any](s *shape, tree Tree) (T, error) {
-	if !s.hasAsset {
-		return Decode[T](tree)
-	}
-	value, failures, err := infer.DefaultCheck[T](context.Background(), s.decodableTree(tree).properties())
-	if err == nil && len(failures) > 0 {
-		err = fmt.Errorf("%s: %s", failures[0].Property, failures[0].Reason)
-	}
-	return value, err
 }
 
 func isDeclared(inputs property.Map) bool { return !inputs.Get(declaredKey).IsNull() }

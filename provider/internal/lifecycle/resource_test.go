@@ -43,7 +43,6 @@ type toyState struct {
 }
 
 type toy struct {
-	Base[ToyArgs, toyState]
 	onUpdate func(*Request) error
 }
 

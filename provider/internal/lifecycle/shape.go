@@ -8,7 +8,6 @@ import (
 	"sync"
 
 	"github.com/pulumi/pulumi-go-provider/infer/types"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/mapper"
 )
 
 // shape is what a Go type looks like as Pulumi properties.
@@ -19,7 +18,9 @@ type shape struct {
 	enum     []any
 	optional bool
 	secret   bool
-	hasAsset bool
+	isAsset  bool
+	// index finds a field in its struct.
+	index []int
 	// numeric marks text for which a number is a natural spelling, such as a size. Its tag is number:"ok".
 	numeric bool
 }
@@ -43,12 +44,11 @@ func shapeOf(t reflect.Type) *shape {
 	s := &shape{kind: t.Kind(), enum: EnumValues(t)}
 	switch {
 	case t == reflect.TypeFor[types.AssetOrArchive]():
-		s.kind, s.hasAsset = reflect.Interface, true
+		s.kind, s.isAsset = reflect.Interface, true
 	case s.kind == reflect.Int64:
 		s.kind = reflect.Int
 	case s.kind == reflect.Slice || s.kind == reflect.Map:
 		s.elem = shapeOf(t.Elem())
-		s.hasAsset = s.elem.hasAsset
 	case s.kind == reflect.Struct:
 		s.fields = map[string]*shape{}
 		for _, field := range reflect.VisibleFields(t) {
@@ -63,7 +63,7 @@ func shapeOf(t reflect.Type) *shape {
 			if child.elem != nil {
 				child.elem.numeric = child.numeric
 			}
-			s.fields[name], s.hasAsset = child, s.hasAsset || child.hasAsset
+			child.index, s.fields[name] = field.Index, child
 		}
 	}
 	return s
@@ -111,8 +111,7 @@ func (s *shape) names() []string { return slices.Sorted(maps.Keys(s.fields)) }
 
 func (s *shape) isSecret() bool { return s != nil && s.secret }
 
-// decodable returns value in a form that infer's strict decoder accepts: without unknowns and
-// undescribed keys, and with a zero for each required field that is then missing.
+// decodable returns value without unknowns and undescribed keys, and with a zero for each required field that is then missing.
 func (s *shape) decodable(value any) any {
 	switch value := value.(type) {
 	case Unknown:
@@ -166,55 +165,4 @@ func (s *shape) zero() any {
 		return s.decodableTree(nil)
 	}
 	return nil
-}
-
-// Decode turns a tree into a struct with pulumi tags. Unknown values become nil or zero.
-func Decode[T any](tree Tree) (T, error) {
-	var value T
-	if err := mapper.New(nil).Decode(mappable(shapeFor[T]().decodableTree(tree)).(map[string]any), &value); err != nil {
-		return value, err
-	}
-	return value, nil
-}
-
-// Encode turns a struct with pulumi tags, or a pointer to one, into a tree. Nil gives nil.
-func Encode(value any) (Tree, error) {
-	encoded, err := mapper.New(&mapper.Opts{IgnoreMissing: true}).Encode(value)
-	if err != nil {
-		return nil, err
-	}
-	if encoded == nil {
-		return nil, nil
-	}
-	return unmappable(encoded).(Tree), nil
-}
-
-func mappable(value any) any {
-	switch value := value.(type) {
-	case Tree:
-		object := make(map[string]any, len(value))
-		for key, child := range value {
-			object[key] = mappable(child)
-		}
-		return object
-	case []any:
-		list := make([]any, len(value))
-		for i, item := range value {
-			list[i] = mappable(item)
-		}
-		return list
-	}
-	return value
-}
-
-func unmappable(value any) any {
-	object, ok := value.(map[string]any)
-	if !ok {
-		return value
-	}
-	tree := make(Tree, len(object))
-	for key, child := range object {
-		tree[key] = unmappable(child)
-	}
-	return tree
 }

@@ -1,6 +1,9 @@
 package lifecycle
 
 import (
+	"errors"
+
+	p "github.com/pulumi/pulumi-go-provider"
 	"github.com/pulumi/pulumi-go-provider/infer"
 )
 
@@ -27,6 +30,14 @@ type partialError struct{ error }
 
 func (e partialError) Unwrap() []error {
 	return []error{e.error, infer.ResourceInitFailedError{Reasons: []string{e.Error()}}}
+}
+
+// partialState is nil unless err is a [Partial] one.
+func partialState(err error) *p.InitializationFailed {
+	if failed, is := errors.AsType[infer.ResourceInitFailedError](err); is {
+		return &p.InitializationFailed{Reasons: failed.Reasons}
+	}
+	return nil
 }
 
 // unfinished records a partial failure in the outputs, where it outlives a refresh. The engine

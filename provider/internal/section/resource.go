@@ -38,7 +38,7 @@ type Completer interface{ Complete() }
 
 // Resource gives the resource that embeds it a whole lifecycle. A is its inputs, and S its state,
 // which is A itself unless there are more outputs.
-type Resource[A Args, S any] struct{ lifecycle.Base[A, S] }
+type Resource[A Args, S any] struct{}
 
 // Spec returns the spec of the inputs.
 func (Resource[A, S]) Spec() Spec {
@@ -87,10 +87,7 @@ func (r Resource[A, S]) object(ctx context.Context, id string, state S) (*Object
 	if err != nil {
 		return nil, err
 	}
-	o := &Object{Spec: r.Spec(), API: c.API, Table: r.Table()}
-	if o.Outputs, err = lifecycle.Encode(state); err != nil {
-		return nil, err
-	}
+	o := &Object{Spec: r.Spec(), API: c.API, Table: r.Table(), Outputs: lifecycle.Encode(state)}
 	for _, at := range o.Table.Settings() {
 		delete(o.Outputs, at.Path[0])
 	}

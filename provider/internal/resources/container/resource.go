@@ -20,7 +20,7 @@ var kind = &guest.Kind{Noun: "container",
 const minPasswordLength = 5
 
 // Container is the resource.
-type Container struct{ lifecycle.Base[Args, State] }
+type Container struct{}
 
 // ReadsFirst implements lifecycle.ReadsFirst.
 func (*Container) ReadsFirst() {}

@@ -26,9 +26,7 @@ const (
 )
 
 // GuestCommand is the resource.
-type GuestCommand struct {
-	lifecycle.Base[GuestCommandArgs, GuestCommandState]
-}
+type GuestCommand struct{}
 
 // Annotate describes the resource.
 func (r *GuestCommand) Annotate(a infer.Annotator) {

@@ -29,9 +29,7 @@ var (
 )
 
 // GuestFile is the resource.
-type GuestFile struct {
-	lifecycle.Base[GuestFileArgs, GuestFileState]
-}
+type GuestFile struct{}
 
 // Annotate describes the resource.
 func (r *GuestFile) Annotate(a infer.Annotator) {

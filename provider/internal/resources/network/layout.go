@@ -15,9 +15,7 @@ import (
 )
 
 // Layout is the resource for several interfaces that change together.
-type Layout struct {
-	lifecycle.Base[LayoutArgs, LayoutState]
-}
+type Layout struct{}
 
 // Annotate implements infer.Annotated.
 func (l *Layout) Annotate(a infer.Annotator) {

@@ -16,7 +16,7 @@ import (
 )
 
 // single is the lifecycle of a resource that is one interface, with inputs A and state S.
-type single[A interface{ kind() string }, S any] struct{ lifecycle.Base[A, S] }
+type single[A interface{ kind() string }, S any] struct{}
 
 func (single[A, S]) declaredIn(inputs lifecycle.Tree) declared {
 	var args A

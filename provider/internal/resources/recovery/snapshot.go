@@ -21,9 +21,7 @@ var snapshotName = settings.NewPattern(`[a-zA-Z][\w-]{1,39}`, "a snapshot's name
 	"use a letter followed by 1 to 39 letters, digits, - or _")
 
 // Snapshot is the resource.
-type Snapshot struct {
-	lifecycle.Base[SnapshotArgs, SnapshotState]
-}
+type Snapshot struct{}
 
 // Annotate describes the resource.
 func (r *Snapshot) Annotate(a infer.Annotator) {

@@ -18,9 +18,7 @@ import (
 )
 
 // StorageContent is a content type of a storage.
-type StorageContent struct {
-	lifecycle.Base[StorageContentArgs, StorageContentState]
-}
+type StorageContent struct{}
 
 // Annotate describes the resource.
 func (c *StorageContent) Annotate(a infer.Annotator) {

@@ -14,9 +14,7 @@ import (
 )
 
 // Download is a file that comes from a web server or an OCI registry.
-type Download struct {
-	lifecycle.Base[DownloadArgs, DownloadState]
-}
+type Download struct{}
 
 // Annotate describes the resource.
 func (d *Download) Annotate(a infer.Annotator) {

@@ -18,9 +18,7 @@ import (
 )
 
 // File is a file whose content comes from the program.
-type File struct {
-	lifecycle.Base[FileArgs, FileState]
-}
+type File struct{}
 
 // Annotate describes the resource.
 func (f *File) Annotate(a infer.Annotator) {

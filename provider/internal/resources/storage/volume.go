@@ -38,9 +38,7 @@ func OwnerOf(volumeID string) int {
 func IsVolume(volumeID string) bool { return volumeName.MatchString(volumeID) }
 
 // Volume is a data disk that no guest owns.
-type Volume struct {
-	lifecycle.Base[VolumeArgs, VolumeState]
-}
+type Volume struct{}
 
 // Annotate describes the resource.
 func (v *Volume) Annotate(a infer.Annotator) {

@@ -14,7 +14,7 @@ import (
 var kind = &guest.Kind{Noun: "VM", Table: table, CreationOnly: []string{"clone", "restore", "disks.*.importFrom", "cloudInit.slot"}}
 
 // VirtualMachine is the resource.
-type VirtualMachine struct{ lifecycle.Base[Args, State] }
+type VirtualMachine struct{}
 
 // ReadsFirst implements lifecycle.ReadsFirst.
 func (*VirtualMachine) ReadsFirst() {}
