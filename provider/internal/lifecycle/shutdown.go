@@ -17,7 +17,7 @@ const (
 	// The engine kills the plugin five seconds after it has asked it to shut down.
 	shutdownTimeout = 4 * time.Second
 	// Without a limit, a large stack would open a connection for each of its guests at once.
-	shutdownWorkers = 100
+	shutdownWorkers = 64
 )
 
 type shutdownKey struct{}

@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	minPollGap = 15 * time.Millisecond
+	// A gap counts from the start of one poll to that of the next, so the network's latency does not add to it.
+	minPollGap = 25 * time.Millisecond
 	maxPollGap = time.Second
 	// The gap is this fraction of the task's age, so waiting adds about 2% to a task of any length.
 	pollGapDivisor    = 24
@@ -143,9 +144,9 @@ func (c *Client) pollNode(n *nodeWatch) {
 		}
 		began := time.Now()
 		c.pollRound(n, watches)
-		if len(watches) > fewTasks {
+		if took := time.Since(began); len(watches) > fewTasks {
 			// On a busy node some task is always due, so pause: the longer, the slower the node answers.
-			time.Sleep(min(max(time.Since(began)/2, minPollGap), maxPollGap/4))
+			time.Sleep(min(max((took-minPollGap)/2, minPollGap-took), maxPollGap/4))
 		}
 	}
 }
@@ -165,13 +166,13 @@ func (c *Client) nextRound(n *nodeWatch) ([]*watch, time.Duration) {
 }
 
 func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
-	ctx := context.Background()
+	ctx, began := context.Background(), time.Now()
 	var listed map[string]string
 	if len(watches) > fewTasks && !n.noList {
 		var err error
 		if listed, err = c.listStatuses(ctx, n.name, watches); IsUnreachable(err) {
 			for _, w := range watches {
-				c.recordPoll(ctx, w, "", err)
+				c.recordPoll(ctx, w, began, "", err)
 			}
 			return
 		}
@@ -187,14 +188,14 @@ func (c *Client) pollRound(n *nodeWatch, watches []*watch) {
 		status, isListed := listed[w.task.Text]
 		switch {
 		case isListed && (status == "OK" || status == "" && !direct):
-			c.recordPoll(ctx, w, status, nil)
+			c.recordPoll(ctx, w, began, status, nil)
 		case isListed || due:
 			asking.Go(func() {
 				exit, err := c.taskExit(ctx, w.task)
 				if w == recheck && exit == "" {
 					n.spotCheck = time.Now().Add(spotCheckEvery)
 				}
-				c.recordPoll(ctx, w, exit, err)
+				c.recordPoll(ctx, w, began, exit, err)
 			})
 		}
 	}
@@ -220,7 +221,7 @@ func (n *nodeWatch) recheck(watches []*watch, listed map[string]string) (oldest 
 }
 
 // recordPoll ends a watch or schedules its next poll. An empty exit means that the task is running.
-func (c *Client) recordPoll(ctx context.Context, w *watch, exit string, err error) {
+func (c *Client) recordPoll(ctx context.Context, w *watch, began time.Time, exit string, err error) {
 	var backOff time.Duration
 	switch {
 	case err == nil:
@@ -240,7 +241,7 @@ func (c *Client) recordPoll(ctx context.Context, w *watch, exit string, err erro
 	}
 	c.watcher.mu.Lock()
 	defer c.watcher.mu.Unlock()
-	w.due = time.Now().Add(max(c.watcher.gap(w), backOff))
+	w.due = began.Add(max(c.watcher.gap(w), backOff))
 }
 
 // shouldKeepPolling rides out a restart of the API or of the network, which the task itself survives.
