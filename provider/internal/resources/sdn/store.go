@@ -134,17 +134,14 @@ func (s store) submit(ctx context.Context, o *section.Object, before, after sett
 		Object: o, store: s, ctx: ctx, before: before, after: after,
 		applyStaged: r.Inputs.Get("applyStagedChanges") == true, breakLock: r.Inputs.Get("breakLock") == true,
 	}
-	if err := s.prepare(ctx, c); err != nil {
-		return err
-	}
-	err := enqueue(ctx, c)
+	err := enqueue(ctx, c, s.prepare)
 	switch {
 	case err == nil:
 		r.ClearPending(pendingApply)
 	case c.committed && after == nil:
 		// It is gone from the configuration, which ends the resource whatever is returned here. So no later run applies again.
 		c.before, c.committed, c.err = nil, false, nil
-		if err = enqueue(ctx, c); err != nil {
+		if err = enqueue(ctx, c, func(context.Context, *change) error { return nil }); err != nil {
 			pve.Report(ctx).Warn(fmt.Sprintf("%s is deleted, but may stay on the nodes until the SDN is next applied: %v", o, err))
 		}
 	case c.committed:

@@ -38,17 +38,13 @@ func readHistory(ctx context.Context, api *pve.Client, node string) ([]reloadHis
 
 // verify fails each change that is not live on one of its nodes. An apply's task ends OK whatever became of them.
 func verify(ctx context.Context, api *pve.Client, applyTask string, earlier []reloadHistory, changes []*change) error {
-	log, err := readLog(ctx, api, applyTask)
-	if err != nil {
-		return err
-	}
 	type failure struct {
 		change *change
 		err    error
 	}
 	failures, err := pve.Collect(earlier, func(history reloadHistory) (found []failure, err error) {
 		node := &reloadedNode{api: api, name: history.node, zones: map[string][]pve.Values{}}
-		if err := node.awaitReload(ctx, history, log); err != nil {
+		if err := node.awaitReload(ctx, history, applyTask); err != nil {
 			return nil, err
 		}
 		for _, c := range changes {
@@ -82,9 +78,10 @@ type reloadedNode struct {
 }
 
 // awaitReload waits for the node's own task. If there is none to see, the apply's log has to tell.
-func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, applyLog []string) error {
+func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, applyTask string) error {
 	var task pve.Values
-	known, logged := column(earlier.tasks, "upid"), complaints(applyLog, n.name)
+	var logged []string
+	known := column(earlier.tasks, "upid")
 	err := pve.Await(ctx, pve.Wait{
 		What: "node " + n.name + " to reload its network", Timeout: reloadTimeout, Advice: "See the node's task list.",
 		Poll: func(ctx context.Context) (bool, string, error) {
@@ -94,13 +91,18 @@ func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, a
 				return false, "", err
 			}
 			now, err := readHistory(ctx, n.api, n.name)
+			if err != nil {
+				return false, "", err
+			}
 			tasks := slices.DeleteFunc(now[0].tasks, func(task pve.Values) bool { return slices.Contains(known, task["upid"]) })
 			if len(tasks) == 0 {
+				log, err := readLog(ctx, n.api, applyTask)
+				logged = complaints(log, n.name)
 				return len(logged) > 0 || !slices.Contains(column(zones, "status"), "pending"), "it has not begun", err
 			}
 			task = tasks[0]
 			running := slices.ContainsFunc(tasks, func(task pve.Values) bool { return task["endtime"] == "" })
-			return !running, "it is running", err
+			return !running, "it is running", nil
 		},
 	})
 	switch {
