@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pulumi/pulumi-go-provider/infer"
 
@@ -46,8 +48,17 @@ func (Resource[A, S]) Spec() Spec {
 	return args.Spec()
 }
 
+// tables holds a mapping for each type of inputs, as every call needs one several times.
+var tables sync.Map
+
 // Table returns the mapping of the inputs.
-func (r Resource[A, S]) Table() *settings.Table { return settings.NewTable[A](r.Spec().Dialect) }
+func (r Resource[A, S]) Table() *settings.Table {
+	table, known := tables.Load(reflect.TypeFor[A]())
+	if !known {
+		table, _ = tables.LoadOrStore(reflect.TypeFor[A](), settings.NewTable[A](r.Spec().Dialect))
+	}
+	return table.(*settings.Table)
+}
 
 // Validate implements lifecycle.Managed.
 func (r Resource[A, S]) Validate(v *lifecycle.Validation, args A) {

@@ -41,12 +41,13 @@ func isDrive(key string) bool {
 func fileOf(value string) string { return propstr.Parse(value, "file")["file"] }
 
 func holder(key, value string) (string, bool) {
-	switch {
-	case !isDrive(key):
+	if !isDrive(key) {
 		return "", false
-	case cloudInitPattern.MatchString(fileOf(value)), seedPattern.MatchString(fileOf(value)):
+	}
+	switch drive := propstr.Parse(value, "file"); {
+	case cloudInitPattern.MatchString(drive["file"]), seedPattern.MatchString(drive["file"]):
 		return "cloudInit", true
-	case propstr.Parse(value, "file")["media"] == "cdrom":
+	case drive["media"] == "cdrom":
 		return "cdroms", true
 	}
 	return "disks", true
