@@ -48,6 +48,22 @@ func TestOneRefusedEditDoesNotFailTheOthers(t *testing.T) {
 	})
 }
 
+func TestEditThatFailsItsChecksLeavesTheQueue(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, l *lab) {
+		create(l, "SdnSimpleZone", labZone)
+		before := l.SDNState().Applies
+		clashing := applying(l.Resource("SdnVnet", "clashing"), props{"name": "vmbr0", "zone": "lab"})
+		require.ErrorContains(t, l.Stack.Together(clashing), "has an interface of its own called vmbr0")
+
+		err := l.Stack.Together(clashing, applying(l.Resource("SdnVnet", "v"), labVnet))
+
+		require.ErrorContains(t, err, "has an interface of its own called vmbr0")
+		assert.Equal(t, before+1, l.SDNState().Applies)
+		assert.Equal(t, []string{"labnet"}, l.LiveVnets("pve1"))
+		requireAtRest(l)
+	})
+}
+
 func TestNodeThatFailsFailsTheChangeWithItsReason(t *testing.T) {
 	t.Parallel()
 	for reason, disturb := range map[string]func(*lab){
