@@ -48,7 +48,7 @@ func TestOneRefusedEditDoesNotFailTheOthers(t *testing.T) {
 	})
 }
 
-func TestEditThatFailsItsChecksLeavesTheQueue(t *testing.T) {
+func TestEditThatFailsItsChecksCausesNoApply(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, l *lab) {
 		create(l, "SdnSimpleZone", labZone)
 		before := l.SDNState().Applies
@@ -93,6 +93,20 @@ func TestNodeThatFailsFailsTheChangeWithItsReason(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFailedReloadIsFoundWithoutSysAudit(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, l *lab) {
+		create(l, "SdnSimpleZone", labZone)
+		l.Stack.Config["apiToken"] = l.NewToken(t, pvesim.Grants{"/sdn": {"SDN.Allocate", "SDN.Audit"}})
+		l.DisturbReloads("pve2", pvesim.ReloadFault{Failure: "no such device"})
+
+		_, err := l.Resource("SdnVnet", "v").TryApply(labVnet)
+
+		require.ErrorContains(t, err, "node pve2: command 'ifreload -a' failed")
+		assert.Empty(t, l.List(t, root+"/vnets", nil))
+		requireAtRest(l)
+	})
 }
 
 func TestVnetIsNotDoneUntilASlowNodeHasIt(t *testing.T) {

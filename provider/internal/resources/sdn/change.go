@@ -20,8 +20,6 @@ type change struct {
 	// ctx is that of the resource's call, which waits for done.
 	ctx  context.Context
 	done chan struct{}
-	// prepared gets the outcome of the call's checks. The worker touches no change before that, and drops one that failed.
-	prepared chan error
 	// before and after are nil where the object does not exist. If they are the same, the nodes are only reloaded.
 	before, after          settings.Config
 	applyStaged, breakLock bool

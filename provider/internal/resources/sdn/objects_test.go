@@ -1,6 +1,7 @@
 package sdn_test
 
 import (
+	"cmp"
 	"net/http"
 	"testing"
 
@@ -52,6 +53,31 @@ func TestGuestStartsOnANewVnetAndAllOfItGoesInOneRun(t *testing.T) {
 		zone.Destroy()
 		assert.Empty(t, l.LiveVnets("pve1"))
 		assert.Empty(t, l.List(t, root+"/zones", nil))
+		requireAtRest(l)
+	})
+}
+
+func TestSubnetThatWaitsForAGuestHoldsUpNoOtherChange(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, l *lab) {
+		create(l, "SdnSimpleZone", with(labZone, props{"dhcp": true}))
+		create(l, "SdnVnet", labVnet)
+		subnet, vm := create(l, "SdnSubnet", labSubnet), l.Resource("VirtualMachine", "web")
+		pluggedInto := func(bridge string) props {
+			return props{"node": "pve1", "started": false, "networks": props{"net0": props{"bridge": bridge}}}
+		}
+		vm.Apply(pluggedInto("labnet"))
+		require.Len(t, l.List(t, root+"/ipams/pve/status", nil), 2, "the gateway's address and the guest's")
+
+		// The subnet waits for the guest, and the guest for the new vnet.
+		require.NoError(t, l.Stack.Together(
+			func() error { _, err := subnet.TryDestroy(); return err },
+			func() error {
+				_, err := l.Resource("SdnVnet", "other").TryApply(props{"name": "other", "zone": "lab"})
+				return cmp.Or(err, applying(vm, pluggedInto("other"))())
+			},
+		))
+
+		assert.Empty(t, l.List(t, root+"/vnets/labnet/subnets", nil))
 		requireAtRest(l)
 	})
 }

@@ -15,26 +15,17 @@ import (
 // A request cut short may still take effect after the undo, so a cancelled run gets this long to finish it.
 const cancelGrace = 3 * time.Second
 
-// enqueue makes a change live, after or together with the others. prepare runs while the queue waits for those.
-func enqueue(ctx context.Context, c *change, prepare func(context.Context, *change) error) error {
+// enqueue makes a change live, after or together with the others.
+func enqueue(ctx context.Context, c *change) error {
 	cl, err := cluster.From(ctx)
 	if err != nil {
 		return err
 	}
 	pve.Report(ctx).Status("changing the SDN")
 	queue := cluster.Local[cluster.Queue[*change]](cl)
-	c.prepared, c.done = make(chan error, 1), make(chan struct{})
+	c.done = make(chan struct{})
 	if queue.Add(root, c) {
 		go work(queue, cl.API)
-	}
-	// The worker finds the nodes and the version in the client's cache.
-	err = pve.Parallel(
-		func() error { return prepare(ctx, c) },
-		func() error { _, err := cl.API.Nodes(ctx); return err },
-		func() error { _, err := cl.API.Version(ctx); return err },
-	)
-	if c.prepared <- err; err != nil {
-		return err
 	}
 	select {
 	case <-c.done:
@@ -52,10 +43,6 @@ func work(queue *cluster.Queue[*change], api *pve.Client) {
 	unlock, _ := api.Lock(context.Background(), pve.SDNChanges)
 	defer unlock()
 	for changes := queue.Gather(root); len(changes) > 0; changes = queue.Gather(root) {
-		changes = slices.DeleteFunc(changes, func(c *change) bool { return <-c.prepared != nil })
-		if len(changes) == 0 {
-			continue
-		}
 		ctx, cancel := contextOfAll(changes)
 		fail(changes, makeLive(ctx, api, changes))
 		cancel()

@@ -134,14 +134,24 @@ func (s store) submit(ctx context.Context, o *section.Object, before, after sett
 		Object: o, store: s, ctx: ctx, before: before, after: after,
 		applyStaged: r.Inputs.Get("applyStagedChanges") == true, breakLock: r.Inputs.Get("breakLock") == true,
 	}
-	err := enqueue(ctx, c, s.prepare)
+	// Preparing may wait for a guest, which may wait for another change, so it comes before the queue.
+	// Meanwhile the nodes and the version get into the client's cache, where the transaction finds them.
+	err := pve.Parallel(
+		func() error { return s.prepare(ctx, c) },
+		func() error { _, err := o.API.Nodes(ctx); return err },
+		func() error { _, err := o.API.Version(ctx); return err },
+	)
+	if err != nil {
+		return err
+	}
+	err = enqueue(ctx, c)
 	switch {
 	case err == nil:
 		r.ClearPending(pendingApply)
 	case c.committed && after == nil:
 		// It is gone from the configuration, which ends the resource whatever is returned here. So no later run applies again.
 		c.before, c.committed, c.err = nil, false, nil
-		if err = enqueue(ctx, c, func(context.Context, *change) error { return nil }); err != nil {
+		if err = enqueue(ctx, c); err != nil {
 			pve.Report(ctx).Warn(fmt.Sprintf("%s is deleted, but may stay on the nodes until the SDN is next applied: %v", o, err))
 		}
 	case c.committed:

@@ -38,13 +38,17 @@ func readHistory(ctx context.Context, api *pve.Client, node string) ([]reloadHis
 
 // verify fails each change that is not live on one of its nodes. An apply's task ends OK whatever became of them.
 func verify(ctx context.Context, api *pve.Client, applyTask string, earlier []reloadHistory, changes []*change) error {
+	var log pve.Memo[[]string]
+	applyLog := func(ctx context.Context) ([]string, error) {
+		return log.Get(ctx, reloadTimeout, func(ctx context.Context) ([]string, error) { return readLog(ctx, api, applyTask) })
+	}
 	type failure struct {
 		change *change
 		err    error
 	}
 	failures, err := pve.Collect(earlier, func(history reloadHistory) (found []failure, err error) {
 		node := &reloadedNode{api: api, name: history.node, zones: map[string][]pve.Values{}}
-		if err := node.awaitReload(ctx, history, applyTask); err != nil {
+		if err := node.awaitReload(ctx, history, applyLog); err != nil {
 			return nil, err
 		}
 		for _, c := range changes {
@@ -78,7 +82,7 @@ type reloadedNode struct {
 }
 
 // awaitReload waits for the node's own task. If there is none to see, the apply's log has to tell.
-func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, applyTask string) error {
+func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, applyLog func(context.Context) ([]string, error)) error {
 	var task pve.Values
 	var logged []string
 	known := column(earlier.tasks, "upid")
@@ -96,7 +100,7 @@ func (n *reloadedNode) awaitReload(ctx context.Context, earlier reloadHistory, a
 			}
 			tasks := slices.DeleteFunc(now[0].tasks, func(task pve.Values) bool { return slices.Contains(known, task["upid"]) })
 			if len(tasks) == 0 {
-				log, err := readLog(ctx, n.api, applyTask)
+				log, err := applyLog(ctx)
 				logged = complaints(log, n.name)
 				return len(logged) > 0 || !slices.Contains(column(zones, "status"), "pending"), "it has not begun", err
 			}
