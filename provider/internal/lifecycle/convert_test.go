@@ -73,3 +73,10 @@ func TestAnAssetKeepsItsHash(t *testing.T) {
 	assert.Equal(t, text.Hash, value.Source.Asset.Hash)
 	assert.True(t, Equal(Tree{"source": property.New(text)}, Encode(value)))
 }
+
+func TestAnEmptyValueInAFieldOfAnotherTypeIsLeftOut(t *testing.T) {
+	recorded := Tree{"name": "a", "number": []any{}, "colour": Tree{}, "list": Tree{}, "parts": Tree{"a": Tree{"deep": []any{}}}}
+	value, err := Decode[ToyArgs](recorded)
+	require.NoError(t, err)
+	assert.Equal(t, ToyArgs{Name: "a", Parts: map[string]part{"a": {}}}, value)
+}

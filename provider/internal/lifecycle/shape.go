@@ -113,6 +113,9 @@ func (s *shape) isSecret() bool { return s != nil && s.secret }
 
 // decodable returns value without unknowns and undescribed keys, and with a zero for each required field that is then missing.
 func (s *shape) decodable(value any) any {
+	if !s.isAsset && s.isMisplaced(value) {
+		return nil
+	}
 	switch value := value.(type) {
 	case Unknown:
 		return nil
@@ -134,6 +137,18 @@ func (s *shape) decodable(value any) any {
 		return s.decodableTree(value)
 	}
 	return value
+}
+
+// isMisplaced finds an empty list or map in a field of another type. Earlier releases encoded state with infer,
+// which from the fourth level down records an empty value under the name of a sibling.
+func (s *shape) isMisplaced(value any) bool {
+	switch value := value.(type) {
+	case []any:
+		return len(value) == 0 && s.kind != reflect.Slice
+	case Tree:
+		return len(value) == 0 && s.kind != reflect.Map && s.kind != reflect.Struct
+	}
+	return false
 }
 
 func (s *shape) decodableTree(tree Tree) Tree {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -110,5 +111,29 @@ func TestInheritedRulesStayUnlessAListIsDeclared(t *testing.T) {
 			assert.Equal(t, c.want, listed(l, vm.Path("/firewall/rules")), name)
 			vm.RequireSettled(program)
 		}
+	})
+}
+
+func TestEmptyIPSetIsRecordedAsSuchAndItsEarlierRecordOpens(t *testing.T) {
+	onBothKinds(t, func(t *testing.T, g providertest.Guest, program props) {
+		program = with(program, props{"firewall": props{"ipSets": props{"none": props{"entries": []any{}}}}})
+		recordAsEarlier := func() {
+			earlier := resource.NewPropertyValue(map[string]any{"ipSets": map[string]any{"none": map[string]any{"comment": []any{}}}})
+			g.Outputs["firewall"] = earlier
+		}
+		g.Up(program)
+		assert.Equal(t, props{"entries": []any{}}, g.Outputs.Get("firewall.ipSets.none"))
+
+		recordAsEarlier()
+		g.RequireSettled(program)
+		assert.Nil(t, g.Outputs.Get("firewall.ipSets.none.comment"))
+
+		recordAsEarlier()
+		g.Up(with(program, props{"description": "edited"}))
+		assert.Equal(t, props{"entries": []any{}}, g.Outputs.Get("firewall.ipSets.none"))
+
+		recordAsEarlier()
+		g.Destroy()
+		assert.NotContains(t, column(g.Lab, "/cluster/resources", "vmid"), "120")
 	})
 }

@@ -289,6 +289,7 @@ func TestBadFilesFailInPreview(t *testing.T) {
 		"not both":                 {"source": fileAsset(t, "x")},
 		"needs content or source":  {"content": nil},
 		"expected an asset":        {"content": nil, "source": "./tools.iso"},
+		"source: expected":         {"content": nil, "source": []any{}},
 		"the cluster has pve1":     {"node": "pve9"},
 		"is not a storage id":      {"storage": "local/../x"},
 		"cannot hold files":        {"storage": "local-lvm"},
