@@ -83,7 +83,7 @@ func (o options) withTrial(p pace, vms int, body func(trial) error) (err error) 
 		Latency: latency, TaskDuration: p.other,
 		TaskDurations: map[string]time.Duration{"qmclone": p.clone, "qmdestroy": p.destroy, "allocate": p.allocate},
 	}
-	var trace io.Writer = io.Discard
+	trace := io.Discard
 	if o.trace {
 		trace = stamped{time.Now()}
 		simulated.Log = trace
