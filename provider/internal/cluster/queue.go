@@ -20,15 +20,37 @@ type Queue[T comparable] struct {
 	waiting map[string][]T
 	// arrived is when each key's latest change came.
 	arrived map[string]time.Time
+	// expected counts each key's changes that are still being checked.
+	expected map[string]int
+}
+
+func (q *Queue[T]) lock() {
+	q.mutex.Lock()
+	if q.waiting == nil {
+		q.waiting, q.arrived, q.expected = map[string][]T{}, map[string]time.Time{}, map[string]int{}
+	}
+}
+
+// Expect makes the key's worker wait for a change that is being checked, which on a busy cluster takes longer than the
+// quiet period. The wait ends with checked, or after a few seconds, as a check may itself be waiting for the worker.
+func (q *Queue[T]) Expect(key string) (checked func()) {
+	q.lock()
+	defer q.mutex.Unlock()
+	q.expected[key]++
+	checked = sync.OnceFunc(func() {
+		q.lock()
+		defer q.mutex.Unlock()
+		q.expected[key]--
+		q.arrived[key] = time.Now()
+	})
+	time.AfterFunc(maxGather, checked)
+	return checked
 }
 
 // Add queues a change, and reports whether the caller must start the key's worker.
 func (q *Queue[T]) Add(key string, change T) (needsWorker bool) {
-	q.mutex.Lock()
+	q.lock()
 	defer q.mutex.Unlock()
-	if q.waiting == nil {
-		q.waiting, q.arrived = map[string][]T{}, map[string]time.Time{}
-	}
 	q.arrived[key] = time.Now()
 	waiting, hasWorker := q.waiting[key]
 	q.waiting[key] = append(waiting, change)
@@ -54,6 +76,9 @@ func (q *Queue[T]) Gather(key string) []T {
 		waiting := q.waiting[key]
 		// What depends on the last changes arrives only now, so a worker that comes back waits too.
 		quiet := min(time.Since(began), time.Since(q.arrived[key]))
+		if q.expected[key] > 0 {
+			quiet = 0
+		}
 		settled := len(waiting) == 0 || quiet >= quietPeriod || time.Since(began) > maxGather
 		if len(waiting) == 0 {
 			delete(q.waiting, key)

@@ -36,6 +36,23 @@ func TestEditsThatArriveTogetherShareOneApplyAndSpareOurBridges(t *testing.T) {
 	})
 }
 
+func TestEditWhoseCheckIsSlowSharesTheApply(t *testing.T) {
+	onBothVersions(t, func(t *testing.T, l *lab) {
+		create(l, "SdnSimpleZone", labZone)
+		create(l, "SdnSimpleZone", props{"name": "slow"})
+		before := l.SDNState().Applies
+		retried := l.Inject(pvesim.Fault{Kind: pvesim.Respond, Status: 502, Body: "Bad Gateway", Path: root + "/zones/slow", Count: 3})
+
+		require.NoError(t, l.Stack.Together(
+			applying(l.Resource("SdnVnet", "v"), labVnet), applying(l.Resource("SdnVnet", "late"), props{"name": "late", "zone": "slow"}),
+		))
+
+		assert.Equal(t, 3, retried.Hits())
+		assert.Equal(t, before+1, l.SDNState().Applies)
+		assert.ElementsMatch(t, []string{"labnet", "late"}, l.LiveVnets("pve1"))
+	})
+}
+
 func TestOneRefusedEditDoesNotFailTheOthers(t *testing.T) {
 	onBothVersions(t, func(t *testing.T, l *lab) {
 		create(l, "SdnSimpleZone", labZone)

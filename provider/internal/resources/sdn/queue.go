@@ -15,6 +15,21 @@ import (
 // A request cut short may still take effect after the undo, so a cancelled run gets this long to finish it.
 const cancelGrace = 3 * time.Second
 
+// check prepares a change. That may wait for a guest, which may wait for another change, so it comes before the queue.
+func check(ctx context.Context, c *change) error {
+	cl, err := cluster.From(ctx)
+	if err != nil {
+		return err
+	}
+	defer cluster.Local[cluster.Queue[*change]](cl).Expect(root)()
+	// The transaction finds the nodes and the version in the client's cache.
+	return pve.Parallel(
+		func() error { return c.store.prepare(ctx, c) },
+		func() error { _, err := cl.API.Nodes(ctx); return err },
+		func() error { _, err := cl.API.Version(ctx); return err },
+	)
+}
+
 // enqueue makes a change live, after or together with the others.
 func enqueue(ctx context.Context, c *change) error {
 	cl, err := cluster.From(ctx)

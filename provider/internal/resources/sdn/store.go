@@ -134,17 +134,10 @@ func (s store) submit(ctx context.Context, o *section.Object, before, after sett
 		Object: o, store: s, ctx: ctx, before: before, after: after,
 		applyStaged: r.Inputs.Get("applyStagedChanges") == true, breakLock: r.Inputs.Get("breakLock") == true,
 	}
-	// Preparing may wait for a guest, which may wait for another change, so it comes before the queue.
-	// Meanwhile the nodes and the version get into the client's cache, where the transaction finds them.
-	err := pve.Parallel(
-		func() error { return s.prepare(ctx, c) },
-		func() error { _, err := o.API.Nodes(ctx); return err },
-		func() error { _, err := o.API.Version(ctx); return err },
-	)
-	if err != nil {
+	if err := check(ctx, c); err != nil {
 		return err
 	}
-	err = enqueue(ctx, c)
+	err := enqueue(ctx, c)
 	switch {
 	case err == nil:
 		r.ClearPending(pendingApply)
