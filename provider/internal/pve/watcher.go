@@ -37,10 +37,6 @@ func (r *watcher) gap(w *watch) time.Duration {
 	if lengths := r.lengths[w.task.Type]; len(lengths) == rememberedLengths {
 		age = max(age, slices.Min(lengths))
 	}
-	// One request serves all of a busy node's tasks, so it can be made more often.
-	if n := r.nodes[w.task.Node]; n != nil && len(n.watches) > fewTasks {
-		age /= 2
-	}
 	return min(max(age/pollGapDivisor, minPollGap), maxPollGap)
 }
 
